@@ -1,0 +1,223 @@
+//! File-based catalogs. Indexing keeps no inline manifests, only where to find them again.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use base64::Engine;
+use memchr::memmem;
+
+use super::bundle::word_at;
+use super::package::{Basis, Channel, Entry, Member, Package};
+use crate::diagnostic::{Diagnostic, Location};
+use crate::input::{self, Document, Files, Reader};
+use crate::yaml::{self, Chunk, Node};
+use crate::{limits, parallel};
+
+/// A catalog rendered from an image can be gigabytes in one file, so it is read in pieces.
+const PIECE_BYTES: usize = 8 * limits::MIB;
+
+#[derive(Clone)]
+pub enum Content {
+    Package {
+        default_channel: String,
+    },
+    Channel(Channel),
+    Bundle(Entry, Option<Inline>),
+    /// The names of deprecated bundles.
+    Deprecations(Vec<String>),
+}
+
+/// One document of a catalog.
+#[derive(Clone)]
+pub struct Record {
+    pub package: String,
+    pub name: String,
+    pub content: Content,
+    pub at: Location,
+    digest: u64,
+}
+
+/// The document that holds a bundle's manifests.
+#[derive(Clone)]
+pub struct Inline {
+    path: PathBuf,
+    position: usize,
+}
+
+#[derive(Default)]
+pub struct Scan {
+    pub records: Vec<Record>,
+    /// The file may hold Kubernetes objects too.
+    pub has_objects: bool,
+}
+
+pub fn scan(files: &Files, path: &Path) -> Result<Scan, Diagnostic> {
+    let (at, mut scan) = (files.location(path), Scan::default());
+    for_each_piece(files, path, |chunks| {
+        for found in parallel::map(chunks, |(position, chunk)| scan_document(chunk, path, *position, &at)) {
+            let found = found?;
+            scan.records.extend(found.records);
+            scan.has_objects |= found.has_objects;
+        }
+        Ok(())
+    })?;
+    Ok(scan)
+}
+
+fn scan_document(chunk: &Chunk, path: &Path, position: usize, at: &Location) -> Result<Scan, Diagnostic> {
+    let other = || Scan { records: Vec::new(), has_objects: chunk.text.contains("ClusterServiceVersion") };
+    if chunk.outline().is_some_and(|headings| headings.iter().all(|(key, _)| *key != "schema")) {
+        return Ok(other());
+    }
+    let node = match chunk.parse() {
+        Ok(node) => node,
+        Err(error) if chunk.text.contains("schema") && chunk.text.contains("olm.") => return Err(error.at(at)),
+        Err(_) => return Ok(other()),
+    };
+    let at = at.on(node.line);
+    let (name, mut package) = (word_at(&node, "name"), word_at(&node, "package"));
+    let content = match node.text_at(&["schema"]) {
+        "olm.package" => {
+            package.clone_from(&name);
+            Content::Package { default_channel: word_at(&node, "defaultChannel") }
+        }
+        "olm.channel" => {
+            Content::Channel(Channel { members: node.items_at("entries").iter().map(member).collect(), head: None })
+        }
+        "olm.bundle" => {
+            let mut entry = Entry { image: word_at(&node, "image"), ..Entry::new(&package, &name, &at) };
+            entry.add_properties(node.items_at("properties"));
+            Content::Bundle(entry, inline_objects(&node).next().map(|_| Inline { path: path.to_owned(), position }))
+        }
+        "olm.deprecations" => {
+            let references = node.items_at("entries").iter().filter_map(|entry| entry.get("reference"));
+            let bundles = references.filter(|reference| reference.text_at(&["schema"]) == "olm.bundle");
+            Content::Deprecations(bundles.map(|reference| word_at(reference, "name")).collect())
+        }
+        "" => return Ok(other()),
+        _ => return Ok(Scan::default()),
+    };
+    Ok(Scan { records: vec![Record { package, name, content, at, digest: node.digest() }], has_objects: false })
+}
+
+fn member(entry: &Node) -> Member {
+    Member {
+        name: word_at(entry, "name"),
+        replaces: word_at(entry, "replaces"),
+        skips: entry.items_at("skips").iter().filter_map(Node::as_str).map(String::from).collect(),
+        skip_range: word_at(entry, "skipRange"),
+    }
+}
+
+fn inline_objects<'a>(bundle: &'a Node) -> impl Iterator<Item = &'a Node<'a>> {
+    bundle.items_at("properties").iter().filter(|property| property.text_at(&["type"]) == "olm.bundle.object")
+}
+
+impl Inline {
+    pub fn load(&self, files: &Files, reader: &Reader) -> Result<Vec<Arc<Document>>, Diagnostic> {
+        let (at, mut documents) = (files.location(&self.path), Vec::new());
+        for_each_piece(files, &self.path, |chunks| {
+            let Some((_, chunk)) = chunks.iter().find(|(position, _)| *position == self.position) else {
+                return Ok(());
+            };
+            for object in inline_objects(&chunk.parse().map_err(|error| error.at(&at))?) {
+                let data = object.text_at(&["value", "data"]).replace(['\r', '\n'], "");
+                let bytes = base64::engine::general_purpose::STANDARD
+                    .decode(data)
+                    .ok()
+                    .filter(|bytes| !bytes.is_empty())
+                    .ok_or_else(|| {
+                        Diagnostic::error("this `olm.bundle.object` has no base64 `data`")
+                            .at(&at.on(object.line))
+                            .help("render the catalog again with `opm render`")
+                    })?;
+                documents.extend(reader.text(&yaml::decode_text(&bytes), &at.on(object.line)).documents);
+            }
+            Ok(())
+        })?;
+        Ok(documents)
+    }
+}
+
+/// Calls `visit` with the file's documents and their positions, a few megabytes at a time.
+fn for_each_piece(
+    files: &Files,
+    path: &Path,
+    mut visit: impl FnMut(&[(usize, Chunk)]) -> Result<(), Diagnostic>,
+) -> Result<(), Diagnostic> {
+    let mut file = files.open(path)?;
+    let size = file.metadata().map_or(0, |metadata| metadata.len());
+    let mut buffer = Vec::with_capacity(size.min(PIECE_BYTES as u64) as usize + 1);
+    let (mut lines, mut documents) = (0u32, 0);
+    loop {
+        let searched = buffer.len().saturating_sub(4);
+        let read = file
+            .by_ref()
+            .take(PIECE_BYTES as u64)
+            .read_to_end(&mut buffer)
+            .map_err(|error| files.unreadable(path, &error))?;
+        let is_last = read < PIECE_BYTES;
+        let boundary: &[u8] = if buffer.trim_ascii_start().starts_with(b"{") { b"\n{" } else { b"\n---" };
+        let cut = if is_last {
+            Some(buffer.len())
+        } else {
+            memmem::rfind(&buffer[searched..], boundary).map(|newline| searched + newline + 1)
+        };
+        let Some(cut) = cut else {
+            if buffer.len() > limits::FILE_BYTES {
+                return Err(files.unreadable(path, &input::too_large()));
+            }
+            continue;
+        };
+        let text = yaml::decode_text(&buffer[..cut]);
+        let chunks = yaml::split(&text)
+            .into_iter()
+            .map(|chunk| Chunk { first_line: chunk.first_line.saturating_add(lines), ..chunk });
+        let chunks: Vec<(usize, Chunk)> = (documents..).zip(chunks).collect();
+        visit(&chunks)?;
+        if is_last {
+            return Ok(());
+        }
+        documents += chunks.len();
+        lines = lines.saturating_add(memchr::memchr_iter(b'\n', text.as_bytes()).count() as u32);
+        buffer.drain(..cut);
+    }
+}
+
+/// The package that `records` describe. It has no channels if they are only bundles.
+pub fn assemble(name: &str, records: &[Record]) -> Result<Option<Package>, Diagnostic> {
+    let Some(first) = records.first() else { return Ok(None) };
+    let mut package = Package {
+        name: name.into(),
+        at: first.at.clone(),
+        basis: Basis::Catalog,
+        default_channel: String::new(),
+        channels: BTreeMap::new(),
+        entries: BTreeMap::new(),
+    };
+    let (mut seen, mut deprecated) = (foldhash::HashMap::default(), Vec::new());
+    for record in records {
+        let earlier: &Record = seen.entry((std::mem::discriminant(&record.content), &record.name)).or_insert(record);
+        // `opm render BUNDLE` gives the manifests of an entry that the catalog lists without them.
+        let is_content_for_entry = matches!((&earlier.content, &record.content),
+            (Content::Bundle(_, a), Content::Bundle(_, b)) if a.is_some() != b.is_some());
+        if earlier.digest != record.digest && !is_content_for_entry {
+            return Err(Diagnostic::error(format!("the package {name:?} is defined twice, in different ways"))
+                .at(&earlier.at)
+                .at(&record.at)
+                .help("give --catalog one catalog, or name the source of each: --catalog SOURCE=PATH"));
+        }
+        match &record.content {
+            Content::Package { default_channel } => package.default_channel.clone_from(default_channel),
+            Content::Channel(channel) => _ = package.channels.insert(record.name.clone(), channel.clone()),
+            Content::Bundle(entry, _) => _ = package.entries.insert(record.name.clone(), entry.clone()),
+            Content::Deprecations(bundles) => deprecated.extend(bundles),
+        }
+    }
+    for name in deprecated {
+        package.entries.entry(name.clone()).and_modify(|entry| entry.is_deprecated = true);
+    }
+    Ok(Some(package))
+}

@@ -1,0 +1,251 @@
+//! A package as OLM's resolvers see it: channels of entries, whatever they were read from.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use semver::Version;
+
+use super::bundle::word_at;
+use super::range::{Range, Syntax, parse_version};
+use crate::diagnostic::{Diagnostic, Location};
+use crate::text::quoted;
+use crate::yaml::Node;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Api {
+    pub group: String,
+    pub version: String,
+    pub kind: String,
+}
+
+impl Api {
+    fn from_node(node: &Node) -> Self {
+        Self { group: word_at(node, "group"), version: word_at(node, "version"), kind: word_at(node, "kind") }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Requirement {
+    Package {
+        name: String,
+        range: String,
+    },
+    Api(Api),
+    All(Vec<Requirement>),
+    Any(Vec<Requirement>),
+    /// A `not` or `cel` constraint.
+    Opaque,
+}
+
+impl Requirement {
+    /// Reads a bundle's property, or an item of its `dependencies.yaml`, where the types lack `.required`.
+    pub fn from_property(property: &Node, is_dependency: bool) -> Option<Self> {
+        let (kind, value) = (property.text_at(&["type"]), property.get("value")?);
+        match kind.strip_suffix(".required").or(is_dependency.then_some(kind)) {
+            Some("olm.package") => Some(Self::package(value)),
+            Some("olm.gvk") => Some(Self::Api(Api::from_node(value))),
+            _ if kind == "olm.constraint" => Some(Self::constraint(value)),
+            Some("olm.label") => Some(Self::Opaque),
+            _ => None,
+        }
+    }
+
+    fn package(value: &Node) -> Self {
+        let first_of = |keys: [&str; 2]| {
+            keys.map(|key| word_at(value, key)).into_iter().find(|word| !word.is_empty()).unwrap_or_default()
+        };
+        Self::Package { name: first_of(["packageName", "name"]), range: first_of(["versionRange", "version"]) }
+    }
+
+    fn constraint(value: &Node) -> Self {
+        let parts = |group: &Node| group.items_at("constraints").iter().map(Self::constraint).collect();
+        let constraint = value.get("package").map(Self::package);
+        let constraint = constraint.or_else(|| value.get("gvk").map(Api::from_node).map(Self::Api));
+        let constraint = constraint.or_else(|| value.get("all").map(parts).map(Self::All));
+        constraint.or_else(|| value.get("any").map(parts).map(Self::Any)).unwrap_or(Self::Opaque)
+    }
+
+    /// Whether `entry` alone meets a requirement for a package or an API.
+    pub fn is_met_by(&self, entry: &Entry) -> bool {
+        match self {
+            Self::Package { name, range } => *name == entry.package && entry.is_in(range, Syntax::Dependency),
+            Self::Api(api) => entry.provides.contains(api),
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Requirement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let joined = |parts: &[Requirement], word| parts.iter().map(Self::to_string).collect::<Vec<_>>().join(word);
+        match self {
+            Self::Package { name, range } => write!(f, "the package {name:?} in the range {range:?}"),
+            Self::Api(api) => write!(f, "the API {:?}", format!("{}.{}.{}", api.kind, api.version, api.group)),
+            Self::All(parts) => f.write_str(&joined(parts, " and ")),
+            Self::Any(parts) => f.write_str(&joined(parts, " or ")),
+            Self::Opaque => f.write_str("a `not`, `cel` or label constraint that rolecast cannot evaluate"),
+        }
+    }
+}
+
+/// One bundle, without its content.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub package: String,
+    /// The CSV's name.
+    pub name: String,
+    pub version: Option<Version>,
+    pub image: String,
+    pub provides: Vec<Api>,
+    pub requires: Vec<Requirement>,
+    pub is_deprecated: bool,
+    pub at: Location,
+}
+
+impl Entry {
+    pub fn new(package: &str, name: &str, at: &Location) -> Self {
+        Self {
+            package: package.into(),
+            name: name.into(),
+            version: None,
+            image: String::new(),
+            provides: Vec::new(),
+            requires: Vec::new(),
+            is_deprecated: false,
+            at: at.clone(),
+        }
+    }
+
+    pub fn add_properties(&mut self, properties: &[Node]) {
+        for property in properties {
+            match (property.text_at(&["type"]), property.get("value")) {
+                ("olm.package", Some(value)) => self.version = parse_version(&word_at(value, "version")),
+                ("olm.gvk", Some(value)) => self.provides.push(Api::from_node(value)),
+                _ => self.requires.extend(Requirement::from_property(property, false)),
+            }
+        }
+    }
+
+    pub fn is_in(&self, range: &str, syntax: Syntax) -> bool {
+        self.version.as_ref().zip(Range::parse(range, syntax)).is_some_and(|(version, range)| range.contains(version))
+    }
+}
+
+/// An entry's place in a channel.
+#[derive(Clone, Debug, Default)]
+pub struct Member {
+    pub name: String,
+    pub replaces: String,
+    pub skips: Vec<String>,
+    pub skip_range: String,
+}
+
+impl Member {
+    pub fn succeeds(&self, installed: &Entry) -> bool {
+        self.replaces == installed.name
+            || self.skips.contains(&installed.name)
+            || installed.is_in(&self.skip_range, Syntax::Dependency)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Channel {
+    pub members: Vec<Member>,
+    /// In a file-based catalog this is not stated, and follows from the members.
+    pub head: Option<String>,
+}
+
+impl Channel {
+    pub fn has(&self, name: &str) -> bool {
+        self.members.iter().any(|member| member.name == name)
+    }
+}
+
+/// What the channels are known from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basis {
+    Catalog,
+    PackageFile,
+    Annotations,
+    /// The bundles state no channels, or state them while a catalog that is not here decides.
+    Unknown,
+}
+
+#[derive(Clone, Debug)]
+pub struct Package {
+    pub name: String,
+    pub at: Location,
+    pub basis: Basis,
+    pub default_channel: String,
+    pub channels: BTreeMap<String, Channel>,
+    pub entries: BTreeMap<String, Entry>,
+}
+
+impl Package {
+    pub fn entry(&self, name: &str) -> Result<&Entry, Diagnostic> {
+        self.entries.get(name).ok_or_else(|| {
+            Diagnostic::error(format!("the package {:?} has no bundle {name:?}", self.name))
+                .help(format!("add it with --catalog; at hand are {}", quoted(self.entries.keys().rev())))
+        })
+    }
+
+    pub fn channel(&self, name: &str) -> Result<&Channel, Diagnostic> {
+        self.channels.get(name).ok_or_else(|| {
+            let known = if self.channels.is_empty() { "none".into() } else { quoted(self.channels.keys()) };
+            Diagnostic::error(format!(
+                "the package {:?} has no channel {name:?} in the bundles and catalogs at hand",
+                self.name
+            ))
+            .help(format!(
+                "its channels are {known}. If an overlay sets the channel, name that overlay as PATH; \
+                     otherwise add the channel's bundles with --catalog, or choose one with --pin"
+            ))
+        })
+    }
+
+    /// The default channel first, then the others by name.
+    pub fn preferred_channels(&self) -> impl Iterator<Item = &String> {
+        let default = self.channels.keys().filter(|name| **name == self.default_channel);
+        default.chain(self.channels.keys().filter(|name| **name != self.default_channel))
+    }
+
+    /// The head, then along `replaces`, without the entries that any other skips.
+    pub fn channel_order(&self, name: &str) -> Result<Vec<&Entry>, Diagnostic> {
+        let channel = self.channel(name)?;
+        let members: BTreeMap<&String, &Member> = channel.members.iter().map(|member| (&member.name, member)).collect();
+        let skipped: BTreeSet<&String> = channel.members.iter().flat_map(|member| &member.skips).collect();
+        let replaced: BTreeSet<&String> = channel.members.iter().map(|member| &member.replaces).collect();
+        let heads: Vec<&String> = match &channel.head {
+            Some(head) => vec![head],
+            None => {
+                members.keys().copied().filter(|name| !skipped.contains(name) && !replaced.contains(name)).collect()
+            }
+        };
+        let [head] = heads[..] else {
+            return Err(Diagnostic::error(format!(
+                "the channel {name:?} of {:?} has {} heads, and needs one",
+                self.name,
+                heads.len()
+            ))
+            .at(&self.at)
+            .help("OLM refuses such a catalog; correct its `replaces` and `skips`"));
+        };
+        let mut order = vec![self.entry(head)?];
+        let mut seen = BTreeSet::from([head]);
+        let mut current = members.get(head);
+        while let Some(next) =
+            current.and_then(|member| members.get(&member.replaces)).filter(|next| seen.insert(&next.name))
+        {
+            order.extend(self.entries.get(&next.name).filter(|_| !skipped.contains(&next.name)));
+            current = Some(next);
+        }
+        Ok(order)
+    }
+
+    /// Highest version first.
+    pub fn by_version(&self) -> Vec<&Entry> {
+        let mut entries: Vec<&Entry> = self.entries.values().collect();
+        entries.sort_by(|a, b| b.version.cmp(&a.version));
+        entries
+    }
+}

@@ -1,0 +1,33 @@
+//! `rolecast can-i`.
+
+use clap::Args;
+
+use super::question::QuestionArguments;
+use super::{Outcome, Session};
+use crate::diagnostic::Failed;
+use crate::rbac::authorizer::Authorizer;
+use crate::review::query::Answer;
+use crate::review::report;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The user; an account is system:serviceaccount:NAMESPACE:NAME
+    #[arg(long = "as", value_name = "USER")]
+    user: String,
+
+    /// A group of the user; giving any replaces an account's own groups, as in kubectl
+    #[arg(long = "as-group", value_name = "GROUP")]
+    groups: Vec<String>,
+
+    #[command(flatten)]
+    question: QuestionArguments,
+}
+
+/// Assumptions stay on standard error, so that the first line of the output is `yes` or `no`.
+pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
+    let (question, objects) = arguments.question.read(session)?;
+    let policy = Authorizer::new(&objects);
+    report::note_unknown_roles(&policy, &mut session.diagnostics);
+    let answer = question.can(&policy, &arguments.user, &arguments.groups);
+    Ok(Outcome { stdout: report::query::can_i(&answer, session.has_colour), is_negative: matches!(answer, Answer::No) })
+}

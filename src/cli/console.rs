@@ -1,0 +1,78 @@
+//! The only place that prints: progress, diagnostics, the output and the exit status.
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anstream::{AutoStream, ColorChoice};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use super::Outcome;
+use crate::diagnostic::{Diagnostic, Diagnostics, Failed, Level};
+use crate::review::report::terminal::{BOLD, CYAN, DIM, PLAIN, Page, RED, YELLOW};
+
+const PROGRESS_AFTER: Duration = Duration::from_secs(1);
+
+pub struct Console {
+    pub progress: ProgressBar,
+    /// On standard output.
+    pub has_colour: bool,
+}
+
+impl Console {
+    pub fn open() -> Self {
+        let progress = ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden());
+        if io::stderr().is_terminal() {
+            let shown = progress.clone();
+            std::thread::spawn(move || {
+                std::thread::sleep(PROGRESS_AFTER);
+                if let Ok(style) =
+                    ProgressStyle::with_template("{spinner} working for {elapsed}: {pos} of {len} files read")
+                    && !shown.is_finished()
+                {
+                    shown.set_style(style);
+                    shown.set_draw_target(ProgressDrawTarget::stderr());
+                    shown.enable_steady_tick(Duration::from_millis(100));
+                }
+            });
+        }
+        Self { progress, has_colour: AutoStream::choice(&io::stdout()) != ColorChoice::Never }
+    }
+
+    pub fn close(self, outcome: Result<Outcome, Failed>, diagnostics: Diagnostics) -> ExitCode {
+        self.progress.finish_and_clear();
+        report(&diagnostics.merged());
+        let Ok(outcome) = outcome else { return ExitCode::from(2) };
+        let mut stdout = io::stdout().lock();
+        match stdout.write_all(outcome.stdout.as_bytes()).and_then(|()| stdout.flush()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                report(&[Diagnostic::error(format!("cannot write to standard output: {error}"))]);
+                ExitCode::from(2)
+            }
+            _ => ExitCode::from(u8::from(outcome.is_negative)),
+        }
+    }
+}
+
+/// Errors come last, where a terminal shows them. Lines are not wrapped, so that they can be searched.
+fn report(diagnostics: &[Diagnostic]) {
+    let mut page = Page::new(AutoStream::choice(&io::stderr()) != ColorChoice::Never);
+    for diagnostic in diagnostics {
+        let (style, label, most_places) = match diagnostic.level {
+            Level::Note => (CYAN, "note: ", 3),
+            Level::Assumption => (CYAN, "note: assumed: ", 3),
+            Level::Incomplete | Level::Warning | Level::Fault => (YELLOW, "warning: ", 5),
+            Level::Error => (RED, "error: ", 50),
+        };
+        page.put(style.bold(), label).put(BOLD, &diagnostic.message).end_line();
+        diagnostic.places.iter().take(most_places).for_each(|at| page.place(2, at));
+        if diagnostic.places.len() > most_places {
+            page.line(6, DIM, &format!("and {} more", diagnostic.places.len() - most_places));
+        }
+        if let Some(help) = &diagnostic.help {
+            page.put(DIM, "   = help: ").put(PLAIN, help).end_line();
+        }
+    }
+    // If even this fails, there is nowhere left to say so.
+    io::stderr().write_all(page.finish().as_bytes()).ok();
+}

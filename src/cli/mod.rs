@@ -1,0 +1,129 @@
+//! The command line. Each command builds settings, calls the library and returns an [`Outcome`].
+
+mod audit;
+mod can_i;
+mod configuration;
+mod console;
+mod diff;
+mod explain;
+mod pre_commit;
+mod question;
+mod render;
+mod who_can;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use self::console::Console;
+use crate::diagnostic::{Diagnostic, Diagnostics, Failed};
+use crate::hosts::{argocd, kustomize};
+use crate::input::Files;
+
+/// Computes offline the RBAC that Kubernetes installers (OLM, KOTS, Kubermatic, Eclipse Che)
+/// create at run time, and says what it means.
+#[derive(Parser)]
+#[command(
+    name = "rolecast",
+    version,
+    max_term_width = 100,
+    after_help = "Exit status: 0 done or yes, 1 a negative answer, 2 an error.\nkustomize runs rolecast without a command."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write the RBAC that the installers would create
+    Render(render::Arguments),
+    /// Show each install, and what each subject may do
+    Explain(explain::Arguments),
+    /// Show the permissions gained and lost; exit 1 on a gain
+    Diff(diff::Arguments),
+    /// Rank the risky permissions; exit 1 on a grave one
+    Audit(audit::Arguments),
+    /// Ask whether a user may do something; exit 1 for no
+    CanI(can_i::Arguments),
+    /// List the subjects that may do something
+    WhoCan(who_can::Arguments),
+    /// Render as an Argo CD config management plugin
+    Argocd,
+    /// Render what is in Git's index; exit 1 until the output is staged
+    PreCommit(pre_commit::Arguments),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+/// What a command works with.
+struct Session {
+    files: Files,
+    diagnostics: Diagnostics,
+    has_colour: bool,
+}
+
+/// Nothing is printed until a command has succeeded, because a partial output gets pruned.
+#[derive(Default)]
+struct Outcome {
+    stdout: String,
+    is_negative: bool,
+}
+
+impl From<String> for Outcome {
+    fn from(stdout: String) -> Self {
+        Self { stdout, is_negative: false }
+    }
+}
+
+fn command() -> clap::Command {
+    // In the two queries, `-n` is the namespace that is asked about.
+    ["render", "explain", "diff", "audit", "pre-commit"].into_iter().fold(Cli::command(), |cli, name| {
+        cli.mut_subcommand(name, |command| {
+            command.mut_arg("install_namespace", |flag| flag.short('n').visible_alias("namespace"))
+        })
+    })
+}
+
+pub fn main() -> ExitCode {
+    let console = Console::open();
+    let mut files = Files::default();
+    files.progress = console.progress.clone();
+    let mut session = Session { files, diagnostics: Diagnostics::default(), has_colour: console.has_colour };
+    let outcome = run(&mut session);
+    console.close(outcome, session.diagnostics)
+}
+
+fn run(session: &mut Session) -> Result<Outcome, Failed> {
+    let Session { files, diagnostics, .. } = session;
+    let first_argument = std::env::args_os().nth(1);
+    if let Some(config) = first_argument.as_deref().and_then(kustomize::legacy_config) {
+        return kustomize::legacy_plugin(files, config, diagnostics).map(Outcome::from);
+    }
+    if first_argument.is_none() && !std::io::stdin().is_terminal() {
+        return match kustomize::function(files, diagnostics)? {
+            Some(resource_list) => Ok(resource_list.into()),
+            None => Err(diagnostics.fail(
+                Diagnostic::error("no command was given, and standard input is not a kustomize ResourceList")
+                    .help("usage: rolecast <COMMAND>; `rolecast render -` reads manifests from standard input, and `rolecast --help` lists the rest"),
+            )),
+        };
+    }
+    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|usage| usage.exit());
+    match cli.command {
+        Command::Render(arguments) => render::run(arguments, session),
+        Command::Explain(arguments) => explain::run(arguments, session),
+        Command::Diff(arguments) => diff::run(arguments, session),
+        Command::Audit(arguments) => audit::run(arguments, session),
+        Command::CanI(arguments) => can_i::run(arguments, session),
+        Command::WhoCan(arguments) => who_can::run(arguments, session),
+        Command::Argocd => argocd::generate(files, diagnostics).map(Outcome::from),
+        Command::PreCommit(arguments) => pre_commit::run(arguments, session),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut command(), "rolecast", &mut script);
+            Ok(String::from_utf8_lossy(&script).into_owned().into())
+        }
+    }
+}

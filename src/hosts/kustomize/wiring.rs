@@ -1,0 +1,132 @@
+//! The ways of wiring rolecast into a build that would give wrong RBAC, as far as they can be seen from inside.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::input::kustomization::Kustomization;
+use crate::input::{Document, Files};
+use crate::manifests::csv::Csv;
+use crate::manifests::rbac::{RoleOrBinding, ServiceAccount};
+use crate::pipeline::Computed;
+use crate::rbac::{Identity, Kind, Labels, Object, Origin};
+use crate::settings::Settings;
+use crate::yaml::KeyCase;
+
+const PREVIOUS_NAMES: &str = "internal.config.kubernetes.io/previousNames";
+const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
+const PLACE_IT: &str = "list rolecast under `transformers:` of the outermost kustomization, and nowhere else";
+
+/// The working directory is the folder of the kustomization that lists rolecast.
+pub fn check_placement(files: &Files, settings: &Settings, has_resources: bool) -> Result<(), Diagnostic> {
+    let refuse = |cause: &str| Err(Diagnostic::error(cause).help(PLACE_IT));
+    if !has_resources && settings.inputs.is_empty() {
+        return refuse("kustomize passed no resources: under `generators:`, rolecast cannot see the build");
+    }
+    match Kustomization::in_folder(files, Path::new("."))? {
+        Some(own) if own.is_component => {
+            refuse("in a Component, rolecast runs before the overlay's namespace and patches")
+        }
+        Some(own) if !has_resources && own.has_key("generators") && own.relocates() => refuse(
+            "under `generators:`, this kustomization's namespace or name affixes would move and rename the roles",
+        ),
+        _ => Ok(()),
+    }
+}
+
+/// The computed objects that the build lacks. Two objects with one identity would fail it.
+pub fn not_yet_present(computed: Computed, present: &[Arc<Document>], diagnostics: &mut Diagnostics) -> Vec<Object> {
+    let (mut existing, mut renamed) = (BTreeMap::new(), BTreeMap::new());
+    for document in present {
+        if let Ok(csv) = document.read::<Csv>(KeyCase::Exact)
+            && csv.annotation(LOCAL_CONFIG) == "true"
+            && former_names(&csv.metadata.annotations, document).next().is_some()
+        {
+            let cause =
+                "the overlay renames this CSV, which is not deployed; OLM hashes its real name into every role's";
+            diagnostics.push(Diagnostic::error(cause).at(&document.at).help(
+                "remove `namePrefix` and `nameSuffix`, or name the bundle in the config's `inputs` or `catalog`",
+            ));
+        }
+        if let Some((object, annotations)) = as_object(document) {
+            renamed.extend(former_names(annotations, document).map(|name| ((object.id.kind, name), &document.at)));
+            existing.insert(object.id.clone(), object);
+        }
+    }
+
+    let mut additions = Vec::new();
+    for object in computed.objects {
+        match existing.remove(&object.id) {
+            Some(own)
+                if is_olm_output(&own)
+                    && (own.body != object.body
+                        || own.labels.get("olm.owner.namespace") != object.labels.get("olm.owner.namespace")) =>
+            {
+                diagnostics.push(stale(&own));
+            }
+            Some(own) if own.body != object.body && own.id.kind != Kind::ServiceAccount => diagnostics.push(
+                Diagnostic::warning(format!(
+                    "the build already has {}, which is kept, though the installer's differs",
+                    own.id
+                ))
+                .at(&own.origin.at),
+            ),
+            Some(_) => {}
+            None => additions.push(object),
+        }
+    }
+    let csvs: BTreeSet<&String> = computed.installs.iter().filter_map(|install| install.csv.as_ref()).collect();
+    let leftovers = existing
+        .values()
+        .filter(|own| is_olm_output(own) && own.labels.get("olm.owner").is_some_and(|owner| csvs.contains(owner)));
+    leftovers.for_each(|own| diagnostics.push(stale(own)));
+
+    // At the very end kustomize repairs references to renamed objects, in the added bindings too.
+    for binding in additions.iter().filter(|_| !renamed.is_empty()) {
+        let role = binding.bound_role();
+        let accounts = binding
+            .subjects()
+            .iter()
+            .filter(|subject| subject.kind == "ServiceAccount")
+            .map(|subject| (Kind::ServiceAccount, subject.name.as_str()));
+        for (kind, name) in accounts.chain(role.iter().map(|Identity { kind, name, .. }| (*kind, name.as_str()))) {
+            if let Some(at) = renamed.get(&(kind, name)) {
+                let cause = format!(
+                    "the overlay renames the {} {name:?}, and kustomize would point the installer's bindings at the new name",
+                    kind.name()
+                );
+                diagnostics.push(
+                    Diagnostic::error(cause).at(at).help("do not rename it, or move it to another kustomization"),
+                );
+            }
+        }
+    }
+    additions
+}
+
+fn as_object(document: &Document) -> Option<(Object, &Labels)> {
+    let origin = Origin::new(&document.at, "");
+    let namespace = if document.namespace.is_empty() { "default" } else { &document.namespace };
+    match document.read::<RoleOrBinding>(KeyCase::Exact) {
+        Ok(manifest) => Some((manifest.to_object(namespace, origin), &manifest.value.metadata.annotations)),
+        Err(_) => document
+            .read::<ServiceAccount>(KeyCase::Exact)
+            .ok()
+            .map(|account| (account.to_object(namespace, origin), &account.value.metadata.annotations)),
+    }
+}
+
+fn former_names<'a>(annotations: &'a Labels, document: &'a Document) -> impl Iterator<Item = &'a str> {
+    annotations.get(PREVIOUS_NAMES).into_iter().flat_map(|names| names.split(',')).filter(|name| *name != document.name)
+}
+
+fn is_olm_output(object: &Object) -> bool {
+    object.labels.contains_key("olm.permissions.hash")
+}
+
+fn stale(object: &Object) -> Diagnostic {
+    Diagnostic::error("the build holds OLM roles that were rendered before this overlay changed them or their operator")
+        .at(&object.origin.at)
+        .help(PLACE_IT)
+}

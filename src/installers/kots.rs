@@ -1,0 +1,213 @@
+//! Replicated KOTS: what `kots install` creates (replicatedhq/kots, v1.46.0 and v1.131.4).
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+
+use super::{Context, Expansion, Install, Installer};
+use crate::diagnostic::Diagnostic;
+use crate::input::{Kind, Manifest};
+use crate::rbac::validate::is_dns_label;
+use crate::rbac::{Object, Origin, Rule, labels, service_account};
+use crate::settings::{Release, Settings};
+use crate::yaml::KeyCase;
+
+pub const INSTALLER: Installer = Installer {
+    kinds: &[Kind::new::<Application>("kots.io", &["Application"]).driving_install().with_clues(&["kots.io/v1beta1"])],
+    expand,
+};
+
+const API_VERSION: &str = "kots.io/v1beta1";
+
+/// The release that brought `--use-minimal-rbac`.
+const MINIMAL_SWITCH_SINCE: Release = Release(1, 68, 0);
+
+struct Generation {
+    since: Release,
+    /// Each account, and whether `additionalNamespaces` applies to it.
+    accounts: &'static [(&'static str, bool)],
+}
+
+/// Newest first.
+const GENERATIONS: [Generation; 2] = [
+    Generation { since: Release(1, 50, 0), accounts: &[("kotsadm", true)] },
+    Generation { since: Release(1, 25, 0), accounts: &[("kotsadm", false), ("kotsadm-operator", true)] },
+];
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Application {
+    spec: Spec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Spec {
+    #[serde(rename = "requireMinimalRBACPrivileges")]
+    require_minimal: bool,
+    #[serde(rename = "supportMinimalRBACPrivileges")]
+    support_minimal: bool,
+    additional_namespaces: Vec<String>,
+    min_kots_version: String,
+    target_kots_version: String,
+}
+
+impl Spec {
+    fn rbac_fields(&self) -> (bool, bool, &[String]) {
+        (self.require_minimal, self.support_minimal, &self.additional_namespaces)
+    }
+}
+
+fn expand(context: &Context, out: &mut Expansion) {
+    let settings = context.settings;
+    let mut installs: BTreeMap<String, Manifest<Application>> = BTreeMap::new();
+    for application in context.documents.read::<Application>(settings.namespace_for(""), &mut out.diagnostics) {
+        if application.document.api_version != API_VERSION {
+            out.say(
+                Diagnostic::warning(format!("KOTS passes over an Application that is not `{API_VERSION}`"))
+                    .at(application.at()),
+            );
+            continue;
+        }
+        let first = *installs.entry(context.namespace_of(application.document, out)).or_insert(application);
+        if first.spec.rbac_fields() != application.spec.rbac_fields() {
+            out.say(
+                Diagnostic::error("two KOTS Applications share a namespace, and ask for different access")
+                    .at(first.at())
+                    .at(application.at())
+                    .help("give each its `metadata.namespace`, or name one release at a time"),
+            );
+        }
+    }
+    if installs.is_empty() {
+        return;
+    }
+    let Some(generation) = out.diagnostics.ok(generation(settings)) else { return };
+    let own_labels = labels([("kots.io/kotsadm", "true"), ("kots.io/backup", "velero")]);
+    let grant = |scope: Option<&str>, account: &str, subjects, origin: &Origin| {
+        let role = Object::role(scope, &format!("{account}-role"), [Rule::new("*", "*", "*")], origin);
+        let binding =
+            Object::binding(scope, &format!("{account}-rolebinding"), (role.id.kind, &role.id.name), subjects, origin);
+        [role, binding].map(|object| object.labelled(&own_labels))
+    };
+
+    // Cluster-scoped names do not include the namespace, so all installs share one binding.
+    let mut cluster_wide: BTreeMap<&str, (Origin, Vec<_>)> = BTreeMap::new();
+    for (namespace, application) in &installs {
+        warn_of_mistakes(*application, settings, out);
+        let mut is_cluster_wide = false;
+        for &(account, takes_additional) in generation.accounts {
+            let subject = service_account(Some(namespace), account);
+            let origin = |scope: &str| Origin::new(application.at(), format!("KOTS install {scope}"));
+            out.add([Object::account(namespace, account, &origin("account")).labelled(&own_labels)]);
+            match out.diagnostics.ok(targets(*application, namespace, takes_additional, settings)) {
+                Some(Some(targets)) => {
+                    let origin = origin("with minimal RBAC");
+                    out.add(
+                        targets
+                            .into_iter()
+                            .flat_map(|target| grant(Some(target), account, vec![subject.clone()], &origin)),
+                    );
+                }
+                Some(None) => {
+                    is_cluster_wide = true;
+                    cluster_wide.entry(account).or_insert((origin("at cluster scope"), Vec::new())).1.push(subject);
+                }
+                None => {}
+            }
+        }
+        if is_cluster_wide {
+            out.say(cluster_wide_warning(*application));
+        }
+        out.installs.push(Install::of(
+            application.document,
+            Some(namespace),
+            if is_cluster_wide { "KOTS, cluster scope" } else { "KOTS, minimal RBAC" },
+        ));
+    }
+    for (account, (origin, subjects)) in cluster_wide {
+        out.add(grant(None, account, subjects, &origin));
+    }
+}
+
+fn generation(settings: &Settings) -> Result<&'static Generation, Diagnostic> {
+    let is_at_least = |since| settings.kots_version.is_none_or(|release| release >= since);
+    if settings.kots_minimal_rbac && !is_at_least(MINIMAL_SWITCH_SINCE) {
+        return Err(Diagnostic::error(format!("KOTS has --use-minimal-rbac only from {MINIMAL_SWITCH_SINCE}"))
+            .help("remove --kots-minimal-rbac, or correct --kots-version"));
+    }
+    GENERATIONS.iter().find(|generation| is_at_least(generation.since)).ok_or_else(|| {
+        Diagnostic::error("rolecast does not know the RBAC of KOTS before 1.25.0").help("correct --kots-version")
+    })
+}
+
+/// The namespaces in which an account gets its role, or `None` for cluster scope.
+fn targets<'a>(
+    application: Manifest<'a, Application>,
+    namespace: &'a str,
+    takes_additional: bool,
+    settings: &Settings,
+) -> Result<Option<BTreeSet<&'a str>>, Diagnostic> {
+    let spec = &application.value.spec;
+    let additional = if takes_additional { &spec.additional_namespaces[..] } else { &[] };
+    // The switch is tested before "*", so with it "*" is taken as a namespace's name.
+    let is_switched = settings.kots_minimal_rbac && spec.support_minimal;
+    if !is_switched && (!spec.require_minimal || additional.iter().any(|name| name == "*")) {
+        return Ok(None);
+    }
+    if let Some(invalid) = additional.iter().find(|name| !is_dns_label(name)) {
+        let help = match invalid.as_str() {
+            "*" => "with --kots-minimal-rbac KOTS takes it literally and fails; list the namespaces instead",
+            template if template.contains("{{") => "KOTS creates RBAC before it renders templates; write the name out",
+            _ => "correct it",
+        };
+        return Err(Diagnostic::error(format!(
+            "`additionalNamespaces` holds {invalid:?}, which is not a valid namespace"
+        ))
+        .at(application.at())
+        .help(help));
+    }
+    Ok(Some(additional.iter().map(String::as_str).chain([namespace]).collect()))
+}
+
+fn cluster_wide_warning(application: Manifest<Application>) -> Diagnostic {
+    let (cause, help) = match application.spec.rbac_fields() {
+        (true, ..) => {
+            ("'*' in `additionalNamespaces` cancels `requireMinimalRBACPrivileges`: ", "list the namespaces instead")
+        }
+        (_, true, _) => {
+            ("", "this application supports less: install with --use-minimal-rbac, and pass --kots-minimal-rbac")
+        }
+        _ => ("", "`requireMinimalRBACPrivileges: true` confines it to its namespaces"),
+    };
+    Diagnostic::warning(format!("{cause}KOTS gets every permission, cluster-wide")).at(application.at()).help(help)
+}
+
+fn warn_of_mistakes(application: Manifest<Application>, settings: &Settings, out: &mut Expansion) {
+    let spec = &application.spec;
+    let mut warn = |message: String, help: &str| out.say(Diagnostic::warning(message).at(application.at()).help(help));
+    if !application
+        .document
+        .read::<Application>(KeyCase::Folded)
+        .is_ok_and(|meant| meant.spec.rbac_fields() == spec.rbac_fields())
+    {
+        warn(
+            "KOTS ignores a key here that is in the wrong letter case".into(),
+            "the keys are requireMinimalRBACPrivileges, supportMinimalRBACPrivileges and additionalNamespaces",
+        );
+    }
+    if settings.kots_minimal_rbac && !spec.support_minimal {
+        warn(
+            "--kots-minimal-rbac has no effect on this Application".into(),
+            "it needs `supportMinimalRBACPrivileges: true`",
+        );
+    }
+    let Some(release) = settings.kots_version else { return };
+    let is_too_old = spec.min_kots_version.parse().is_ok_and(|oldest: Release| release < oldest);
+    if is_too_old || spec.target_kots_version.parse().is_ok_and(|newest: Release| release > newest) {
+        warn(
+            format!("KOTS {release} is outside this Application's `minKotsVersion` and `targetKotsVersion`"),
+            "check --kots-version",
+        );
+    }
+}

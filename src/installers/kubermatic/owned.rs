@@ -1,0 +1,253 @@
+//! The objects that KKP's controllers act on, and the project that owns each.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+
+use super::tables::{Generation, HOME_NAMESPACE, Home, OwnedKind};
+use crate::diagnostic::Diagnostic;
+use crate::input::{self, Document, Manifest};
+use crate::installers::{Context, Expansion};
+use crate::manifests::{Metadata, Secret};
+
+const PROJECT_LABEL: &str = "project-id";
+
+/// Any KKP object. No two kinds give one of these fields different types.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct KkpObject {
+    metadata: Metadata,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Spec {
+    #[serde(rename = "projectID")]
+    project_id: String,
+    #[serde(rename = "projectId")]
+    old_project_id: String,
+    project: String,
+    email: String,
+    user_email: String,
+    group: String,
+    replicas: i64,
+    mla: Mla,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Mla {
+    monitoring_enabled: bool,
+    logging_enabled: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Status {
+    namespace_name: String,
+}
+
+pub struct Owned<'a> {
+    pub kind: &'static OwnedKind,
+    pub document: &'a Document,
+    /// `None` for a cluster-scoped kind.
+    pub namespace: Option<&'a str>,
+    pub project: &'a str,
+    /// `None` for a Secret.
+    object: Option<&'a KkpObject>,
+}
+
+impl Owned<'_> {
+    /// For a Cluster, the namespace that the seed gives it.
+    pub fn cluster_namespace(&self) -> String {
+        let exported = self.object.map(|cluster| &cluster.status.namespace_name).filter(|name| !name.is_empty());
+        exported.cloned().unwrap_or_else(|| format!("cluster-{}", self.document.name))
+    }
+
+    pub fn has_mla(&self) -> bool {
+        self.object.is_some_and(|cluster| cluster.spec.mla.monitoring_enabled || cluster.spec.mla.logging_enabled)
+    }
+}
+
+/// Every object that passes upstream's filters and has a project.
+pub fn find<'a>(
+    context: &Context<'a>,
+    generation: &Generation,
+    objects: &[Manifest<'a, KkpObject>],
+    out: &mut Expansion,
+) -> Vec<Owned<'a>> {
+    let settings = context.settings;
+    let is_project_secret = |secret: &&Document| {
+        secret.parse_error().is_some()
+            || generation.secret_prefixes.iter().any(|prefix| secret.name.starts_with(prefix))
+    };
+    let namespace = |secret: &Document| settings.namespace_for(&secret.namespace).unwrap_or_default().to_owned();
+    let secrets = input::distinct::<Secret>(
+        context.documents.of::<Secret>().filter(is_project_secret),
+        namespace,
+        &mut out.diagnostics,
+    );
+    let secrets = secrets.iter().map(|secret| (secret.document, &secret.value.metadata, None));
+    let candidates =
+        objects.iter().map(|object| (object.document, &object.value.metadata, Some(object.value))).chain(secrets);
+    let projects: BTreeSet<&str> =
+        objects.iter().filter(|object| object.document.kind == "Project").map(Manifest::name).collect();
+
+    let mut owned = Vec::new();
+    for (document, metadata, object) in candidates {
+        let Some(kind) = generation.owned_kinds().find(|kind| kind.kind == document.kind) else { continue };
+        let is_skipped = metadata.deletion_timestamp.is_some()
+            || metadata.labels.get("worker-name").is_some_and(|worker| (generation.skips_worker)(kind.kind, worker))
+            || (kind.kind == "User" && !document.name.starts_with(generation.user_prefix));
+        if is_skipped {
+            continue;
+        }
+        if document.name.is_empty() {
+            out.say(
+                Diagnostic::error(format!("this {} has no `metadata.name`", kind.kind))
+                    .at(&document.at)
+                    .help("give it one; a generated name cannot be known offline"),
+            );
+            continue;
+        }
+        let mut namespace = None;
+        if kind.home == Home::MasterNamespace {
+            namespace = settings.namespace_for(&document.namespace);
+            if namespace.is_none()
+                && (object.is_some()
+                    || metadata.labels.contains_key(PROJECT_LABEL)
+                    || !metadata.owner_references.is_empty())
+            {
+                let refusal = Diagnostic::error(format!(
+                    "this {} has no namespace, and that decides whether KKP gives it roles",
+                    kind.kind
+                ))
+                .at(&document.at)
+                .help("set its `metadata.namespace`, or pass --install-namespace");
+                out.say(
+                    context
+                        .purpose
+                        .guess(refusal, format!("a {} without a namespace is in `{HOME_NAMESPACE}`", kind.kind)),
+                );
+                namespace = Some(HOME_NAMESPACE);
+            }
+            let is_watched = |name: &str| {
+                name == HOME_NAMESPACE || generation.namespace_prefixes.iter().any(|prefix| name.starts_with(prefix))
+            };
+            if !namespace.is_some_and(is_watched) {
+                continue;
+            }
+        }
+        if let Some(project) = project_of(document, metadata, object, generation, &projects, out) {
+            owned.push(Owned { kind, document, namespace, project, object });
+        }
+    }
+    warn_of_random_names(generation, objects, &owned, out);
+    owned
+}
+
+/// The first of: a `spec` field, an owner reference, the label.
+fn project_of<'a>(
+    document: &'a Document,
+    metadata: &'a Metadata,
+    object: Option<&'a KkpObject>,
+    generation: &Generation,
+    projects: &BTreeSet<&str>,
+    out: &mut Expansion,
+) -> Option<&'a str> {
+    let mut warn = |message: String, help: &str| out.say(Diagnostic::warning(message).at(&document.at).help(help));
+    let stated = match (document.kind.as_str(), object.filter(|_| generation.reads_spec)) {
+        ("Project", _) => return Some(&document.name),
+        ("UserProjectBinding", Some(binding)) => Some(&binding.spec.project_id),
+        ("UserSSHKey" | "User", Some(object)) => Some(&object.spec.project),
+        _ => None,
+    };
+    let api_version = format!("{}/v1", generation.api_group);
+    let references = metadata
+        .owner_references
+        .iter()
+        .filter(|owner| owner.api_version == api_version && owner.kind == "Project" && !owner.name.is_empty());
+    if references.clone().any(|owner| owner.uid.is_empty()) {
+        warn(
+            "an owner reference without a `uid` does not count, and the API server refuses it".into(),
+            "use the label `project-id` instead",
+        );
+    }
+    let referenced = references.filter(|owner| !owner.uid.is_empty()).map(|owner| &owner.name).next();
+    let [stated, referenced, labelled] =
+        [stated, referenced, metadata.labels.get(PROJECT_LABEL)].map(|name| name.filter(|name| !name.is_empty()));
+    if let Some(stated) = stated {
+        if let Some(other) = [referenced, labelled].into_iter().flatten().find(|other| *other != stated) {
+            warn(
+                format!("`spec` names the project {stated:?}, which wins, but the metadata names {other:?}"),
+                "make them agree, or KKP may leave roles for the other behind",
+            );
+        }
+        if !projects.contains(stated.as_str()) {
+            warn(
+                format!(
+                    "the project {stated:?} is not in the input, and KKP gives this object no roles until it exists"
+                ),
+                "check its name, or add the Project",
+            );
+        }
+    }
+    let project = stated.or(referenced).or(labelled);
+    if project.is_none() {
+        out.say(
+            Diagnostic::incomplete(format!("this {} belongs to no project, so KKP gives it no roles", document.kind))
+                .at(&document.at)
+                .help(format!("give it the label `{PROJECT_LABEL}`")),
+        );
+    }
+    project.map(String::as_str)
+}
+
+/// KKP makes some objects itself, under random names. Their roles cannot be computed.
+fn warn_of_random_names(
+    generation: &Generation,
+    objects: &[Manifest<KkpObject>],
+    owned: &[Owned],
+    out: &mut Expansion,
+) {
+    let bindings =
+        objects.iter().filter(|object| object.document.kind == "UserProjectBinding").map(|binding| binding.value);
+    let by_email: BTreeSet<_> = bindings
+        .clone()
+        .map(|binding| (&binding.spec.user_email, binding.metadata.labels.get(PROJECT_LABEL)))
+        .collect();
+    let with_owner: BTreeSet<&str> = bindings
+        .filter(|binding| binding.spec.group.starts_with("owners-"))
+        .map(|binding| binding.spec.old_project_id.as_str())
+        .collect();
+    for Owned { kind, document, project, object, .. } in owned {
+        let Some(KkpObject { metadata, spec, .. }) = object else { continue };
+        let random = match kind.kind {
+            "ClusterTemplateInstance" if spec.replicas > 0 => "the Clusters of this instance",
+            "User"
+                if metadata.labels.contains_key("initialGroup")
+                    && !by_email.contains(&(&spec.email, Some(&project.to_string()))) =>
+            {
+                "a UserProjectBinding for this service account"
+            }
+            "Project" if !generation.reads_spec && !with_owner.contains(project) => {
+                if metadata.owner_references.iter().all(|owner| owner.kind != "User") {
+                    out.say(
+                        Diagnostic::warning("KKP creates nothing for a Project until it has an owner")
+                            .at(&document.at)
+                            .help("add a UserProjectBinding to its `owners-` group"),
+                    );
+                    continue;
+                }
+                "a UserProjectBinding for this Project's owner"
+            }
+            _ => continue,
+        };
+        out.say(
+            Diagnostic::incomplete(format!("KKP makes {random} with a random name, so those roles cannot be computed"))
+                .at(&document.at),
+        );
+    }
+}

@@ -1,0 +1,193 @@
+//! OperatorGroups: the namespaces that they target, and their own three roles.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use k8s_openapi::api::rbac::v1::AggregationRule;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::{Placed, Stamp, names, runtime};
+use crate::diagnostic::Diagnostic;
+use crate::input::{Manifest, given_twice};
+use crate::installers::{Context, Expansion};
+use crate::manifests::csv::Mode;
+use crate::manifests::{Metadata, Namespace};
+use crate::rbac::validate::is_dns_label;
+use crate::rbac::{Body, Object, Origin, Rules, labels, selector};
+use crate::settings::{Release, Settings};
+use crate::text::listed;
+use crate::yaml::KeyCase;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct OperatorGroup {
+    metadata: Metadata,
+    spec: Spec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename = "StrictGroup", rename_all = "camelCase", default)]
+struct Spec {
+    target_namespaces: Vec<String>,
+    selector: LabelSelector,
+    #[serde(rename = "staticProvidedAPIs")]
+    static_provided_apis: bool,
+    #[serde(rename = "serviceAccountName")]
+    _service_account_name: IgnoredAny,
+    #[serde(rename = "upgradeStrategy")]
+    _upgrade_strategy: IgnoredAny,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Targets {
+    All,
+    Only(BTreeSet<String>),
+}
+
+impl Targets {
+    pub fn from_setting(settings: &Settings) -> Option<Self> {
+        match &settings.target_namespaces[..] {
+            [] => None,
+            [only] if only == "*" => Some(Self::All),
+            names => Some(Self::Only(names.iter().cloned().collect())),
+        }
+    }
+
+    /// The modes that a CSV in `namespace` must support.
+    pub fn required_modes(&self, namespace: &str) -> &'static [Mode] {
+        match self {
+            Self::All => &[Mode::AllNamespaces],
+            Self::Only(names) => match (names.len(), names.contains(namespace)) {
+                (1, true) => &[Mode::OwnNamespace],
+                (1, false) => &[Mode::SingleNamespace],
+                (_, true) => &[Mode::MultiNamespace, Mode::OwnNamespace],
+                (_, false) => &[Mode::MultiNamespace],
+            },
+        }
+    }
+}
+
+impl fmt::Display for Targets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::All => f.write_str("all namespaces"),
+            Self::Only(names) => f.write_str(&listed(names, 5)),
+        }
+    }
+}
+
+pub struct Group<'a> {
+    pub manifest: Manifest<'a, OperatorGroup>,
+    /// `None` only in a report, where the group then serves any install that has no other.
+    pub namespace: Option<&'a str>,
+}
+
+pub fn read<'a>(context: &Context<'a>, out: &mut Expansion) -> Vec<Group<'a>> {
+    let settings = context.settings;
+    let manifests = context.documents.read::<OperatorGroup>(settings.namespace_for(""), &mut out.diagnostics);
+    let group = |manifest: Manifest<'a, OperatorGroup>| {
+        manifest.warn_of_unknown_keys("OLM", &mut out.diagnostics);
+        let namespace = settings.namespace_for(&manifest.document.namespace);
+        if namespace.is_none() {
+            let refusal = Diagnostic::error(format!("the OperatorGroup {:?} has no namespace", manifest.name()))
+                .at(manifest.at())
+                .help("set its `metadata.namespace`, or pass --install-namespace");
+            out.say(
+                context
+                    .purpose
+                    .guess(refusal, format!("the OperatorGroup {:?} is in the operator's namespace", manifest.name())),
+            );
+        }
+        Group { manifest, namespace }
+    };
+    manifests.into_iter().map(group).collect()
+}
+
+impl Group<'_> {
+    pub fn targets(&self, context: &Context, out: &mut Expansion) -> Result<Targets, Diagnostic> {
+        let (spec, at) = (&self.manifest.spec, self.manifest.at());
+        if let Some(invalid) = spec.target_namespaces.iter().find(|name| !is_dns_label(name)) {
+            return Err(Diagnostic::error(format!("the target {invalid:?} is not a valid namespace"))
+                .at(at)
+                .help("correct it; for all namespaces, remove `targetNamespaces`"));
+        }
+        if !spec.target_namespaces.is_empty() {
+            return Ok(Targets::Only(spec.target_namespaces.iter().cloned().collect()));
+        }
+        if selector::is_empty(&spec.selector) {
+            return Ok(Targets::All);
+        }
+        if !selector::is_valid(&spec.selector) {
+            return Err(Diagnostic::error("this OperatorGroup's selector is not valid")
+                .at(at)
+                .help("check its operators and values"));
+        }
+        let mut verdicts = BTreeMap::new();
+        for document in context.documents.of::<Namespace>() {
+            let mut labels = document.read::<Namespace>(KeyCase::Exact)?.metadata.labels.clone();
+            labels.insert("kubernetes.io/metadata.name".into(), document.name.clone());
+            let matches = selector::matches(&spec.selector, &labels);
+            if let Some((_, earlier)) =
+                verdicts.insert(&document.name, (matches, document)).filter(|(earlier, _)| *earlier != matches)
+            {
+                return Err(given_twice(earlier, document));
+            }
+        }
+        let selected: BTreeSet<String> =
+            verdicts.into_iter().filter(|(_, (matches, _))| *matches).map(|(name, _)| name.clone()).collect();
+        if selected.is_empty() {
+            return Targets::from_setting(context.settings).ok_or_else(|| {
+                Diagnostic::error("no Namespace in the input matches this OperatorGroup's selector")
+                    .at(at)
+                    .help("add the Namespace manifests with their labels, or name them with --target-namespaces")
+            });
+        }
+        out.say(Diagnostic::assumption("the selector matches no namespaces beyond those in the input").at(at));
+        Ok(Targets::Only(selected))
+    }
+}
+
+/// The `admin`, `edit` and `view` roles of each group, which gather those of its operators' APIs.
+pub fn roles(groups: &[Group], operators: &[Placed], settings: &Settings, stamp: Stamp, out: &mut Expansion) {
+    let mut apis_by_namespace: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for operator in operators {
+        let apis = operator.csv.owned_apis().map(|(api, is_crd)| runtime::api_key(api, is_crd));
+        apis_by_namespace.entry(&operator.namespace).or_default().extend(apis);
+    }
+    for Group { manifest, namespace } in groups {
+        let (Some(namespace), group) = (namespace, manifest.name()) else { continue };
+        if group.is_empty() || group.len() > 63 {
+            let cause = "OLM labels a group's roles with the group's name, so they cannot be computed unless it has 1 to 63 characters";
+            out.say(Diagnostic::incomplete(cause).at(manifest.at()));
+            continue;
+        }
+        let listed =
+            manifest.metadata.annotations.get("olm.providedAPIs").filter(|_| manifest.spec.static_provided_apis);
+        let listed = listed.iter().flat_map(|apis| apis.split(',')).map(str::trim).filter(|api| !api.is_empty());
+        let apis: Vec<&str> =
+            apis_by_namespace.get(namespace).into_iter().flatten().map(String::as_str).chain(listed).collect();
+        let origin = Origin::new(manifest.at(), format!("OperatorGroup {group}"));
+        for level in ["admin", "edit", "view"] {
+            let name = if settings.olm_version.is_some_and(|release| release < Release(0, 26, 0)) {
+                format!("{group}-{level}")
+            } else {
+                format!(
+                    "olm.og.{group}.{level}-{}",
+                    names::hash(&format!("{namespace}/{group}/{level}"), names::V0_RADIX)
+                )
+            };
+            let keys: BTreeSet<String> = apis.iter().map(|api| names::aggregation_label(api, level)).collect();
+            let selector = |key: &String| LabelSelector {
+                match_labels: Some(labels([(key.as_str(), "true")])),
+                match_expressions: None,
+            };
+            let aggregation = (!keys.is_empty())
+                .then(|| AggregationRule { cluster_role_selectors: Some(keys.iter().map(selector).collect()) });
+            let role = Object::role_sharing(None, &name, Rules::default(), &origin);
+            let role = Object { body: Body::Role { rules: Rules::default(), aggregation }, ..role };
+            out.add([role.labelled(&stamp.owned_by("OperatorGroup", group, namespace))]);
+        }
+    }
+}

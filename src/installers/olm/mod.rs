@@ -1,0 +1,81 @@
+//! Operator Lifecycle Manager v0, as of v0.46 (operator-framework/operator-lifecycle-manager, 992bb09).
+
+mod copies;
+mod groups;
+mod names;
+mod placement;
+mod plan;
+mod runtime;
+mod shipped;
+pub mod v1;
+
+use self::groups::OperatorGroup;
+use self::placement::Placed;
+use super::{Context, Expansion, Installer};
+use crate::diagnostic::Diagnostic;
+use crate::input::Kind;
+use crate::manifests::{csv, olm};
+use crate::parallel;
+use crate::rbac::{Labels, Object, labels};
+use crate::settings::{Release, Settings};
+
+pub const INSTALLER: Installer = Installer {
+    kinds: &[
+        csv::KIND,
+        olm::SUBSCRIPTION,
+        olm::CATALOG_SOURCE,
+        Kind::new::<OperatorGroup>(olm::V0_GROUP, &["OperatorGroup"]).driving_install(),
+    ],
+    expand,
+};
+
+fn expand(context: &Context, out: &mut Expansion) {
+    let groups = groups::read(context, out);
+    let operators = placement::place(context, &groups, out);
+    let stamp = Stamp::new(context.settings);
+    if !stamp.is_used && !operators.is_empty() {
+        out.say(Diagnostic::note("OLM up to 0.26 makes its roles under other names, beside these; its labels are dropped so that it does not delete them"));
+    }
+    let plans = parallel::map(&operators, |operator| plan::roles(operator, stamp));
+    for (operator, plan) in operators.iter().zip(plans) {
+        let shipped = shipped::objects(operator, stamp, out);
+        copies::spread(operator, &plan, &shipped, stamp, out);
+        out.add(plan::accounts(operator, &shipped, stamp));
+        out.add(plan.into_iter().flatten().chain(shipped));
+        if context.wants_all() {
+            out.add(runtime::objects(operator, stamp));
+        }
+    }
+    if context.wants_all() {
+        groups::roles(&groups, &operators, context.settings, stamp, out);
+    }
+}
+
+/// OLM's own labels. They go on together or not at all: owner labels alone make OLM restart,
+/// and up to v0.26 make it delete an object whose CSV is not there yet.
+#[derive(Clone, Copy)]
+struct Stamp {
+    is_used: bool,
+}
+
+impl Stamp {
+    fn new(settings: &Settings) -> Self {
+        Self { is_used: settings.olm_version.is_none_or(|release| release >= Release(0, 27, 0)) }
+    }
+
+    fn labels<'a>(self, more: impl IntoIterator<Item = (&'a str, &'a str)>) -> Labels {
+        if self.is_used { labels(more.into_iter().chain([("olm.managed", "true")])) } else { Labels::new() }
+    }
+
+    fn managed(self, object: Object) -> Object {
+        object.labelled(&self.labels([]))
+    }
+
+    fn owned_by(self, kind: &str, name: &str, namespace: &str) -> Labels {
+        self.labels([("olm.owner", name), ("olm.owner.kind", kind), ("olm.owner.namespace", namespace)])
+    }
+
+    fn owned_by_csv(self, operator: &Placed) -> Labels {
+        self.owned_by("ClusterServiceVersion", operator.name(), &operator.namespace)
+    }
+}

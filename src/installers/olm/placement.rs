@@ -1,0 +1,222 @@
+//! Where each operator installs, and which namespaces it targets.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::groups::{Group, Targets};
+use crate::catalog::{Bundle, Layout, Route, Selection};
+use crate::diagnostic::{Diagnostic, Level};
+use crate::input::{Manifest, given_twice};
+use crate::installers::{Context, Expansion, Install};
+use crate::manifests::csv::{Csv, name_stem};
+use crate::settings::Purpose;
+use crate::yaml::KeyCase;
+
+/// OLM's own installs put an all-namespaces OperatorGroup into these.
+const GLOBAL_NAMESPACES: [&str; 2] = ["openshift-operators", "operators"];
+
+pub struct Placed<'a> {
+    pub bundle: &'a Bundle,
+    pub csv: Manifest<'a, Csv>,
+    pub namespace: String,
+    pub targets: Targets,
+    /// What set the targets, to follow "by".
+    pub targeted_by: String,
+}
+
+impl Placed<'_> {
+    pub fn name(&self) -> &str {
+        &self.csv.value.metadata.name
+    }
+}
+
+pub fn place<'a>(context: &Context<'a>, groups: &[Group], out: &mut Expansion) -> Vec<Placed<'a>> {
+    let mut groups_by_namespace: BTreeMap<Option<&str>, Vec<&Group>> = BTreeMap::new();
+    groups.iter().for_each(|group| groups_by_namespace.entry(group.namespace).or_default().push(group));
+    let only_group_namespace =
+        groups.first().filter(|_| groups.len() == 1).map(|group| group.manifest.document.namespace.as_str());
+    let mut placed = Vec::new();
+    let mut by_operator: BTreeMap<(String, &str), Vec<&Bundle>> = BTreeMap::new();
+    for selection in context.selections.iter().filter(|selection| !matches!(selection.route, Route::Extension { .. })) {
+        let bundle = &selection.bundle;
+        let Some(csv) = out.diagnostics.ok(read_csv(bundle, KeyCase::Folded)) else { continue };
+        let namespace = namespace(context, selection, csv, only_group_namespace, out);
+        // A lone CSV has no package, so versions are also matched by the names of their CSVs.
+        let mut is_repeat = false;
+        for operator in BTreeSet::from([bundle.operator(), name_stem(csv.name())]) {
+            let others = by_operator.entry((namespace.clone(), operator)).or_default();
+            is_repeat |= others.iter().any(|other| other.csv.digest == bundle.csv.digest);
+            others
+                .iter()
+                .find_map(|other| clash(other, bundle, &namespace))
+                .into_iter()
+                .for_each(|clash| out.say(clash));
+            others.push(bundle);
+        }
+        let own_groups = groups_by_namespace.get(&Some(&namespace)).or(groups_by_namespace.get(&None));
+        let targets = targets(context, own_groups.map_or(&[], Vec::as_slice), csv, &namespace, out);
+        let Some((targets, targeted_by)) = out.diagnostics.ok(targets) else { continue };
+        warn_of_mistakes(bundle, csv, out);
+        let mut install = Install {
+            csv: Some(csv.name().into()),
+            ..Install::of(csv.document, Some(&namespace), format!("targets {targets}"))
+        };
+        if let Route::Subscription { name, at, .. } = &selection.route {
+            install = Install { kind: "Subscription".into(), name: name.clone(), at: at.clone(), ..install };
+        }
+        out.installs.extend((!is_repeat).then_some(install));
+        placed.push(Placed { bundle, csv, namespace, targets, targeted_by });
+    }
+    placed
+}
+
+pub fn read_csv(bundle: &Bundle, case: KeyCase) -> Result<Manifest<'_, Csv>, Diagnostic> {
+    let csv = bundle.csv.read::<Csv>(case)?;
+    if csv.metadata.name.is_empty() {
+        return Err(Diagnostic::error("this ClusterServiceVersion has no `metadata.name`")
+            .at(csv.at())
+            .help("give it one"));
+    }
+    if csv.spec.install.strategy != "deployment" {
+        return Err(Diagnostic::error("OLM installs only a CSV whose `spec.install.strategy` is `deployment`")
+            .at(&csv.at().on(csv.spec.install.line()))
+            .help("if this is operator-sdk's base or a patch, use the generated bundle"));
+    }
+    Ok(csv)
+}
+
+fn namespace(
+    context: &Context,
+    selection: &Selection,
+    csv: Manifest<Csv>,
+    of_only_group: Option<&str>,
+    out: &mut Expansion,
+) -> String {
+    let (bundle, settings) = (&selection.bundle, context.settings);
+    let (of_subscription, of_csv, at) = match &selection.route {
+        Route::Subscription { namespace, at, .. } => (Some(namespace.as_str()), None, at),
+        _ => (None, Some(csv.metadata.namespace.as_str()), csv.at()),
+    };
+    let of_csv = of_csv.filter(|own| bundle.layout == Layout::Lone && !own.eq_ignore_ascii_case("placeholder"));
+    let ladder = [
+        of_subscription,
+        settings.install_namespace.as_deref(),
+        of_csv,
+        of_only_group,
+        settings.destination_namespace.as_deref(),
+    ];
+    if let Some(namespace) = ladder.into_iter().flatten().find(|namespace| !namespace.is_empty()) {
+        return namespace.into();
+    }
+    let suggested =
+        Some(csv.annotation("operatorframework.io/suggested-namespace")).filter(|namespace| !namespace.is_empty());
+    let is_counterpart =
+        |install: &Install| install.csv.as_deref().is_some_and(|other| name_stem(other) == name_stem(csv.name()));
+    context.guess_namespace(bundle.operator(), suggested.unwrap_or(bundle.operator()), is_counterpart, at, out)
+}
+
+/// Why `first` and `second`, which share a package or the stem of their CSV's name, cannot share a namespace.
+fn clash(first: &Bundle, second: &Bundle, namespace: &str) -> Option<Diagnostic> {
+    let (one, other) = (&first.csv, &second.csv);
+    let packages = [&first.metadata.package, &second.metadata.package];
+    if one.name == other.name {
+        return (one.digest != other.digest).then(|| Diagnostic { level: Level::Fault, ..given_twice(one, other) });
+    }
+    (packages[0] == packages[1] || packages.iter().any(|package| package.is_empty())).then(|| {
+        Diagnostic::fault(format!(
+            "several versions of {:?} would install into the namespace {namespace:?}",
+            name_stem(&one.name)
+        ))
+        .at(&one.at)
+        .at(&other.at)
+        .help("name one version as PATH, choose with --pin, or add a Subscription that picks one")
+    })
+}
+
+fn targets(
+    context: &Context,
+    groups: &[&Group],
+    csv: Manifest<Csv>,
+    namespace: &str,
+    out: &mut Expansion,
+) -> Result<(Targets, String), Diagnostic> {
+    let supports = |targets: &Targets| targets.required_modes(namespace).iter().all(|&mode| csv.supports(mode));
+    let unsupported = |targets: &Targets, by: &str| {
+        let needed: Vec<String> = targets.required_modes(namespace).iter().map(|mode| format!("{mode:?}")).collect();
+        Diagnostic::error(format!(
+            "{:?} supports {}, but {by} needs {}",
+            csv.name(),
+            csv.supported_modes(),
+            needed.join(" and ")
+        ))
+        .at(csv.at())
+        .help("choose targets that it supports: with --target-namespaces, or in the namespace's OperatorGroup")
+    };
+    let flag = Targets::from_setting(context.settings);
+    match (groups, flag) {
+        ([group], flag) => {
+            let (targets, at) = (group.targets(context, out)?, group.manifest.at());
+            if flag.is_some_and(|flag| flag != targets) {
+                out.say(
+                    Diagnostic::warning("--target-namespaces is ignored where the input has an OperatorGroup").at(at),
+                );
+            }
+            if !supports(&targets) {
+                return Err(unsupported(&targets, "its OperatorGroup").at(at));
+            }
+            Ok((targets, format!("OperatorGroup {}", group.manifest.name())))
+        }
+        ([_, _, ..], _) => Err(Diagnostic::error(format!(
+            "the namespace {namespace:?} has several OperatorGroups, so OLM installs nothing there"
+        ))
+        .at_each(groups.iter().map(|group| group.manifest.at()))
+        .help("keep one")),
+        ([], Some(targets)) if supports(&targets) => Ok((targets, "--target-namespaces".into())),
+        ([], Some(targets)) => Err(unsupported(&targets, "--target-namespaces")),
+        ([], None) => {
+            let own = Targets::Only([namespace.to_owned()].into());
+            let choices = match context.purpose {
+                _ if GLOBAL_NAMESPACES.contains(&namespace) => vec![Targets::All],
+                Purpose::Render => vec![own, Targets::All],
+                Purpose::Report => vec![Targets::All, own],
+            };
+            let targets = choices.iter().find(|targets| supports(targets)).unwrap_or(&choices[0]);
+            if !supports(targets) {
+                out.say(Diagnostic {
+                    level: Level::Fault,
+                    ..unsupported(targets, "the OperatorGroup assumed for its namespace")
+                });
+            }
+            let scope = if *targets == Targets::All { "all namespaces" } else { "the operator's own namespace" };
+            out.say(
+                Diagnostic::assumption(format!(
+                    "the OperatorGroup, which is not in the input, targets {scope} (set it with --target-namespaces)"
+                ))
+                .at(csv.at()),
+            );
+            Ok((targets.clone(), "the assumed OperatorGroup".into()))
+        }
+    }
+}
+
+/// Says where the CSV will not do what its author meant.
+fn warn_of_mistakes(bundle: &Bundle, csv: Manifest<Csv>, out: &mut Expansion) {
+    csv.warn_of_unknown_keys("OLM", &mut out.diagnostics);
+    if bundle.layout.folder().is_some() && !csv.document.leads_file {
+        out.say(
+            Diagnostic::warning(
+                "OLM reads only the first document of a bundle's file, and would not find this CSV in the image",
+            )
+            .at(csv.at())
+            .help("put it first: even a comment or a blank line before `---` counts as a document"),
+        );
+    }
+    let strategy = csv.strategy();
+    for entry in strategy.permissions.iter().chain(&strategy.cluster_permissions).filter(|entry| entry.rules.is_none())
+    {
+        out.say(
+            Diagnostic::fault("the API server would refuse this CSV: a permission entry has no `rules`")
+                .at(&csv.at().on(entry.line()))
+                .help("give it rules, or `rules: []`"),
+        );
+    }
+}

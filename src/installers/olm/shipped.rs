@@ -1,0 +1,97 @@
+//! RBAC files that a bundle ships beside its CSV.
+
+use std::collections::BTreeMap;
+
+use super::{Placed, Stamp};
+use crate::catalog::Layout;
+use crate::catalog::bundle::is_rbac;
+use crate::diagnostic::Diagnostic;
+use crate::input::Document;
+use crate::installers::Expansion;
+use crate::manifests::rbac::{Lookalike, RoleOrBinding, ServiceAccount};
+use crate::rbac::{Object, Origin};
+use crate::yaml::KeyCase;
+
+pub fn objects(operator: &Placed, stamp: Stamp, out: &mut Expansion) -> Vec<Object> {
+    let mut documents: Vec<&Document> = operator.bundle.shipped.iter().map(AsRef::as_ref).collect();
+    // From an image the first of two files wins; from a catalog, the last.
+    if operator.bundle.layout == Layout::Inline {
+        documents.reverse();
+    }
+    let mut kept = BTreeMap::new();
+    for document in documents {
+        if !is_rbac(document) {
+            warn_of_stray(document, out);
+            continue;
+        }
+        if !document.leads_file && document.parse_error().is_none() {
+            out.say(
+                Diagnostic::incomplete(
+                    "OLM reads only the first document of a bundle's file, so it never creates this object",
+                )
+                .at(&document.at)
+                .help("give it a file of its own; even a comment or a blank line before `---` counts as a document"),
+            );
+            continue;
+        }
+        let Some(object) = read(document, KeyCase::Folded, operator.name(), &operator.namespace, out) else { continue };
+        let (first, _) = kept.entry(object.id.clone()).or_insert((document, stamp.managed(object)));
+        if first.digest != document.digest {
+            out.say(
+                Diagnostic::warning(format!(
+                    "the bundle ships {} {:?} twice, and OLM ignores this one",
+                    document.kind, document.name
+                ))
+                .at(&document.at)
+                .help("rename or remove one"),
+            );
+        }
+    }
+    kept.into_values().map(|(_, object)| object).collect()
+}
+
+fn warn_of_stray(document: &Document, out: &mut Expansion) {
+    if document.is::<Lookalike>() && document.parse_error().is_none() {
+        out.say(
+            Diagnostic::incomplete(format!(
+                "this {} of {:?} is not counted as RBAC, though OLM may go by its kind alone",
+                document.kind, document.api_version
+            ))
+            .at(&document.at)
+            .help("if it is RBAC, correct its `apiVersion`"),
+        );
+    } else if document.drives_install {
+        out.say(
+            Diagnostic::warning(format!("a bundle cannot ship a {}, so this one is ignored", document.kind))
+                .at(&document.at)
+                .help("move it out of `manifests/`"),
+        );
+    }
+}
+
+/// A shipped object as either OLM creates it: moved into `namespace`, with its subjects as written.
+pub fn read(document: &Document, case: KeyCase, csv: &str, namespace: &str, out: &mut Expansion) -> Option<Object> {
+    let origin = Origin::new(&document.at, format!("shipped in the bundle of {csv}"));
+    if document.is::<ServiceAccount>() {
+        return Some(out.diagnostics.ok(document.read::<ServiceAccount>(case))?.to_object(namespace, origin));
+    }
+    let manifest = out.diagnostics.ok(document.read::<RoleOrBinding>(case))?;
+    manifest.warn_of_unknown_keys("OLM", &mut out.diagnostics);
+    let object = manifest.to_object(namespace, origin);
+    let accounts = object.subjects().iter().filter(|subject| subject.kind == "ServiceAccount");
+    // Accounts of the platform, such as its Prometheus, are bound on purpose.
+    let is_leftover = |written: &&str| {
+        *written != namespace
+            && !matches!(*written, "openshift-monitoring" | "openshift-user-workload-monitoring" | "kube-system")
+    };
+    for leftover in accounts.filter_map(|account| account.namespace.as_deref()).filter(is_leftover) {
+        out.say(
+            Diagnostic::warning(format!(
+                "OLM does not rewrite subjects, so this binds an account in {leftover:?}, not in {namespace:?}"
+            ))
+            .at(&document.at)
+            .help("whoever controls that namespace gets this access; install there, or have the bundle corrected"),
+        );
+    }
+    Some(object)
+}

@@ -1,0 +1,225 @@
+//! OLM v1, as of v1.11 (operator-framework/operator-controller, df2c201).
+
+mod account;
+mod refusals;
+
+use std::collections::BTreeSet;
+
+use super::placement::read_csv;
+use super::{copies, names, shipped};
+use crate::catalog::bundle::is_rbac;
+use crate::catalog::{Bundle, Route};
+use crate::diagnostic::Diagnostic;
+use crate::input::Manifest;
+use crate::installers::{Context, Expansion, Install, Installer};
+use crate::manifests::csv::{Csv, Mode, Permission, or_default_account};
+use crate::manifests::olm::{self, ClusterExtension};
+use crate::rbac::validate::is_dns_label;
+use crate::rbac::{Class, Kind, Object, Origin, labels, service_account};
+use crate::settings::Release;
+use crate::yaml::KeyCase;
+
+pub const INSTALLER: Installer = Installer { kinds: &[olm::CLUSTER_EXTENSION, olm::CLUSTER_CATALOG], expand };
+
+const WATCH_ANNOTATION: &str = "olm.operatorframework.io/watch-namespace";
+
+/// What differs between releases.
+struct Generation {
+    /// A promoted role gains a rule for namespaces, which is also hashed into its name.
+    adds_namespaces_rule: bool,
+    makes_deployment_accounts: bool,
+    has_webhooks: bool,
+    reads_watch_annotation: bool,
+    reads_watch_config: bool,
+    uses_installer_account: bool,
+}
+
+impl Generation {
+    /// Without a release, the latest, except that an installer account counts: OpenShift still requires one.
+    fn of(release: Option<Release>) -> Self {
+        let since = |minor, patch| release.is_none_or(|release| release >= Release(1, minor, patch));
+        Self {
+            adds_namespaces_rule: since(3, 0),
+            makes_deployment_accounts: !since(3, 0),
+            has_webhooks: since(3, 0),
+            reads_watch_annotation: since(2, 0) && !since(6, 0),
+            reads_watch_config: since(5, 1),
+            uses_installer_account: release.is_none() || !since(11, 0),
+        }
+    }
+}
+
+struct Extension<'a> {
+    manifest: Manifest<'a, ClusterExtension>,
+    generation: Generation,
+    namespace: &'a str,
+    /// `None` is all namespaces.
+    watched: Option<&'a str>,
+}
+
+/// A bundle, with the RBAC that OLM renders from it.
+struct Rendered<'a> {
+    bundle: &'a Bundle,
+    csv: Manifest<'a, Csv>,
+    objects: Vec<Object>,
+}
+
+fn expand(context: &Context, out: &mut Expansion) {
+    for selection in context.selections {
+        if let Route::Extension { document, previous } = &selection.route {
+            let installed = document
+                .read(KeyCase::Exact)
+                .and_then(|manifest| install(context, manifest, &selection.bundle, previous.as_deref(), out));
+            out.diagnostics.ok(installed);
+        }
+    }
+}
+
+fn install(
+    context: &Context,
+    manifest: Manifest<ClusterExtension>,
+    bundle: &Bundle,
+    previous: Option<&Bundle>,
+    out: &mut Expansion,
+) -> Result<(), Diagnostic> {
+    let namespace = manifest.value.spec.namespace.as_str();
+    if !is_dns_label(namespace) {
+        return Err(Diagnostic::error("a ClusterExtension needs a valid `spec.namespace`")
+            .at(manifest.at())
+            .help("name the namespace to install into"));
+    }
+    let generation = Generation::of(context.settings.olm_v1_version);
+    let watched = watch_namespace(manifest, &generation, out).map_err(|error| error.at(manifest.at()))?;
+    let extension = Extension { manifest, generation, namespace, watched };
+    let rendered = extension.render(bundle, out)?;
+    extension.check_mode(rendered.csv)?;
+    for refusal in refusals::of(&rendered, &extension.generation) {
+        out.say(
+            Diagnostic::error(format!("OLM v1 refuses this bundle: {refusal}"))
+                .at(rendered.csv.at())
+                .help("install it with a Subscription, or choose another version"),
+        );
+    }
+    let previous = previous.map(|bundle| extension.render(bundle, &mut Expansion::default())).transpose()?;
+    account::add(&extension, &rendered, previous.as_ref(), context.settings, out);
+
+    let mode = format!("watches {}", watched.unwrap_or("all namespaces"));
+    out.installs.push(Install {
+        csv: Some(rendered.csv.name().into()),
+        ..Install::of(manifest.document, Some(namespace), mode)
+    });
+    // OLM refuses objects that already exist, unless these let Helm adopt them.
+    let managed = labels([("app.kubernetes.io/managed-by", "Helm")]);
+    let release =
+        labels([("meta.helm.sh/release-name", manifest.name()), ("meta.helm.sh/release-namespace", namespace)]);
+    out.add(rendered.objects.into_iter().map(|mut object| {
+        object.annotations.extend(release.clone());
+        object.labelled(&managed)
+    }));
+    Ok(())
+}
+
+fn watch_namespace<'a>(
+    manifest: Manifest<'a, ClusterExtension>,
+    generation: &Generation,
+    out: &mut Expansion,
+) -> Result<Option<&'a str>, Diagnostic> {
+    let config = &manifest.value.spec.config.inline;
+    if let Some(unknown) = config.keys().find(|key| !matches!(key.as_str(), "watchNamespace" | "deploymentConfig")) {
+        return Err(Diagnostic::error(format!("OLM v1 refuses the key {unknown:?} in `spec.config.inline`"))
+            .help("the keys are watchNamespace and deploymentConfig"));
+    }
+    let configured =
+        config.get("watchNamespace").filter(|value| !value.is_null()).map(|value| value.as_str().unwrap_or_default());
+    if configured.is_some() && !generation.reads_watch_config {
+        return Err(Diagnostic::error("OLM v1 has `watchNamespace` only from v1.5.1")
+            .help("correct --olm-v1-version, or remove it"));
+    }
+    let annotated = manifest.value.metadata.annotations.get(WATCH_ANNOTATION).map(String::as_str);
+    if annotated.is_some() && !generation.reads_watch_annotation {
+        out.say(
+            Diagnostic::warning(format!("only OLM v1.2 to v1.5 read the annotation `{WATCH_ANNOTATION}`"))
+                .at(manifest.at())
+                .help("set --olm-v1-version, or use `spec.config.inline.watchNamespace`"),
+        );
+    }
+    match configured.or(annotated.filter(|_| generation.reads_watch_annotation)) {
+        Some(watched) if !is_dns_label(watched) => {
+            Err(Diagnostic::error("the watch namespace is not a valid namespace")
+                .help("name one namespace, or remove it to watch all"))
+        }
+        watched => Ok(watched),
+    }
+}
+
+impl Extension<'_> {
+    fn check_mode(&self, csv: Manifest<Csv>) -> Result<(), Diagnostic> {
+        let needed = match self.watched {
+            None => Mode::AllNamespaces,
+            Some(watched) if watched == self.namespace => Mode::OwnNamespace,
+            Some(_) => Mode::SingleNamespace,
+        };
+        if csv.supports(needed) {
+            return Ok(());
+        }
+        Err(Diagnostic::error(format!("{:?} supports {}, but this ClusterExtension needs {needed:?}", csv.name(), csv.supported_modes()))
+            .at(self.manifest.at())
+            .help("set `spec.config.inline.watchNamespace` to the install namespace for OwnNamespace, to another for SingleNamespace, or remove it for AllNamespaces"))
+    }
+
+    fn render<'b>(&self, bundle: &'b Bundle, out: &mut Expansion) -> Result<Rendered<'b>, Diagnostic> {
+        // Unlike v0, v1 matches keys exactly.
+        let csv = read_csv(bundle, KeyCase::Exact)?;
+        csv.warn_of_unknown_keys("OLM v1", &mut out.diagnostics);
+        let (name, strategy) = (csv.name(), csv.value.strategy());
+        bundle.shipped.iter().filter_map(|document| document.parse_error()).for_each(|error| out.say(error.clone()));
+        let shipped = bundle.shipped.iter().filter(|document| is_rbac(document));
+        let mut objects: Vec<Object> =
+            shipped.filter_map(|document| shipped::read(document, KeyCase::Exact, name, self.namespace, out)).collect();
+
+        let entries = || strategy.permissions.iter().chain(&strategy.cluster_permissions);
+        let mut accounts: BTreeSet<&str> =
+            entries().map(|entry| or_default_account(&entry.service_account_name)).collect();
+        accounts.extend(
+            strategy
+                .deployments
+                .iter()
+                .filter(|_| self.generation.makes_deployment_accounts)
+                .map(|deployment| deployment.account()),
+        );
+        accounts.remove("default");
+        for shipped in objects.iter().filter(|object| object.id.kind == Kind::ServiceAccount) {
+            accounts.remove(shipped.id.name.as_str());
+        }
+        let origin = Origin::new(csv.at(), format!("account of {name}"));
+        objects.extend(accounts.into_iter().map(|account| Object::account(self.namespace, account, &origin)));
+
+        let mut grant = |entry: &Permission, line, scope, step: String, class| {
+            let account = or_default_account(&entry.service_account_name);
+            let role_name = names::hashed_name(&format!("{name}-{account}"), entry, names::V1_RADIX);
+            let origin = Origin::new(&csv.at().on(line), step).of_class(class);
+            let role = Object::role_sharing(scope, &role_name, entry.rules.clone().unwrap_or_default(), &origin);
+            objects.extend(role.bound_to(vec![service_account(Some(self.namespace), account)]));
+        };
+        for entry in &strategy.cluster_permissions {
+            let class = if self.watched.is_some() { Class::WiderThanTarget } else { Class::Installed };
+            grant(entry, entry.line(), None, format!("clusterPermissions of {name}"), class);
+        }
+        for entry in &strategy.permissions {
+            if self.watched.is_some() {
+                grant(entry, entry.line(), self.watched, format!("permissions of {name}"), Class::Installed);
+                continue;
+            }
+            let mut promoted = Permission::clone(entry);
+            if self.generation.adds_namespaces_rule {
+                promoted.rules = Some(copies::with_namespaces_rule(entry.rules.as_deref().unwrap_or_default()));
+            }
+            let step = format!(
+                "permissions of {name}, promoted to cluster scope by ClusterExtension {}",
+                self.manifest.name()
+            );
+            grant(&promoted, entry.line(), None, step, Class::Promoted);
+        }
+        Ok(Rendered { bundle, csv, objects })
+    }
+}

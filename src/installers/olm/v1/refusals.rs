@@ -1,0 +1,115 @@
+//! The bundles that OLM v1 will not install.
+
+use std::collections::BTreeSet;
+
+use super::{Generation, Rendered};
+use crate::catalog::Layout;
+use crate::manifests::csv::{Csv, Mode};
+use crate::manifests::olm::V1_GROUP;
+use crate::rbac::validate::is_dns_subdomain;
+
+pub const CRD: &str = "CustomResourceDefinition";
+pub const CONVERSION: &str = "ConversionWebhook";
+
+/// The kinds that a bundle may ship, and that OLM moves into the install namespace.
+pub const NAMESPACED_KINDS: [&str; 11] = [
+    "ConfigMap",
+    "NetworkPolicy",
+    "PodDisruptionBudget",
+    "PodMonitor",
+    "PrometheusRule",
+    "Role",
+    "RoleBinding",
+    "Secret",
+    "Service",
+    "ServiceAccount",
+    "ServiceMonitor",
+];
+
+/// The others that it may ship, whose namespace stays as written.
+const OTHER_KINDS: [&str; 10] = [
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "ConsoleCLIDownload",
+    "ConsoleLink",
+    "ConsolePlugin",
+    "ConsoleQuickStart",
+    "ConsoleYAMLSample",
+    CRD,
+    "PriorityClass",
+    "VerticalPodAutoscaler",
+];
+
+pub fn of(rendered: &Rendered, generation: &Generation) -> Vec<String> {
+    let (bundle, csv) = (rendered.bundle, rendered.csv.value);
+    let mut refusals = Vec::new();
+    if matches!(bundle.layout, Layout::PackageVersion(_)) {
+        refusals.push("it is in the old package layout".into());
+    }
+    if !csv.spec.api_services.owned.is_empty() {
+        refusals.push("it owns APIServices".into());
+    }
+    let mut crds = BTreeSet::new();
+    for document in bundle.shipped.iter().filter(|document| document.parse_error().is_none()) {
+        let (kind, name) = (document.kind.as_str(), &document.name);
+        if !NAMESPACED_KINDS.contains(&kind) && !OTHER_KINDS.contains(&kind) {
+            refusals.push(format!("it ships a {kind:?}"));
+        } else if document.api_version.is_empty() {
+            refusals.push(format!("its {kind} {name:?} has no `apiVersion`"));
+        } else if kind == CRD && !crds.insert(name) {
+            refusals.push(format!("it ships the CRD {name:?} twice"));
+        }
+    }
+    // A lone CSV says nothing of what its bundle ships.
+    let missing = csv.spec.crds.owned.iter().filter(|crd| bundle.layout != Layout::Lone && !crds.contains(&crd.name));
+    refusals.extend(missing.map(|crd| format!("it owns the CRD {:?} and does not ship it", crd.name)));
+    let mut deployments = BTreeSet::new();
+    for name in csv.strategy().deployments.iter().map(|deployment| &deployment.name) {
+        if !deployments.insert(name) || !is_dns_subdomain(name) {
+            refusals.push(format!("the Deployment name {name:?} is repeated or invalid"));
+        }
+    }
+    if !csv.spec.webhooks.is_empty() && !generation.has_webhooks {
+        refusals.push("it has webhooks, which need v1.3 or later".into());
+    }
+    refusals.extend(of_webhooks(csv, &deployments));
+    refusals
+}
+
+fn of_webhooks(csv: &Csv, deployments: &BTreeSet<&String>) -> Vec<String> {
+    let (mut refusals, mut names, mut converted) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+    let owned: BTreeSet<&String> = csv.spec.crds.owned.iter().map(|crd| &crd.name).collect();
+    let has_narrow_mode =
+        [Mode::OwnNamespace, Mode::SingleNamespace, Mode::MultiNamespace].iter().any(|&mode| csv.supports(mode));
+    for webhook in &csv.spec.webhooks {
+        let mut refuse = |why: &str| refusals.push(format!("the webhook {:?} {why}", webhook.generate_name));
+        if !deployments.contains(&webhook.deployment_name) {
+            refuse("names an unknown Deployment");
+        }
+        if !is_dns_subdomain(&webhook.generate_name) || !names.insert((&webhook.kind, &webhook.generate_name)) {
+            refuse("has a repeated or invalid name");
+        }
+        if webhook.kind == CONVERSION {
+            if has_narrow_mode {
+                refuse("converts, while a mode other than AllNamespaces is supported");
+            }
+            if !webhook.conversion_crds.iter().all(|crd| owned.contains(crd) && converted.insert(crd)) {
+                refuse("converts a CRD that is not owned, or that another webhook converts");
+            }
+            continue;
+        }
+        let guards_webhooks =
+            |resource: &String| resource == "*" || resource.trim_end_matches('s').ends_with("webhookconfiguration");
+        let is_forbidden = webhook.rules.iter().any(|rule| {
+            rule.api_groups.iter().any(|group| match group.as_str() {
+                "*" | V1_GROUP => true,
+                "admissionregistration.k8s.io" => rule.resources.iter().any(guards_webhooks),
+                _ => false,
+            })
+        });
+        if is_forbidden {
+            refuse("has a rule on every group, on OLM's own, or on webhook configurations");
+        }
+    }
+    refusals
+}

@@ -1,0 +1,23 @@
+//! The sizes past which rolecast refuses its input. `docs/input.md` states them for users.
+
+pub const MIB: usize = 1 << 20;
+
+/// One file, or standard input. Catalog files are read in pieces and may be larger.
+pub const FILE_BYTES: usize = 256 * MIB;
+
+/// Keys and values in one document.
+pub const DOCUMENT_NODES: usize = 4_000_000;
+
+/// Lists and maps inside each other.
+pub const NESTING: usize = 200;
+
+/// Aliases may repeat this many times a document's own size, and at most [`ALIAS_BYTES`].
+pub const ALIAS_FACTOR: usize = 200;
+pub const ALIAS_BYTES: usize = 16 * MIB;
+
+/// The computed set, in objects and in approximate bytes of YAML.
+pub const OUTPUT_OBJECTS: usize = 1_000_000;
+pub const OUTPUT_BYTES: usize = 512 * MIB;
+
+/// Steps spent on comparing one rule with the rules that might cover it, beyond a linear share.
+pub const COMPARISON_STEPS: usize = 20_000_000;

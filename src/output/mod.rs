@@ -1,0 +1,5 @@
+//! Writes the RBAC set: as a stream, as a folder, or into a list of other objects.
+
+pub mod folder;
+mod manifest;
+pub mod stream;

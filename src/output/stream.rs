@@ -1,0 +1,68 @@
+//! Objects as text.
+
+use super::manifest;
+use crate::input::Generated;
+use crate::parallel;
+use crate::rbac::Object;
+use crate::yaml::{self, Node};
+
+/// A YAML stream under rolecast's header.
+pub fn yaml(objects: &[Object], header: Generated) -> String {
+    each(header.header(), objects, write_document)
+}
+
+/// YAML documents to follow others.
+pub fn more_documents(objects: &[Object]) -> String {
+    each("", objects, write_document)
+}
+
+/// Items for a block list whose dashes are at `indent`.
+pub fn block_items(objects: &[Object], indent: usize) -> String {
+    each("", objects, |out, object| yaml::write_document(out, &Node::list([object]), indent))
+}
+
+/// Items for a JSON or flow list, each after a comma.
+pub fn flow_items(objects: &[Object]) -> String {
+    each("", objects, |out, object| {
+        out.push_str(", ");
+        yaml::write_flow(out, &object);
+    })
+}
+
+/// A `v1` `List`.
+pub fn json(objects: &[Object]) -> String {
+    let items = each("", objects, |out, object| {
+        out.push(',');
+        for line in serde_json::to_string_pretty(&object).unwrap_or_default().lines() {
+            out.push_str("\n    ");
+            out.push_str(line);
+        }
+    });
+    format!(
+        "{{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n  \"items\": [{}\n  ]\n}}\n",
+        items.trim_start_matches(',')
+    )
+}
+
+/// The content of one object's file.
+pub(super) fn file(object: &Object, header: Generated) -> String {
+    let mut text = String::from(header.header());
+    yaml::write_document(&mut text, &manifest::tree(object), 0);
+    text
+}
+
+fn write_document(out: &mut String, object: Node) {
+    out.push_str("---\n");
+    yaml::write_document(out, &object, 0);
+}
+
+fn each(start: &str, objects: &[Object], write: impl Fn(&mut String, Node) + Sync) -> String {
+    let batches: Vec<&[Object]> = objects.chunks(256).collect();
+    let mut texts = parallel::map(&batches, |batch| {
+        let mut text = String::new();
+        batch.iter().for_each(|object| write(&mut text, manifest::tree(object)));
+        text
+    });
+    texts.insert(0, start.into());
+    texts.concat()
+}

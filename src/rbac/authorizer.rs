@@ -1,0 +1,260 @@
+//! Who holds which rules where, on a cluster with the given objects and Kubernetes' defaults.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use foldhash::{HashMap, HashSet};
+use k8s_openapi::api::rbac::v1::Subject;
+
+use super::access::{Request, Target};
+use super::aggregation::Aggregation;
+use super::index::{RuleIndex, SubresourceWildcards};
+use super::{Body, Class, Identity, Kind, Object, Rule, defaults};
+use crate::diagnostic::Location;
+use crate::yaml::Located;
+
+/// This group skips authorization altogether.
+pub const MASTERS: &str = "system:masters";
+pub const AUTHENTICATED: &str = "system:authenticated";
+pub const UNAUTHENTICATED: &str = "system:unauthenticated";
+pub const ANONYMOUS: &str = "system:anonymous";
+pub const ALL_ACCOUNTS: &str = "system:serviceaccounts";
+
+/// People are bound to these on every cluster, so what they gain counts with no binding in sight.
+pub const USER_FACING_ROLES: [&str; 3] = ["admin", "edit", "view"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+pub enum HolderKind {
+    ServiceAccount,
+    User,
+    Group,
+    /// One of [`USER_FACING_ROLES`].
+    ClusterRole,
+}
+
+/// A subject, in one spelling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+pub struct Holder<'a> {
+    pub kind: HolderKind,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub namespace: &'a str,
+    pub name: &'a str,
+}
+
+impl<'a> Holder<'a> {
+    /// A service account is also the user `system:serviceaccount:<namespace>:<name>`.
+    pub fn user(name: &'a str) -> Self {
+        let account = name.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':'));
+        match account.filter(|(namespace, name)| !namespace.is_empty() && !name.is_empty() && !name.contains(':')) {
+            Some((namespace, name)) => Self { kind: HolderKind::ServiceAccount, namespace, name },
+            None => Self { kind: HolderKind::User, namespace: "", name },
+        }
+    }
+
+    pub fn group(name: &'a str) -> Self {
+        Self { kind: HolderKind::Group, namespace: "", name }
+    }
+
+    pub fn of(subject: &'a Subject, binding: &'a Object) -> Option<Self> {
+        match subject.kind.as_str() {
+            "User" => Some(Self::user(&subject.name)),
+            "Group" => Some(Self::group(&subject.name)),
+            "ServiceAccount" => {
+                let namespace = subject.namespace.as_deref().unwrap_or(&binding.id.namespace);
+                Some(Self { kind: HolderKind::ServiceAccount, namespace, name: &subject.name })
+            }
+            _ => None,
+        }
+    }
+
+    /// The groups that authentication adds to every request of this holder.
+    pub fn implied_groups(&self) -> Vec<String> {
+        let of_one_namespace = self.name.strip_prefix(ALL_ACCOUNTS).is_some_and(|rest| rest.starts_with(':'));
+        match (self.kind, self.name) {
+            (HolderKind::ServiceAccount, _) => {
+                vec![ALL_ACCOUNTS.into(), format!("{ALL_ACCOUNTS}:{}", self.namespace), AUTHENTICATED.into()]
+            }
+            (HolderKind::User, ANONYMOUS) => vec![UNAUTHENTICATED.into()],
+            (HolderKind::Group, AUTHENTICATED | UNAUTHENTICATED) | (HolderKind::ClusterRole, _) => vec![],
+            (HolderKind::Group, _) if of_one_namespace => vec![ALL_ACCOUNTS.into(), AUTHENTICATED.into()],
+            _ => vec![AUTHENTICATED.into()],
+        }
+    }
+}
+
+impl fmt::Display for Holder<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind {
+            HolderKind::ServiceAccount => write!(f, "ServiceAccount {}/{}", self.namespace, self.name),
+            kind => write!(f, "{kind:?} {}", self.name),
+        }
+    }
+}
+
+/// One rule, and how a holder comes to have it.
+#[derive(Clone, Copy)]
+pub struct Grant<'a> {
+    pub holder: Holder<'a>,
+    /// `None` is cluster-wide.
+    pub scope: Option<&'a str>,
+    /// Absent when the holder is a ClusterRole.
+    pub binding: Option<&'a Object>,
+    /// The role in which the rule is written. Under aggregation, the binding names another.
+    pub role: &'a Object,
+    pub rule: &'a Located<Rule>,
+}
+
+impl<'a> Grant<'a> {
+    /// Whether this is more than what every cluster has.
+    pub fn is_from_input(&self) -> bool {
+        self.cause().origin.class != Class::Builtin
+    }
+
+    /// The object of the input to point at: the role, or the binding if the role is built in.
+    pub fn cause(&self) -> &'a Object {
+        self.binding.filter(|_| self.role.origin.class == Class::Builtin).unwrap_or(self.role)
+    }
+
+    pub fn at(&self) -> Location {
+        self.cause().origin.at.on(self.rule.line())
+    }
+}
+
+/// The rules of some roles. Holders of the same roles share one, and its index.
+struct RuleSet<'a> {
+    /// Each rule with the position of the bound role, and the role in which it is written.
+    rules: Vec<(usize, &'a Object, &'a Located<Rule>)>,
+    index: OnceCell<RuleIndex<'a>>,
+    distinct: OnceCell<HashSet<&'a Rule>>,
+}
+
+/// For each role that a holder has in one scope, the binding that gives it.
+struct Bound<'a> {
+    bindings: Vec<Option<&'a Object>>,
+    set: usize,
+}
+
+/// Everything that one holder has in one scope.
+#[derive(Clone, Copy)]
+pub struct Holding<'p, 'a> {
+    pub holder: Holder<'a>,
+    pub scope: Option<&'a str>,
+    bindings: &'p [Option<&'a Object>],
+    set: &'p RuleSet<'a>,
+}
+
+impl<'p, 'a> Holding<'p, 'a> {
+    pub fn grants(self) -> impl Iterator<Item = Grant<'a>> + use<'p, 'a> {
+        (0..self.set.rules.len()).map(move |position| self.grant(position))
+    }
+
+    /// The grants that allow `request`. URLs count only cluster-wide.
+    pub fn allowing(self, request: Request) -> impl Iterator<Item = Grant<'a>> + use<'p, 'a> {
+        let applies = self.scope.is_none() || !matches!(request.target, Target::Url(_));
+        let positions = if applies { self.index().allowing(request) } else { Vec::new() };
+        positions.into_iter().map(move |position| self.grant(position as usize))
+    }
+
+    pub fn index(self) -> &'p RuleIndex<'a> {
+        let rules = || self.set.rules.iter().map(|(.., rule)| &rule.1);
+        self.set.index.get_or_init(|| RuleIndex::new(rules(), SubresourceWildcards::Match))
+    }
+
+    /// Whether this very rule is held, which is far cheaper to tell than whether it is covered.
+    pub fn has_rule(self, rule: &Rule) -> bool {
+        self.set.distinct.get_or_init(|| self.set.rules.iter().map(|(.., rule)| &rule.1).collect()).contains(rule)
+    }
+
+    /// The grant at a position that the index gave.
+    pub fn grant(self, position: usize) -> Grant<'a> {
+        let (bound_role, role, rule) = self.set.rules[position];
+        Grant { holder: self.holder, scope: self.scope, binding: self.bindings[bound_role], role, rule }
+    }
+}
+
+type Place<'a> = (Holder<'a>, Option<&'a str>);
+
+pub struct Authorizer<'a> {
+    /// Sorted by holder and scope.
+    holdings: Vec<(Place<'a>, Bound<'a>)>,
+    sets: Vec<RuleSet<'a>>,
+    /// The objects given, without the defaults.
+    pub objects: &'a [Object],
+    /// Bindings whose role is neither given nor built in.
+    pub dangling: Vec<&'a Object>,
+}
+
+impl<'a> Authorizer<'a> {
+    /// Where several objects have one identity, all of them count.
+    pub fn new(objects: &'a [Object]) -> Self {
+        let everything = || objects.iter().chain(defaults::objects());
+        let mut roles: HashMap<&Identity, Vec<&Object>> = HashMap::default();
+        for role in everything().filter(|object| matches!(object.body, Body::Role { .. })) {
+            roles.entry(&role.id).or_default().push(role);
+        }
+        let mut bound: BTreeMap<Place, (Vec<&Identity>, Vec<Option<&Object>>)> = BTreeMap::new();
+        let mut bind = |place, role, binding| {
+            let (roles, bindings) = bound.entry(place).or_default();
+            roles.push(role);
+            bindings.push(binding);
+        };
+        let mut dangling = Vec::new();
+        for binding in everything().filter(|object| matches!(object.body, Body::Binding { .. })) {
+            let Some((&role, _)) = binding.bound_role().and_then(|role| roles.get_key_value(&role)) else {
+                dangling.push(binding);
+                continue;
+            };
+            let holders = binding.subjects().iter().filter_map(|subject| Holder::of(subject, binding));
+            for holder in holders.collect::<HashSet<_>>() {
+                bind((holder, binding.scope()), role, Some(binding));
+            }
+        }
+        for name in USER_FACING_ROLES {
+            if let Some((&role, _)) = roles.get_key_value(&Identity::new(Kind::ClusterRole, "", name)) {
+                bind((Holder { kind: HolderKind::ClusterRole, namespace: "", name }, None), role, None);
+            }
+        }
+
+        let aggregation = Aggregation::new(everything());
+        let (mut sets, mut set_of) = (Vec::new(), HashMap::default());
+        let mut holdings = Vec::with_capacity(bound.len());
+        for (place, (bound_roles, bindings)) in bound {
+            let set = *set_of.entry(bound_roles).or_insert_with_key(|bound_roles: &Vec<&Identity>| {
+                let mut rules = Vec::new();
+                for (position, id) in bound_roles.iter().enumerate() {
+                    for source in roles[id].iter().flat_map(|role| aggregation.sources(role)) {
+                        rules.extend(source.rules().iter().map(|rule| (position, source, rule)));
+                    }
+                }
+                sets.push(RuleSet { rules, index: OnceCell::new(), distinct: OnceCell::new() });
+                sets.len() - 1
+            });
+            holdings.push((place, Bound { bindings, set }));
+        }
+        Self { holdings, sets, objects, dangling }
+    }
+
+    /// By holder, and for each the cluster-wide holding first.
+    pub fn holdings(&self) -> impl Iterator<Item = Holding<'_, 'a>> {
+        (0..self.holdings.len()).map(|position| self.holding_at(position))
+    }
+
+    pub fn holding(&self, holder: Holder, scope: Option<&str>) -> Option<Holding<'_, 'a>> {
+        let found = self.holdings.binary_search_by(|(place, _)| Ord::cmp(&(place.0, place.1), &(holder, scope)));
+        found.ok().map(|position| self.holding_at(position))
+    }
+
+    /// The holdings that count for a request in `namespace` by `holder` as a member of `groups`.
+    pub fn applying(&self, holder: Holder, groups: &[String], namespace: Option<&str>) -> Vec<Holding<'_, 'a>> {
+        let holders = [holder].into_iter().chain(groups.iter().map(|group| Holder::group(group)));
+        let places =
+            holders.flat_map(|holder| namespace.map(Some).into_iter().chain([None]).map(move |scope| (holder, scope)));
+        places.filter_map(|(holder, scope)| self.holding(holder, scope)).collect()
+    }
+
+    fn holding_at(&self, position: usize) -> Holding<'_, 'a> {
+        let ((holder, scope), bound) = &self.holdings[position];
+        Holding { holder: *holder, scope: *scope, bindings: &bound.bindings, set: &self.sets[bound.set] }
+    }
+}

@@ -1,0 +1,21 @@
+//! Kubernetes RBAC itself: the objects, what the API server accepts, and what it allows.
+//!
+//! Nothing here knows about installers, files or output formats.
+
+pub mod access;
+mod aggregation;
+pub mod authorizer;
+pub mod defaults;
+pub mod index;
+mod object;
+pub mod resources;
+mod rule;
+pub mod selector;
+pub mod set;
+pub mod validate;
+
+pub use object::{
+    API_GROUP, AccountFields, Body, Class, Identity, Kind, Labels, Object, Origin, Rules, labels, named_subject,
+    service_account,
+};
+pub use rule::Rule;

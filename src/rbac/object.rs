@@ -1,0 +1,260 @@
+//! The five kinds of RBAC object, each with the reason that it exists.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{LocalObjectReference, ObjectReference};
+use k8s_openapi::api::rbac::v1::{AggregationRule, RoleRef, Subject};
+use serde::Deserialize;
+
+use super::Rule;
+use crate::diagnostic::Location;
+use crate::yaml::Located;
+
+pub const API_GROUP: &str = "rbac.authorization.k8s.io";
+
+pub type Labels = BTreeMap<String, String>;
+
+/// Shared, because OLM copies a role into every target namespace.
+pub type Rules = Arc<[Located<Rule>]>;
+
+pub fn labels<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Labels {
+    pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
+}
+
+/// In the order of the output.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+pub enum Kind {
+    #[default]
+    ClusterRole,
+    ClusterRoleBinding,
+    Role,
+    RoleBinding,
+    ServiceAccount,
+}
+
+impl Kind {
+    pub const ALL: [Kind; 5] =
+        [Kind::ClusterRole, Kind::ClusterRoleBinding, Kind::Role, Kind::RoleBinding, Kind::ServiceAccount];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::ClusterRole => "ClusterRole",
+            Kind::ClusterRoleBinding => "ClusterRoleBinding",
+            Kind::Role => "Role",
+            Kind::RoleBinding => "RoleBinding",
+            Kind::ServiceAccount => "ServiceAccount",
+        }
+    }
+
+    pub fn from_name(name: &str) -> Option<Kind> {
+        Kind::ALL.into_iter().find(|kind| kind.name() == name)
+    }
+
+    pub fn api_version(self) -> &'static str {
+        if self == Kind::ServiceAccount { "v1" } else { "rbac.authorization.k8s.io/v1" }
+    }
+
+    pub fn is_namespaced(self) -> bool {
+        !matches!(self, Kind::ClusterRole | Kind::ClusterRoleBinding)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Identity {
+    pub kind: Kind,
+    /// Empty for the cluster-scoped kinds.
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Identity {
+    /// Drops the namespace of a cluster-scoped kind, as the API server does.
+    pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
+        Self { kind, namespace: if kind.is_namespaced() { namespace.into() } else { String::new() }, name: name.into() }
+    }
+
+    /// `namespace/name`, or the name alone.
+    pub fn path(&self) -> String {
+        if self.namespace.is_empty() { self.name.clone() } else { format!("{}/{}", self.namespace, self.name) }
+    }
+}
+
+/// As a diagnostic names it, with the input's text in quotes.
+impl fmt::Display for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {:?}", self.kind.name(), self.path())
+    }
+}
+
+/// What later stages need to know about how an object came to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Class {
+    Installed,
+    /// Namespaced permissions that OLM made cluster-wide.
+    Promoted,
+    /// Cluster permissions of an operator that was pointed at some namespaces only.
+    WiderThanTarget,
+    /// RBAC that stands in the input as it is.
+    Plain,
+    /// One of Kubernetes' default roles and bindings.
+    Builtin,
+}
+
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub at: Location,
+    /// The installer's step, for a reviewer to read.
+    pub step: Arc<str>,
+    pub class: Class,
+}
+
+impl Origin {
+    pub fn new(at: &Location, step: impl Into<Arc<str>>) -> Self {
+        Self { at: at.clone(), step: step.into(), class: Class::Installed }
+    }
+
+    pub fn of_class(self, class: Class) -> Self {
+        Self { class, ..self }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AccountFields {
+    pub automount_token: Option<bool>,
+    pub image_pull_secrets: Vec<LocalObjectReference>,
+    pub secrets: Vec<ObjectReference>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Body {
+    Account(AccountFields),
+    Role { rules: Rules, aggregation: Option<AggregationRule> },
+    Binding { role: RoleRef, subjects: Vec<Subject> },
+}
+
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub id: Identity,
+    pub labels: Labels,
+    pub annotations: Labels,
+    pub body: Body,
+    pub origin: Origin,
+}
+
+pub fn service_account(namespace: Option<&str>, name: &str) -> Subject {
+    Subject { api_group: None, kind: "ServiceAccount".into(), name: name.into(), namespace: namespace.map(Into::into) }
+}
+
+/// A subject of kind `User` or `Group`.
+pub fn named_subject(kind: &str, name: &str) -> Subject {
+    Subject { api_group: Some(API_GROUP.into()), kind: kind.into(), name: name.into(), namespace: None }
+}
+
+impl Object {
+    fn new(id: Identity, body: Body, origin: &Origin) -> Self {
+        Self { id, labels: Labels::new(), annotations: Labels::new(), body, origin: origin.clone() }
+    }
+
+    pub fn account(namespace: &str, name: &str, origin: &Origin) -> Self {
+        Self::new(Identity::new(Kind::ServiceAccount, namespace, name), Body::Account(AccountFields::default()), origin)
+    }
+
+    /// A Role, or without a namespace a ClusterRole.
+    pub fn role<R>(namespace: Option<&str>, name: &str, rules: impl IntoIterator<Item = R>, origin: &Origin) -> Self
+    where
+        R: Into<Located<Rule>>,
+    {
+        Self::role_sharing(namespace, name, rules.into_iter().map(Into::into).collect(), origin)
+    }
+
+    pub fn role_sharing(namespace: Option<&str>, name: &str, rules: Rules, origin: &Origin) -> Self {
+        let kind = if namespace.is_some() { Kind::Role } else { Kind::ClusterRole };
+        let id = Identity::new(kind, namespace.unwrap_or_default(), name);
+        Self::new(id, Body::Role { rules, aggregation: None }, origin)
+    }
+
+    /// A RoleBinding, or without a namespace a ClusterRoleBinding.
+    pub fn binding(
+        namespace: Option<&str>,
+        name: &str,
+        (role_kind, role_name): (Kind, &str),
+        subjects: Vec<Subject>,
+        origin: &Origin,
+    ) -> Self {
+        let kind = if namespace.is_some() { Kind::RoleBinding } else { Kind::ClusterRoleBinding };
+        let role = RoleRef { api_group: API_GROUP.into(), kind: role_kind.name().into(), name: role_name.into() };
+        Self::new(Identity::new(kind, namespace.unwrap_or_default(), name), Body::Binding { role, subjects }, origin)
+    }
+
+    /// This role, and a binding to it of the same name and scope.
+    pub fn bound_to(self, subjects: Vec<Subject>) -> [Object; 2] {
+        let binding = Self::binding(self.scope(), &self.id.name, (self.id.kind, &self.id.name), subjects, &self.origin);
+        [self, binding]
+    }
+
+    pub fn labelled(mut self, labels: &Labels) -> Self {
+        self.labels.extend(labels.clone());
+        self
+    }
+
+    /// The namespace, or `None` for cluster scope.
+    pub fn scope(&self) -> Option<&str> {
+        self.id.kind.is_namespaced().then_some(&self.id.namespace)
+    }
+
+    pub fn rules(&self) -> &[Located<Rule>] {
+        match &self.body {
+            Body::Role { rules, .. } => rules,
+            _ => &[],
+        }
+    }
+
+    pub fn aggregation(&self) -> Option<&AggregationRule> {
+        match &self.body {
+            Body::Role { aggregation, .. } => aggregation.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn subjects(&self) -> &[Subject] {
+        match &self.body {
+            Body::Binding { subjects, .. } => subjects,
+            _ => &[],
+        }
+    }
+
+    /// The role that a binding refers to, if its kind is one that the binding can refer to.
+    pub fn bound_role(&self) -> Option<Identity> {
+        let Body::Binding { role, .. } = &self.body else { return None };
+        match (Kind::from_name(&role.kind)?, self.id.kind) {
+            (kind @ Kind::ClusterRole, _) | (kind @ Kind::Role, Kind::RoleBinding) => {
+                Some(Identity::new(kind, &self.id.namespace, &role.name))
+            }
+            _ => None,
+        }
+    }
+
+    /// Every string that the object would write, apart from fixed words.
+    pub fn texts(&self) -> impl Iterator<Item = &String> {
+        let mut more: Vec<&String> = Vec::new();
+        match &self.body {
+            Body::Account(fields) => {
+                more.extend(fields.image_pull_secrets.iter().map(|secret| &secret.name));
+                more.extend(fields.secrets.iter().flat_map(|secret| [&secret.name, &secret.namespace]).flatten());
+            }
+            Body::Binding { role, .. } => more.push(&role.name),
+            Body::Role { .. } => {}
+        }
+        let metadata = self.labels.iter().chain(&self.annotations).flat_map(|(key, value)| [key, value]);
+        let subjects = self.subjects().iter().flat_map(|subject| subject.namespace.iter().chain([&subject.name]));
+        let rules = self.rules().iter().flat_map(|rule| rule.values());
+        [&self.id.namespace, &self.id.name].into_iter().chain(metadata).chain(subjects).chain(rules).chain(more)
+    }
+
+    /// About as many bytes as the object takes in YAML.
+    pub fn size(&self) -> usize {
+        self.texts().map(|text| text.len() + 8).sum::<usize>() + 128
+    }
+}

@@ -1,0 +1,273 @@
+//! The audit: ranked findings about what the input grants, one for each check and subject.
+
+pub mod checks;
+mod matching;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::{HashMap, HashSet};
+
+use self::checks::Check;
+use super::permissions::{Permission, is_own_condition};
+use crate::diagnostic::{Diagnostic, Diagnostics, Location};
+use crate::rbac::authorizer::{
+    ALL_ACCOUNTS, ANONYMOUS, AUTHENTICATED, Authorizer, Grant, Holder, HolderKind, Holding, MASTERS, UNAUTHENTICATED,
+};
+use crate::rbac::index::{RuleIndex, SubresourceWildcards};
+use crate::rbac::{Class, Object, Rule, resources};
+use crate::settings::Acceptance;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Low,
+    Medium,
+    High,
+    Critical,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        ["low", "medium", "high", "critical"][self as usize]
+    }
+
+    fn lowered(self) -> Self {
+        [Self::Low, Self::Low, Self::Medium, Self::High][self as usize]
+    }
+}
+
+/// One rule or binding that triggers a check.
+#[derive(Clone, Copy)]
+pub struct Evidence<'a> {
+    pub check: &'static Check,
+    pub severity: Severity,
+    pub holder: Holder<'a>,
+    pub scope: Option<&'a str>,
+    /// The role or the binding to point at.
+    pub cause: &'a Object,
+    /// Absent when the binding itself is the cause.
+    pub grant: Option<Grant<'a>>,
+    /// For `aggregated-risk`, the check that the rule triggers.
+    pub underlying: Option<&'static Check>,
+}
+
+impl<'a> Evidence<'a> {
+    fn of(check: &'static Check, severity: Severity, grant: Grant<'a>) -> Self {
+        Self {
+            check,
+            severity,
+            holder: grant.holder,
+            scope: grant.scope,
+            cause: grant.cause(),
+            grant: Some(grant),
+            underlying: None,
+        }
+    }
+
+    pub fn at(&self) -> Location {
+        self.grant.map_or_else(|| self.cause.origin.at.clone(), |grant| grant.at())
+    }
+
+    /// What makes it a finding of its own, and stays the same when roles are renamed.
+    fn key(&self) -> (Holder<'a>, &'static str, Option<&'static str>) {
+        (self.holder, self.check.id, self.underlying.map(|check| check.id))
+    }
+}
+
+pub struct Finding<'a> {
+    /// The gravest and widest evidence.
+    pub lead: Evidence<'a>,
+    /// Where it holds, if not cluster-wide.
+    pub namespaces: BTreeSet<&'a str>,
+    /// The other rules that have the same effect, and must go too.
+    pub also_at: BTreeSet<Location>,
+}
+
+/// The position of a check in the table.
+fn rank(check: &Check) -> usize {
+    checks::all().position(|other| other.is(check)).unwrap_or_default()
+}
+
+/// The findings of `policy` that `base` did not already have, gravest first.
+pub fn findings<'a>(policy: &Authorizer<'a>, base: Option<&Authorizer<'a>>, is_eks: bool) -> Vec<Finding<'a>> {
+    let mut known: HashMap<_, Severity> = HashMap::default();
+    for old in base.iter().flat_map(|base| evidence(base, is_eks)) {
+        known
+            .entry((old.key(), old.scope))
+            .and_modify(|severity| *severity = old.severity.max(*severity))
+            .or_insert(old.severity);
+    }
+    let mut evidence = evidence(policy, is_eks);
+    let is_admin =
+        |found: &Evidence| found.check.is(&checks::CLUSTER_ADMIN) || found.check.is(&checks::NAMESPACE_ADMIN);
+    let is_unlimited = |found: &&Evidence| found.grant.is_some_and(|grant| grant.rule.resource_names.is_empty());
+    let admins: HashSet<_> = evidence
+        .iter()
+        .filter(|found| is_admin(found))
+        .filter(is_unlimited)
+        .map(|found| (found.holder, found.scope))
+        .collect();
+    evidence.retain(|found| {
+        let is_about_permissions = rank(found.check) < checks::ON_PERMISSIONS.len();
+        let is_implied_in = |scope| {
+            is_about_permissions
+                && admins.contains(&(found.holder, scope))
+                && !(is_admin(found) && scope == found.scope)
+        };
+        let was_known_in = |scope| known.get(&(found.key(), scope)).is_some_and(|severity| *severity >= found.severity);
+        ![None, found.scope].into_iter().any(|scope| is_implied_in(scope) || was_known_in(scope))
+    });
+
+    let mut grouped: BTreeMap<_, Vec<Evidence>> = BTreeMap::new();
+    evidence.into_iter().for_each(|found| grouped.entry(found.key()).or_default().push(found));
+    let mut findings: Vec<Finding> = grouped.into_values().filter_map(finding).collect();
+    findings
+        .sort_by_cached_key(|finding| (Reverse(finding.lead.severity), rank(finding.lead.check), finding.lead.holder));
+    findings
+}
+
+fn finding(evidence: Vec<Evidence>) -> Option<Finding> {
+    let lead = *evidence.iter().min_by_key(|found| (Reverse(found.severity), found.scope, found.at()))?;
+    let equals = || evidence.iter().filter(|found| found.severity == lead.severity);
+    let namespaces = equals().filter(|_| lead.scope.is_some()).filter_map(|found| found.scope).collect();
+    Some(Finding { lead, namespaces, also_at: equals().map(Evidence::at).filter(|at| *at != lead.at()).collect() })
+}
+
+fn evidence<'a>(policy: &Authorizer<'a>, is_eks: bool) -> Vec<Evidence<'a>> {
+    let (mut all, mut aggregated) = (Vec::new(), Vec::new());
+    for holding in policy.holdings().filter(|holding| holding.grants().any(|grant| grant.is_from_input())) {
+        let rules: Vec<&Rule> = holding.grants().map(|grant| &**grant.rule).collect();
+        let hits = matching::hits(&rules, holding.index(), holding.scope, is_eks).into_iter();
+        let found = hits.map(|hit| Evidence::of(hit.check, hit.severity, holding.grant(hit.rule)));
+        let found: Vec<Evidence> = found.filter(|found| found.cause.origin.class != Class::Builtin).collect();
+        if holding.holder.kind == HolderKind::ClusterRole {
+            aggregated.extend(found.into_iter().filter(|found| found.severity >= Severity::High));
+        } else {
+            all.extend(of_installers(holding, &found));
+            all.extend(found);
+        }
+    }
+    all.extend(of_bindings(policy, &all));
+    // `view` flows into `edit`, and `edit` into `admin`: each rule is named once, for its widest audience.
+    aggregated.sort_by_key(|found| Reverse(found.holder.name));
+    let mut seen = HashSet::default();
+    aggregated.retain(|found| seen.insert(found.grant.map(|grant| (&grant.role.id, &**grant.rule))));
+    all.extend(aggregated.into_iter().map(|found| Evidence {
+        check: &checks::AGGREGATED_RISK,
+        underlying: Some(found.check),
+        ..found
+    }));
+    all
+}
+
+/// Scope that OLM adds, and scope that it fails to take away.
+fn of_installers<'a>(holding: Holding<'_, 'a>, found: &[Evidence<'a>]) -> Vec<Evidence<'a>> {
+    let is_promoted = |found: &Evidence| found.cause.origin.class == Class::Promoted;
+    let anyway: HashSet<&str> = found
+        .iter()
+        .filter(|found| !is_promoted(found) && found.severity >= Severity::High)
+        .map(|found| found.check.id)
+        .collect();
+    let promoted = found
+        .iter()
+        .find(|found| is_promoted(found) && found.severity >= Severity::High && !anyway.contains(found.check.id));
+    let is_namespaced = |rule: &Rule| {
+        let has = |values: &[String], wanted: &str| {
+            values.iter().any(|value| value == "*" || value.split('/').next() == Some(wanted))
+        };
+        resources::all()
+            .iter()
+            .any(|known| known.namespaced && has(&rule.api_groups, known.group) && has(&rule.resources, known.name))
+    };
+    let wider =
+        holding.grants().filter(|grant| grant.role.origin.class == Class::WiderThanTarget && is_namespaced(grant.rule));
+    let promoted = promoted.and_then(|found| found.grant).map(|grant| (&checks::PROMOTED_SCOPE, grant));
+    let grants = promoted.into_iter().chain(wider.map(|grant| (&checks::WIDER_THAN_TARGET, grant)));
+    grants.filter_map(|(check, grant)| Some(Evidence::of(check, check.severity_in(grant.scope)?, grant))).collect()
+}
+
+fn of_bindings<'a>(policy: &Authorizer<'a>, found: &[Evidence<'a>]) -> Vec<Evidence<'a>> {
+    let risky: HashSet<_> = found.iter().filter_map(|found| Some(&found.grant?.binding?.id)).collect();
+    let dangling: HashSet<_> = policy.dangling.iter().map(|binding| &binding.id).collect();
+    let conditions = policy.holdings().filter(|holding| holding.holder.name == "default").flat_map(Holding::grants);
+    let conditions: HashSet<_> = conditions
+        .filter(|grant| is_own_condition(grant) && grant.role.rules().len() == 1)
+        .filter_map(|grant| Some(&grant.binding?.id))
+        .collect();
+    let mut evidence = Vec::new();
+    for binding in policy.objects {
+        for holder in binding.subjects().iter().filter_map(|subject| Holder::of(subject, binding)) {
+            let of_subject = match (holder.kind, holder.name) {
+                (HolderKind::User, ANONYMOUS) | (HolderKind::Group, UNAUTHENTICATED | ANONYMOUS) => {
+                    Some(&checks::ANONYMOUS_SUBJECT)
+                }
+                (HolderKind::Group, AUTHENTICATED | ALL_ACCOUNTS) if risky.contains(&binding.id) => {
+                    Some(&checks::EVERYONE_SUBJECT)
+                }
+                (HolderKind::Group, MASTERS) => Some(&checks::MASTERS_GROUP),
+                (HolderKind::ServiceAccount, "default") if !conditions.contains(&binding.id) => {
+                    Some(&checks::DEFAULT_ACCOUNT)
+                }
+                _ => None,
+            };
+            for check in of_subject.into_iter().chain(dangling.contains(&binding.id).then_some(&checks::MISSING_ROLE)) {
+                let scope = binding.scope();
+                let found = |severity| Evidence {
+                    check,
+                    severity,
+                    holder,
+                    scope,
+                    cause: binding,
+                    grant: None,
+                    underlying: None,
+                };
+                evidence.extend(check.severity_in(scope).map(found));
+            }
+        }
+    }
+    evidence
+}
+
+/// The gravest check that one permission triggers by itself.
+pub fn risk(permission: &Permission, is_eks: bool) -> Option<(Severity, &'static str)> {
+    let rule = permission.access.to_rule();
+    let index = RuleIndex::new([&rule], SubresourceWildcards::Match);
+    matching::hits(&[&rule], &index, permission.grant.scope, is_eks).first().map(|hit| (hit.severity, hit.check.id))
+}
+
+impl Acceptance {
+    pub fn covers(&self, finding: &Finding) -> bool {
+        let holder = finding.lead.holder;
+        self.id == finding.lead.check.id
+            && (self.subject == holder.to_string() || Holder::user(&self.subject) == holder)
+    }
+}
+
+/// Removes and returns the findings that `accept` covers, each with its reason.
+pub fn take_accepted<'a, 's>(findings: &mut Vec<Finding<'a>>, accept: &'s [Acceptance]) -> Vec<(Finding<'a>, &'s str)> {
+    let reason =
+        |finding: &Finding| accept.iter().find(|entry| entry.covers(finding)).map(|entry| entry.reason.as_str());
+    let accepted = findings.extract_if(.., |finding| reason(finding).is_some());
+    accepted.filter_map(|finding| reason(&finding).map(|reason| (finding, reason))).collect()
+}
+
+/// An entry that no longer matches would silently accept the finding if it came back.
+pub fn check_acceptances(accept: &[Acceptance], findings: Option<&[Finding]>, diagnostics: &mut Diagnostics) {
+    for entry in accept {
+        if checks::all().all(|check| check.id != entry.id) {
+            diagnostics.push(
+                Diagnostic::error(format!("`accept` names the unknown check {:?}", entry.id))
+                    .help("copy the id from the finding"),
+            );
+        } else if findings.is_some_and(|findings| !findings.iter().any(|finding| entry.covers(finding))) {
+            diagnostics.push(
+                Diagnostic::warning(format!(
+                    "the accepted finding {:?} of {:?} does not occur",
+                    entry.id, entry.subject
+                ))
+                .help("remove it from `accept`"),
+            );
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! `can-i` and `who-can`: one question, in kubectl's words.
+
+use std::collections::BTreeSet;
+
+use crate::diagnostic::Diagnostic;
+use crate::rbac::access::{Request, Target};
+use crate::rbac::authorizer::{
+    ANONYMOUS, AUTHENTICATED, Authorizer, Grant, Holder, HolderKind, MASTERS, UNAUTHENTICATED,
+};
+use crate::rbac::resources::{self, SUBRESOURCES};
+use crate::rbac::{Object, defaults};
+use crate::text::quoted;
+
+#[derive(Debug, PartialEq)]
+pub enum What {
+    /// `resource` includes the subresource. `name` is empty if none was given.
+    Resource {
+        group: String,
+        resource: String,
+        name: String,
+    },
+    Url(String),
+}
+
+pub struct Question {
+    pub verb: String,
+    pub what: What,
+    pub namespace: Option<String>,
+}
+
+pub enum Answer<'a> {
+    No,
+    Yes(Vec<Grant<'a>>),
+    /// The asker is in `system:masters`.
+    Unchecked,
+}
+
+impl What {
+    /// Reads `resource[.group][/name]` or a `/url`. `objects` tell which other resources there are.
+    pub fn parse(text: &str, subresource: Option<&str>, objects: &[Object]) -> Result<Self, Diagnostic> {
+        if text.starts_with('/') {
+            return match subresource {
+                None => Ok(Self::Url(text.into())),
+                Some(_) => Err(Diagnostic::error("a URL has no subresource").help("remove --subresource")),
+            };
+        }
+        let (kind, after) = text.split_once('/').unwrap_or((text, ""));
+        let (name, subresource) = match subresource {
+            None if SUBRESOURCES.contains(&after) => ("", after),
+            given => (after, given.unwrap_or_default()),
+        };
+        let (group, mut resource) = look_up(kind, objects)?;
+        if !subresource.is_empty() {
+            resource = format!("{resource}/{subresource}");
+        }
+        Ok(Self::Resource { group, resource, name: name.into() })
+    }
+}
+
+/// Kubernetes' own resources come first, as they do for kubectl.
+fn look_up(kind: &str, objects: &[Object]) -> Result<(String, String), Diagnostic> {
+    let (word, group) = kind.split_once('.').map_or((kind, None), |(word, group)| (word, Some(without_version(group))));
+    let lower = word.to_lowercase();
+    let is_named = |known: &&resources::Resource| known.name == lower || known.aliases.contains(&lower.as_str());
+    let own = resources::all().iter().filter(is_named).find(|known| group.is_none_or(|group| group == known.group));
+    match (own, group) {
+        (Some(own), _) => return Ok((own.group.into(), own.name.into())),
+        (None, Some(group)) if !word.is_empty() => return Ok((group.into(), word.into())),
+        (None, None) if word == "*" => return Ok(("*".into(), "*".into())),
+        _ => {}
+    }
+    let rules = objects.iter().chain(defaults::objects()).flat_map(Object::rules);
+    let mentioning =
+        rules.filter(|rule| rule.resources.iter().any(|resource| resource.split('/').next() == Some(word)));
+    let groups: BTreeSet<&String> =
+        mentioning.flat_map(|rule| &rule.api_groups).filter(|group| *group != "*").collect();
+    match groups.first() {
+        Some(group) if groups.len() == 1 => Ok((group.to_string(), word.into())),
+        Some(_) => {
+            Err(Diagnostic::error(format!("the resource {word:?} is in several API groups: {}", quoted(groups)))
+                .help("write it as resource.group"))
+        }
+        None => Err(Diagnostic::error(format!(
+            "{word:?} is not one of Kubernetes' resources, and the input names no API group for it"
+        ))
+        .help("check its plural spelling, or write it as resource.group")),
+    }
+}
+
+/// kubectl also takes `deployments.v1.apps`.
+fn without_version(group: &str) -> &str {
+    let is_version =
+        |part: &str| part.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    let is_own = |group: &str| resources::all().iter().any(|known| known.group == group);
+    group.split_once('.').filter(|(version, rest)| is_version(version) && is_own(rest)).map_or(group, |(_, rest)| rest)
+}
+
+impl Question {
+    /// With `any_name`, a question that names no object also finds the rules that are limited to some.
+    fn request(&self, any_name: bool) -> Request<'_> {
+        let target = match &self.what {
+            What::Url(url) => Target::Url(url),
+            What::Resource { group, resource, name } => Target::Resource {
+                group,
+                resource,
+                name: Some(name.as_str()).filter(|name| !(any_name && name.is_empty())),
+            },
+        };
+        Request { verb: &self.verb, target }
+    }
+
+    /// Whether a real request of this kind never has a namespace, so that no RoleBinding can allow it.
+    pub fn is_cluster_scoped(&self) -> bool {
+        let What::Resource { group, resource, .. } = &self.what else { return true };
+        // A request for a Namespace counts as being in it, and `bind` is checked in the binding's namespace.
+        let counts_as_namespaced = (resource.starts_with("namespaces")
+            && !matches!(&*self.verb, "create" | "list" | "watch"))
+            || self.verb == "bind";
+        resources::is_namespaced(group, resource) == Some(false) && !counts_as_namespaced
+    }
+
+    /// Answers as the API server would for `kubectl --as user --as-group group...`.
+    pub fn can<'a>(&self, policy: &Authorizer<'a>, user: &str, groups: &[String]) -> Answer<'a> {
+        let holder = Holder::user(user);
+        let mut groups = if groups.is_empty() { holder.implied_groups() } else { groups.to_vec() };
+        let is_anonymous = user == ANONYMOUS;
+        if is_anonymous || !groups.iter().any(|group| group == UNAUTHENTICATED) {
+            groups.push(if is_anonymous { UNAUTHENTICATED } else { AUTHENTICATED }.into());
+        }
+        groups.sort();
+        groups.dedup();
+        if groups.iter().any(|group| group == MASTERS) {
+            return Answer::Unchecked;
+        }
+        let holdings = policy.applying(holder, &groups, self.namespace.as_deref());
+        let grants: Vec<Grant> =
+            holdings.into_iter().flat_map(|holding| holding.allowing(self.request(false))).collect();
+        if grants.is_empty() { Answer::No } else { Answer::Yes(grants) }
+    }
+
+    /// Every grant that allows it, by subject and widest first. Without a namespace, in any namespace.
+    pub fn who<'a>(&self, policy: &Authorizer<'a>) -> Vec<Grant<'a>> {
+        let applies = |scope: Option<&str>| match &self.namespace {
+            Some(namespace) => scope.is_none_or(|scope| scope == namespace),
+            None => scope.is_none() || !self.is_cluster_scoped(),
+        };
+        let holdings = policy
+            .holdings()
+            .filter(|holding| holding.holder.kind != HolderKind::ClusterRole && applies(holding.scope));
+        let mut grants: Vec<Grant> = holdings.flat_map(|holding| holding.allowing(self.request(true))).collect();
+        grants.sort_by_key(|grant| (grant.holder, !grant.rule.resource_names.is_empty(), grant.scope));
+        grants
+    }
+}

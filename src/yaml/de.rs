@@ -1,0 +1,343 @@
+//! Lets serde read a tree the way Go fills a structure: null is the zero value, unknown keys
+//! are dropped, and a value of the wrong type is an error and is never converted.
+
+use std::cell::{Cell, RefCell};
+use std::fmt::Display;
+use std::ops::Deref;
+
+use serde::de::value::{StrDeserializer, U32Deserializer};
+use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
+use serde::{Deserialize, Serialize};
+
+use super::{Entry, Error, Node, Value};
+
+/// How keys are matched to fields.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum KeyCase {
+    /// As the API server and OLM v1 do.
+    Exact,
+    /// In any letter case, as Go's `encoding/json`, and so OLM v0 and kustomize, do.
+    Folded,
+}
+
+/// A key that matched no field of a structure whose serde name starts with `Strict`.
+#[derive(Clone, Debug)]
+pub struct UnknownKey {
+    pub key: String,
+    pub line: u32,
+    pub fields: &'static [&'static str],
+}
+
+impl UnknownKey {
+    /// The field that was probably meant, or else all of them.
+    pub fn advice(&self) -> String {
+        let key = self.key.to_lowercase().replace(['-', '_'], "");
+        let likeness = |field: &str| strsim::normalized_damerau_levenshtein(&key, &field.to_lowercase());
+        match self.fields.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+            Some(field) if likeness(field) >= 0.7 => format!("did you mean `{field}`?"),
+            _ => format!("the keys here are {}", self.fields.join(", ")),
+        }
+    }
+}
+
+pub struct Decoded<T> {
+    pub value: Result<T, Error>,
+    pub unknown_keys: Vec<UnknownKey>,
+    /// Some key differs from a field only in case, so the other [`KeyCase`] reads another value.
+    pub miscased: bool,
+}
+
+pub fn decode<T: DeserializeOwned>(node: &Node, case: KeyCase) -> Decoded<T> {
+    let state = State { case, unknown_keys: RefCell::default(), miscased: Cell::new(false) };
+    let value = Reader { node, state: &state }.read(std::marker::PhantomData);
+    Decoded { value, unknown_keys: state.unknown_keys.take(), miscased: state.miscased.get() }
+}
+
+/// A value with the line that it starts on. The line plays no part in comparing or writing it.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename = "$Located")]
+pub struct Located<T>(pub u32, pub T);
+
+impl<T> Located<T> {
+    pub fn line(&self) -> u32 {
+        self.0
+    }
+}
+
+impl<T> From<T> for Located<T> {
+    fn from(computed: T) -> Self {
+        Self(0, computed)
+    }
+}
+
+impl<T> Deref for Located<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.1
+    }
+}
+
+impl<T: PartialEq> PartialEq for Located<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.1 == other.1
+    }
+}
+
+impl<T: Serialize> Serialize for Located<T> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.1.serialize(serializer)
+    }
+}
+
+struct State {
+    case: KeyCase,
+    unknown_keys: RefCell<Vec<UnknownKey>>,
+    miscased: Cell<bool>,
+}
+
+#[derive(Clone, Copy)]
+struct Reader<'a> {
+    node: &'a Node<'a>,
+    state: &'a State,
+}
+
+/// A map's entry, with the field that it fills if the map is read as a structure.
+type Field<'a> = (Option<&'static str>, &'a Entry<'a>);
+
+impl<'a> Reader<'a> {
+    fn read<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Error> {
+        seed.deserialize(self).map_err(|error| on_line(error, self.node.line))
+    }
+
+    fn mismatch<T>(self, expected: &str) -> Result<T, Error> {
+        let found = match self.node.value {
+            Value::Null => "nothing",
+            Value::Bool(_) => "a boolean",
+            Value::Int(_) | Value::Float(_) => "a number",
+            Value::Text(_) => "text",
+            Value::List(_) => "a list",
+            Value::Map(_) => "a map",
+        };
+        let help = match (expected, found) {
+            ("text", "a boolean" | "a number") => "put it in quotes: unquoted, yes, no, on, off and 1.0 are not text",
+            ("a boolean", _) => "write true or false, without quotes",
+            ("a list", _) => "write it as a list, such as [value]",
+            _ => "correct the value",
+        };
+        Err(Error::new(self.node.line, format!("expected {expected}, found {found}"), help))
+    }
+
+    fn entries(self) -> Result<&'a [Entry<'a>], Error> {
+        match self.node.value {
+            Value::Map(_) | Value::Null => Ok(self.node.entries()),
+            _ => self.mismatch("a map"),
+        }
+    }
+
+    fn match_fields(self, name: &str, fields: &'static [&'static str]) -> Result<Vec<Field<'a>>, Error> {
+        let mut matched: Vec<Field> = Vec::with_capacity(fields.len());
+        for entry in self.entries()? {
+            let field = fields.iter().find(|field| **field == entry.key).or_else(|| {
+                let folded = fields.iter().find(|field| folds_to(&entry.key, field))?;
+                self.state.miscased.set(true);
+                (self.state.case == KeyCase::Folded).then_some(folded)
+            });
+            let Some(&field) = field else {
+                if name.starts_with("Strict") {
+                    let unknown = UnknownKey { key: entry.key.to_string(), line: entry.line, fields };
+                    self.state.unknown_keys.borrow_mut().push(unknown);
+                }
+                continue;
+            };
+            match matched.iter_mut().find(|(taken, _)| *taken == Some(field)) {
+                Some((_, earlier)) => *earlier = winning_spelling(earlier, entry, field)?,
+                None => matched.push((Some(field), entry)),
+            }
+        }
+        Ok(matched)
+    }
+}
+
+/// Go folds by Unicode's rules, under which the long s and the Kelvin sign are ASCII letters.
+fn folds_to(key: &str, field: &str) -> bool {
+    key.eq_ignore_ascii_case(field)
+        || (!key.is_ascii() && key.replace('\u{17f}', "s").replace('\u{212a}', "k").eq_ignore_ascii_case(field))
+}
+
+/// Go meets the keys in byte order, so the greater one wins. But it reads the second value over
+/// the first, which blends the two unless they are text or lists of text.
+fn winning_spelling<'a>(a: &'a Entry<'a>, b: &'a Entry<'a>, field: &str) -> Result<&'a Entry<'a>, Error> {
+    let is_word_list = |node: &Node| match &node.value {
+        Value::List(items) => items.iter().all(|item| item.as_str().is_some()),
+        other => matches!(other, Value::Null),
+    };
+    let both = [&a.node, &b.node];
+    if both.into_iter().all(is_word_list) || both.iter().all(|node| node.as_str().is_some()) {
+        return Ok(if a.key > b.key { a } else { b });
+    }
+    Err(Error::new(b.line, format!("`{field}` is given twice, in different letter case"), "keep one of them"))
+}
+
+fn on_line(mut error: Error, line: u32) -> Error {
+    if error.line == 0 {
+        error.line = line;
+    }
+    error
+}
+
+impl<'de> de::Deserializer<'de> for Reader<'_> {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match &self.node.value {
+            Value::Null => visitor.visit_unit(),
+            Value::Bool(value) => visitor.visit_bool(*value),
+            Value::Int(value) => visitor.visit_i64(*value),
+            Value::Float(value) => visitor.visit_f64(*value),
+            Value::Text(text) => visitor.visit_str(text),
+            Value::List(_) => self.deserialize_seq(visitor),
+            Value::Map(_) => self.deserialize_map(visitor),
+        }
+    }
+
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.node.value {
+            Value::Null => visitor.visit_bool(false),
+            Value::Bool(value) => visitor.visit_bool(value),
+            _ => self.mismatch("a boolean"),
+        }
+    }
+
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match &self.node.value {
+            Value::Null => visitor.visit_str(""),
+            Value::Text(text) => visitor.visit_str(text),
+            _ => self.mismatch("text"),
+        }
+    }
+
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_str(visitor)
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        if matches!(self.node.value, Value::Null) { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        let items = match &self.node.value {
+            Value::Null => &[][..],
+            Value::List(items) => items,
+            _ => return self.mismatch("a list"),
+        };
+        visitor.visit_seq(Items { line: None, items: items.iter(), state: self.state })
+    }
+
+    fn deserialize_tuple_struct<V: Visitor<'de>>(self, name: &str, _: usize, visitor: V) -> Result<V::Value, Error> {
+        if name != "$Located" {
+            return self.deserialize_seq(visitor);
+        }
+        let items = std::slice::from_ref(self.node).iter();
+        visitor.visit_seq(Items { line: Some(self.node.line), items, state: self.state })
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        let fields = self.entries()?.iter().map(|entry| (None, entry));
+        visitor.visit_map(Fields { fields, current: None, state: self.state })
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        let fields = self.match_fields(name, fields)?.into_iter();
+        visitor.visit_map(Fields { fields, current: None, state: self.state })
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Error> {
+        match self.node.as_str() {
+            Some(variant) => visitor.visit_enum(variant.into_deserializer()),
+            None => self.mismatch("text"),
+        }
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_unit()
+    }
+
+    serde::forward_to_deserialize_any! {
+        i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char bytes byte_buf unit unit_struct tuple identifier
+    }
+}
+
+struct Items<'a> {
+    /// Given out before the items, for [`Located`].
+    line: Option<u32>,
+    items: std::slice::Iter<'a, Node<'a>>,
+    state: &'a State,
+}
+
+impl<'de> de::SeqAccess<'de> for Items<'_> {
+    type Error = Error;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
+        if let Some(line) = self.line.take() {
+            return seed.deserialize(U32Deserializer::new(line)).map(Some);
+        }
+        self.items.next().map(|node| Reader { node, state: self.state }.read(seed)).transpose()
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.items.len())
+    }
+}
+
+struct Fields<'a, I> {
+    fields: I,
+    current: Option<Field<'a>>,
+    state: &'a State,
+}
+
+impl<'de, 'a, I: Iterator<Item = Field<'a>>> de::MapAccess<'de> for Fields<'a, I> {
+    type Error = Error;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
+        self.current = self.fields.next();
+        let key = |(field, entry): Field| seed.deserialize(StrDeserializer::new(field.unwrap_or(&entry.key)));
+        self.current.map(key).transpose()
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
+        let (field, entry) = self.current.ok_or_else(|| <Error as de::Error>::custom("a value has no key"))?;
+        Reader { node: &entry.node, state: self.state }.read(seed).map_err(|mut error| {
+            error.fields.extend(field);
+            on_line(error, entry.line)
+        })
+    }
+}
+
+/// serde's own wording would quote the offending value.
+impl de::Error for Error {
+    fn custom<T: Display>(message: T) -> Self {
+        Self { line: 0, message: message.to_string(), help: None, fields: Vec::new() }
+    }
+
+    fn invalid_type(_: de::Unexpected, expected: &dyn de::Expected) -> Self {
+        Self::new(0, format!("expected {expected}"), "correct the value")
+    }
+
+    fn invalid_value(found: de::Unexpected, expected: &dyn de::Expected) -> Self {
+        Self::invalid_type(found, expected)
+    }
+
+    fn unknown_variant(_: &str, expected: &'static [&'static str]) -> Self {
+        Self::new(0, format!("expected one of {}", expected.join(", ")), "correct the value")
+    }
+}

@@ -1,0 +1,293 @@
+//! Parser events to a tree: aliases, merges in document order, last key wins, and the limits.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use foldhash::{HashMap, HashSet};
+use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Span, StrInput, StructureStyle};
+
+use super::dialect::{self, Difference};
+use super::{Chunk, Entry, Error, Format, Node, Value, scalar};
+use crate::limits;
+
+/// What a node weighs towards the alias limit, apart from its text.
+const NODE_WEIGHT: usize = 8;
+
+impl<'a> Chunk<'a> {
+    /// The document's tree. A document with nothing but comments is null.
+    pub fn parse(&self) -> Result<Node<'a>, Error> {
+        let text = self.text.strip_prefix('\u{feff}').unwrap_or(self.text);
+        let options = granit_parser::options! {
+            disallow_directives: true,
+            bom_inside_document_as_content: true,
+            block_scalar_indent_at_least_one: true,
+            emit_anchor_events: true,
+        };
+        let is_yaml = self.format == Format::Yaml;
+        let mut builder = Builder {
+            events: Parser::new_from_str_with_options(text, options),
+            chunk: Chunk { text, ..*self },
+            checks_tabs: is_yaml && memchr::memchr(b'\t', text.as_bytes()).is_some(),
+            checked_to: 0,
+            anchors: HashMap::default(),
+            items: Vec::new(),
+            entries: Vec::new(),
+            nodes: 0,
+            weight: 0,
+            aliased: 0,
+            deepest: 0,
+            flow_depth: 0,
+        };
+        if is_yaml {
+            dialect::check_text(text).map_err(|difference| builder.refuse(difference))?;
+        }
+        builder.document()
+    }
+}
+
+struct Anchored<'a> {
+    node: Node<'a>,
+    weight: usize,
+    height: usize,
+}
+
+struct Builder<'a> {
+    events: Parser<'a, StrInput<'a>>,
+    chunk: Chunk<'a>,
+    anchors: HashMap<usize, Anchored<'a>>,
+    /// Children of the collections that are still open, so that each is allocated once.
+    items: Vec<Node<'a>>,
+    entries: Vec<Entry<'a>>,
+    nodes: usize,
+    /// The size so far with aliases expanded, and the part of it that aliases added.
+    weight: usize,
+    aliased: usize,
+    deepest: usize,
+    flow_depth: usize,
+    checks_tabs: bool,
+    checked_to: usize,
+}
+
+fn offset(marker: Marker) -> usize {
+    marker.byte_offset().unwrap_or_default()
+}
+
+impl<'a> Builder<'a> {
+    fn document(&mut self) -> Result<Node<'a>, Error> {
+        let mut root = None;
+        loop {
+            match self.next()? {
+                (Event::StreamEnd { .. }, _) => return Ok(root.unwrap_or(Node::new(Value::Null))),
+                (Event::DocumentStart { .. }, span) if root.is_some() => {
+                    return Err(Error::new(
+                        self.line(span.start),
+                        "Kubernetes would ignore everything from here to the next `---` line",
+                        "check the indentation, and separate documents with `---` and LF or CRLF line ends",
+                    ));
+                }
+                (Event::DocumentStart { .. }, _) => {
+                    let (event, span) = self.next()?;
+                    root = Some(self.node(event, span, 0)?);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    #[inline]
+    fn next(&mut self) -> Result<(Event<'a>, Span), Error> {
+        loop {
+            let (event, span) = match self.events.next_event() {
+                Some(Ok(next)) => next,
+                Some(Err(error)) => return Err(self.syntax_error(&error)),
+                None => return Err(Error::new(self.chunk.first_line, "the document ends early", "complete it")),
+            };
+            if self.checks_tabs {
+                if self.flow_depth == 0 {
+                    let gap = self.checked_to..offset(span.start);
+                    dialect::check_gap(self.chunk.text, gap).map_err(|difference| self.refuse(difference))?;
+                }
+                self.checked_to = self.checked_to.max(offset(span.end));
+            }
+            let Event::Anchor { name, .. } = &event else { return Ok((event, span)) };
+            dialect::check_anchor(offset(span.start), name).map_err(|difference| self.refuse(difference))?;
+        }
+    }
+
+    fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Node<'a>, Error> {
+        let line = self.line(span.start);
+        let (weight_before, deepest_before) = (self.weight, std::mem::replace(&mut self.deepest, depth));
+        self.weight += NODE_WEIGHT;
+        self.nodes += 1;
+        if self.nodes > limits::DOCUMENT_NODES {
+            let cause = format!("the document has more than {} keys and values", limits::DOCUMENT_NODES);
+            return Err(Error::new(line, cause, "split it into several documents"));
+        }
+        if depth > limits::NESTING {
+            return Err(too_deep(line));
+        }
+        let (anchor, (value, end)) = match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                if self.chunk.format == Format::Yaml {
+                    let written = offset(span.start)..offset(span.end);
+                    dialect::check_scalar(self.chunk.text, written, &value, style, self.flow_depth > 0)
+                        .map_err(|difference| self.refuse(difference))?;
+                }
+                self.weight += value.len();
+                let omitted = matches!(style, ScalarStyle::Plain { implicit: true, .. });
+                let text = if omitted { Cow::Borrowed("") } else { value };
+                let value = scalar::resolve(text, matches!(style, ScalarStyle::Plain { .. }), tag.as_deref())
+                    .map_err(|cause| Error::new(line, cause, "write it as text in quotes, without a tag"))?;
+                (anchor_id, (value, 0))
+            }
+            Event::SequenceStart { style, anchor_id, .. } => (anchor_id, self.within(style, depth, Self::list)?),
+            Event::MappingStart { style, anchor_id, .. } => (anchor_id, self.within(style, depth, Self::map)?),
+            Event::Alias { anchor_id, .. } => (0, (self.alias(anchor_id, line, depth)?, 0)),
+            _ => return Err(Error::new(line, "a value is missing", "complete the document")),
+        };
+        let node = Node { line, end: end as u32, value };
+        if anchor != 0 {
+            let (weight, height) = (self.weight - weight_before, self.deepest - depth);
+            self.anchors.insert(anchor, Anchored { node: node.clone(), weight, height });
+        }
+        self.deepest = self.deepest.max(deepest_before);
+        Ok(node)
+    }
+
+    fn within(
+        &mut self,
+        style: StructureStyle,
+        depth: usize,
+        read: impl FnOnce(&mut Self, usize) -> Result<(Value<'a>, usize), Error>,
+    ) -> Result<(Value<'a>, usize), Error> {
+        let flow = usize::from(style == StructureStyle::Flow);
+        self.flow_depth += flow;
+        let collection = read(self, depth + 1);
+        self.flow_depth -= flow;
+        collection
+    }
+
+    fn list(&mut self, depth: usize) -> Result<(Value<'a>, usize), Error> {
+        let first = self.items.len();
+        loop {
+            let (event, span) = self.next()?;
+            if matches!(event, Event::SequenceEnd { .. }) {
+                return Ok((Value::List(self.items.drain(first..).collect()), offset(span.start)));
+            }
+            let item = self.node(event, span, depth)?;
+            self.items.push(item);
+        }
+    }
+
+    fn map(&mut self, depth: usize) -> Result<(Value<'a>, usize), Error> {
+        let first = self.entries.len();
+        loop {
+            let (event, span) = self.next()?;
+            if matches!(event, Event::MappingEnd { .. }) {
+                return Ok((Value::Map(last_of_each_key(self.entries.drain(first..))), offset(span.start)));
+            }
+            let merges = is_merge_key(&event);
+            let Node { line, value: key, .. } = self.node(event, span, depth)?;
+            let (event, span) = self.next()?;
+            let is_alias = event.is_alias();
+            let node = self.node(event, span, depth)?;
+            if merges {
+                self.merge(&node, is_alias, line)?;
+                continue;
+            }
+            let key = scalar::key_text(key).ok_or_else(|| {
+                Error::new(line, "a key is not text", "put the key in quotes; if this is a template, render it first")
+            })?;
+            self.entries.push(Entry { key, line, node });
+        }
+    }
+
+    /// Unlike the YAML standard, Kubernetes lets a merge override the keys written before it.
+    fn merge(&mut self, source: &Node<'a>, is_alias: bool, line: u32) -> Result<(), Error> {
+        let maps = source.as_list().filter(|_| !is_alias).unwrap_or(std::slice::from_ref(source));
+        for map in maps.iter().rev() {
+            let Value::Map(entries) = &map.value else {
+                return Err(Error::new(line, "`<<` needs a map or a list of maps", "give it one, or remove it"));
+            };
+            self.entries.extend_from_slice(entries);
+        }
+        Ok(())
+    }
+
+    fn alias(&mut self, anchor: usize, line: u32, depth: usize) -> Result<Value<'a>, Error> {
+        let Some(anchored) = self.anchors.get(&anchor) else {
+            return Err(Error::new(line, "an alias stands inside its own anchor", "write the value out"));
+        };
+        self.weight += anchored.weight;
+        self.aliased += anchored.weight;
+        self.deepest = depth + anchored.height;
+        if self.deepest > limits::NESTING {
+            return Err(too_deep(line));
+        }
+        if self.aliased > limits::ALIAS_BYTES.min(self.chunk.text.len().saturating_mul(limits::ALIAS_FACTOR)) {
+            let cause = format!(
+                "aliases expand past the limit of {} times the document's size, or {} MiB",
+                limits::ALIAS_FACTOR,
+                limits::ALIAS_BYTES / limits::MIB
+            );
+            return Err(Error::new(line, cause, "use fewer aliases"));
+        }
+        Ok(anchored.node.value.clone())
+    }
+
+    fn line(&self, marker: Marker) -> u32 {
+        self.chunk.first_line.saturating_add(marker.line().saturating_sub(1) as u32)
+    }
+
+    fn refuse(&self, difference: Difference) -> Error {
+        let before = self.chunk.text.as_bytes().get(..difference.offset).unwrap_or_default();
+        let line = self.chunk.first_line.saturating_add(memchr::memchr_iter(b'\n', before).count() as u32);
+        Error::new(line, difference.cause, difference.help)
+    }
+
+    fn syntax_error(&self, error: &ScanError) -> Error {
+        let line = self.line(*error.marker());
+        let cause = match error.kind() {
+            ErrorKind::RecursionLimitExceeded { .. } => return too_deep(line),
+            // The parser's own words would quote the character, which may be part of a secret.
+            ErrorKind::UnexpectedCharacter { .. } => "unexpected character".into(),
+            _ => error.info(),
+        };
+        let help = if self.chunk.text.contains("{{") {
+            "render the template first, or leave the file out with --exclude"
+        } else {
+            "correct the syntax; a value that starts with a symbol such as `*` needs quotes"
+        };
+        Error::new(line, format!("invalid YAML: {cause}"), help)
+    }
+}
+
+fn too_deep(line: u32) -> Error {
+    Error::new(line, format!("nesting is deeper than the limit of {} levels", limits::NESTING), "flatten the document")
+}
+
+fn is_merge_key(event: &Event) -> bool {
+    match event {
+        Event::Scalar { value, style, tag, .. } if value == "<<" => match tag {
+            None => matches!(style, ScalarStyle::Plain { .. }),
+            Some(tag) => {
+                let (handle, suffix) = tag.parts();
+                format!("{handle}{suffix}") == "!"
+                    || tag.suffix_in_namespace(scalar::CORE_TAGS).as_deref() == Some("merge")
+            }
+        },
+        _ => false,
+    }
+}
+
+fn last_of_each_key<'a>(entries: std::vec::Drain<'_, Entry<'a>>) -> Rc<[Entry<'a>]> {
+    // Comparing pairs beats hashing for the small maps that make up most documents.
+    let all = entries.as_slice();
+    let repeats = |(index, entry): (usize, &Entry)| all[..index].iter().any(|earlier| earlier.key == entry.key);
+    if all.len() <= 24 && !all.iter().enumerate().any(repeats) {
+        return entries.collect();
+    }
+    let mut seen = HashSet::default();
+    let kept: Vec<Entry> = entries.rev().filter(|entry| seen.insert(entry.key.clone())).collect();
+    kept.into_iter().rev().collect()
+}

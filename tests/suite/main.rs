@@ -1,0 +1,4 @@
+mod conformance;
+mod sample;
+mod support;
+mod yaml;

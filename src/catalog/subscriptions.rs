@@ -128,7 +128,7 @@ impl<'a> Resolver<'a> {
         if package.basis == Basis::Annotations {
             diagnostics.push(
                 Diagnostic::assumption(format!(
-                    "{:?} is taken as the head of {channel:?}: it is the highest version at hand that is annotated so",
+                    "the channel {channel:?} ends in {:?}, the highest version at hand that is annotated with it",
                     head.name
                 ))
                 .at(subscription.at())

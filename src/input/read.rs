@@ -89,6 +89,7 @@ impl<'a> Reader<'a> {
                 let leads_file = is_first && node.get("items").is_none();
                 documents.iter_mut().for_each(|document| document.leads_file = leads_file);
             }
+            Err(_) if self.is_provably_foreign(chunk) => {}
             Err(error) => {
                 let kinds = suspect::possible_kinds(chunk.text, self.kinds);
                 if kinds.is_empty() {
@@ -105,16 +106,16 @@ impl<'a> Reader<'a> {
         file
     }
 
-    /// True only if parsing could yield nothing: no key that makes a list or a catalog entry,
-    /// and every `kind` a plain word that nobody asked for.
+    /// True only if the cluster could find nothing in it: no key that makes a list or a catalog
+    /// entry, and every `kind` a plain word that nobody asked for. Without any `kind`, it is
+    /// parsed in case the key is only badly indented.
     fn is_provably_foreign(&self, chunk: &Chunk) -> bool {
+        let Some(headings) = chunk.outline() else { return false };
         let is_unwanted = |name: &str| !self.kinds.iter().any(|kind| kind.is_named_like(name));
-        chunk.outline().is_some_and(|headings| {
-            headings.into_iter().all(|(key, value)| match key {
-                "items" | "schema" => false,
-                _ => !key.eq_ignore_ascii_case("kind") || value.is_some_and(is_unwanted),
-            })
-        })
+        let mut kinds = headings.iter().filter(|(key, _)| key.eq_ignore_ascii_case("kind")).peekable();
+        kinds.peek().is_some()
+            && kinds.all(|(_, value)| value.is_some_and(is_unwanted))
+            && headings.iter().all(|(key, _)| !matches!(*key, "items" | "schema"))
     }
 
     /// `list` is the apiVersion and kind of the list that `node` is an item of.
@@ -148,7 +149,9 @@ impl<'a> Reader<'a> {
             // Files such as a kustomize configuration name kinds without being objects.
             Some(_) if api_version.is_empty() && !is_object => return,
             Some(known) if *known != name => Some(format!("Kubernetes knows this only as `kind: {known}`")),
-            Some(known) if api_version.is_empty() => Some(format!("this {known} has no `apiVersion`")),
+            Some(known) if api_version.is_empty() && kind.drives_install => {
+                Some(format!("this {known} has no `apiVersion`"))
+            }
             Some(known) if is_list => Some(format!("this {known} has `items`, so kubectl would read it as a list")),
             Some(_) => None,
         };

@@ -32,6 +32,6 @@ pub fn expand(context: &Context, out: &mut Expansion) {
             );
         }
         let origin = Origin::new(&document.at, "written in the input").of_class(Class::Plain);
-        out.add([manifest.to_object(namespace.unwrap_or("default"), origin)]);
+        out.add([manifest.to_object(&document.kind, namespace.unwrap_or("default"), origin)]);
     }
 }

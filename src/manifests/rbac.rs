@@ -5,19 +5,18 @@ use k8s_openapi::api::rbac::v1::{AggregationRule, RoleRef, Subject};
 use serde::Deserialize;
 
 use super::Metadata;
-use crate::input::{self, Manifest};
+use crate::input;
 use crate::rbac::{API_GROUP, AccountFields, Body, Identity, Kind, Object, Origin, Rules};
 
 pub const ROLES_AND_BINDINGS: input::Kind =
     input::Kind::new::<RoleOrBinding>(API_GROUP, &["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"]);
 pub const ACCOUNTS: input::Kind = input::Kind::new::<ServiceAccount>("", &["ServiceAccount"]);
 pub const LOOKALIKES: input::Kind =
-    input::Kind::new::<Lookalike>("", &["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "ServiceAccount"])
-        .in_any_group();
+    input::Kind::new::<Lookalike>("", &["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"]).in_any_group();
 
-/// An object with the kind of an RBAC object, in another API group.
+/// An object with the kind of a role or binding, in another API group.
 #[derive(Deserialize)]
-pub struct Lookalike {}
+pub struct Lookalike(pub RoleOrBinding);
 
 /// Annotations that steer the tool which delivered the input, and would misdirect it on the output.
 const HOST_ANNOTATIONS: [&str; 5] = [
@@ -47,10 +46,10 @@ pub struct ServiceAccount {
     secrets: Vec<ObjectReference>,
 }
 
-impl Manifest<'_, RoleOrBinding> {
+impl RoleOrBinding {
     /// The object as the API server would store it in `namespace`.
-    pub fn to_object(self, namespace: &str, origin: Origin) -> Object {
-        let kind = Kind::from_name(&self.document.kind).unwrap_or_default();
+    pub fn to_object(&self, kind: &str, namespace: &str, origin: Origin) -> Object {
+        let kind = Kind::from_name(kind).unwrap_or_default();
         let body = match kind {
             Kind::RoleBinding | Kind::ClusterRoleBinding => {
                 let mut role = self.role_ref.clone();
@@ -68,8 +67,8 @@ impl Manifest<'_, RoleOrBinding> {
     }
 }
 
-impl Manifest<'_, ServiceAccount> {
-    pub fn to_object(self, namespace: &str, origin: Origin) -> Object {
+impl ServiceAccount {
+    pub fn to_object(&self, namespace: &str, origin: Origin) -> Object {
         let fields = AccountFields {
             automount_token: self.automount_service_account_token,
             image_pull_secrets: self.image_pull_secrets.clone(),

@@ -13,7 +13,10 @@ pub fn cases(system: &str) -> Vec<PathBuf> {
 }
 
 pub fn render(case: &std::path::Path) -> Run {
-    rolecast_in(case, &format!("render --all --format json {} input", std::fs::read_to_string(case.join("args")).unwrap()))
+    rolecast_in(
+        case,
+        &format!("render --all --format json {} input", std::fs::read_to_string(case.join("args")).unwrap()),
+    )
 }
 
 /// Null, empty and absent are alike, the API server's defaults are filled in, and run-time labels go.
@@ -21,10 +24,15 @@ fn normalized(value: &Value) -> Value {
     match value {
         Value::Array(items) => items.iter().map(normalized).collect(),
         Value::Object(fields) => {
-            let mut fields: serde_json::Map<String, Value> = fields.iter().map(|(key, value)| (key.clone(), normalized(value))).collect();
-            let is_empty = |value: &Value| value.is_null() || *value == serde_json::json!([]) || *value == serde_json::json!({});
-            fields.retain(|key, value| !is_empty(value) && !key.starts_with("operators.coreos.com/") && !(key == "apiGroup" && value == ""));
-            let refers = fields.contains_key("name") && fields.get("kind").is_some_and(|kind| kind != "ServiceAccount" && kind != "Secret");
+            let mut fields: serde_json::Map<String, Value> =
+                fields.iter().map(|(key, value)| (key.clone(), normalized(value))).collect();
+            let is_empty =
+                |value: &Value| value.is_null() || *value == serde_json::json!([]) || *value == serde_json::json!({});
+            fields.retain(|key, value| {
+                !is_empty(value) && !key.starts_with("operators.coreos.com/") && !(key == "apiGroup" && value == "")
+            });
+            let refers = fields.contains_key("name")
+                && fields.get("kind").is_some_and(|kind| kind != "ServiceAccount" && kind != "Secret");
             if refers {
                 fields.entry("apiGroup").or_insert("rbac.authorization.k8s.io".into());
             }
@@ -35,7 +43,11 @@ fn normalized(value: &Value) -> Value {
 }
 
 fn remove_adoption_markers(object: &mut Value) {
-    let markers = [("labels", "app.kubernetes.io/managed-by"), ("annotations", "meta.helm.sh/release-name"), ("annotations", "meta.helm.sh/release-namespace")];
+    let markers = [
+        ("labels", "app.kubernetes.io/managed-by"),
+        ("annotations", "meta.helm.sh/release-name"),
+        ("annotations", "meta.helm.sh/release-namespace"),
+    ];
     for (map, key) in markers {
         assert!(object["metadata"][map].as_object_mut().unwrap().remove(key).is_some(), "{key} is missing");
     }
@@ -55,9 +67,12 @@ fn every_case_holds() {
             if system == "olm-v1" {
                 actual.iter_mut().for_each(remove_adoption_markers);
                 // Helm's label replaces one of the same key that a bundle ships.
-                expected.iter_mut().filter_map(|object| object["metadata"].get_mut("labels")?.as_object_mut()).for_each(|labels| {
-                    labels.remove("app.kubernetes.io/managed-by");
-                });
+                expected
+                    .iter_mut()
+                    .filter_map(|object| object["metadata"].get_mut("labels")?.as_object_mut())
+                    .for_each(|labels| {
+                        labels.remove("app.kubernetes.io/managed-by");
+                    });
             }
             actual.sort_by_key(identity);
             expected.sort_by_key(identity);

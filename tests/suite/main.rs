@@ -1,4 +1,22 @@
+//! Tests through the real binary. Those that need other programs or the reference material are
+//! ignored by default; `.ci/run` runs them.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+mod argocd;
+mod audit;
+mod catalogs;
+mod cluster;
 mod conformance;
+mod folder;
+mod fuzz;
+mod input;
+mod installers;
+mod kustomize;
+mod olm;
+mod policies;
+mod pre_commit;
+mod review;
 mod sample;
 mod support;
 mod yaml;

@@ -12,7 +12,8 @@ fn table(name: &str) -> Vec<Vec<String>> {
 /// Relative to the sample.
 pub fn bundles() -> Vec<String> {
     let folders = folders_in(&sample().join("operators")).into_iter().flat_map(|package| folders_in(&package));
-    let bundles: Vec<String> = folders.map(|folder| folder.strip_prefix(sample()).unwrap().to_str().unwrap().into()).collect();
+    let bundles: Vec<String> =
+        folders.map(|folder| folder.strip_prefix(sample()).unwrap().to_str().unwrap().into()).collect();
     assert_eq!(bundles.len(), 371);
     bundles
 }
@@ -26,7 +27,9 @@ fn every_bundle_gets_olms_names_and_hashes() {
     }
     let mut refused = BTreeMap::new();
     for bundle in bundles() {
-        let in_mode = |targets| rolecast_in(sample(), &format!("render -n operators --format json --target-namespaces {targets} {bundle}"));
+        let in_mode = |targets| {
+            rolecast_in(sample(), &format!("render -n operators --format json --target-namespaces {targets} {bundle}"))
+        };
         let mut runs = ["operators", "*", "other"].into_iter().map(in_mode);
         let run = runs.find(|run| !run.stderr.contains("choose targets")).unwrap_or_else(|| in_mode("*"));
         if run.code != 0 {
@@ -34,15 +37,23 @@ fn every_bundle_gets_olms_names_and_hashes() {
             continue;
         }
         let output = run.json();
-        let hashed = list(&output["items"]).iter().filter(|object| object["metadata"]["labels"]["olm.permissions.hash"].is_string());
+        let hashed = list(&output["items"])
+            .iter()
+            .filter(|object| object["metadata"]["labels"]["olm.permissions.hash"].is_string());
         let row = |object: &serde_json::Value| {
             let metadata = &object["metadata"];
             [&object["kind"], &metadata["name"], &metadata["labels"]["olm.permissions.hash"]].map(text).join(" ")
         };
-        let (actual, expected): (BTreeSet<String>, _) = (hashed.map(row).collect(), expected.remove(&bundle).unwrap_or_default());
+        let (actual, expected): (BTreeSet<String>, _) =
+            (hashed.map(row).collect(), expected.remove(&bundle).unwrap_or_default());
         // A promoted object repeats a namespaced one's name and hash.
-        let is_promoted = |row: &&String| row.strip_prefix("Cluster").is_some_and(|original| expected.contains(original));
-        assert_eq!(actual.iter().filter(|row| !is_promoted(row)).cloned().collect::<BTreeSet<_>>(), expected, "{bundle}");
+        let is_promoted =
+            |row: &&String| row.strip_prefix("Cluster").is_some_and(|original| expected.contains(original));
+        assert_eq!(
+            actual.iter().filter(|row| !is_promoted(row)).cloned().collect::<BTreeSet<_>>(),
+            expected,
+            "{bundle}"
+        );
     }
     assert_eq!(refused, BTreeMap::new());
 }
@@ -58,7 +69,7 @@ fn subscriptions_resolve_as_olm_resolves_them() {
         let arguments = ["explain", "-", "--format", "json", "--catalog", "operators", "--catalog", "catalogs/v4.20"];
         let explained = run(command(ROLECAST, sample()).args(arguments), subscription.to_string());
         if row[2] == "ERROR" {
-            explained.refuses("depends on the package \"cert-manager\"");
+            explained.refuses("depends on the API \"Certificate.v1.cert-manager.io\"");
             continue;
         }
         let output = explained.succeeds().json();
@@ -71,8 +82,16 @@ fn subscriptions_resolve_as_olm_resolves_them() {
 #[test]
 #[ignore = "needs the reference material"]
 fn inline_manifests_give_the_same_rbac_as_the_bundles_folder() {
-    let subscription = object("operators.coreos.com/v1alpha1", "Subscription", "operators/green", serde_json::json!({"spec": {"name": "kube-green"}}));
-    let inline = run(command(ROLECAST, sample()).args(["render", "--all", "-", "--catalog", "catalogs/v4.16"]), subscription.to_string());
+    let subscription = object(
+        "operators.coreos.com/v1alpha1",
+        "Subscription",
+        "operators/green",
+        serde_json::json!({"spec": {"name": "kube-green"}}),
+    );
+    let inline = run(
+        command(ROLECAST, sample()).args(["render", "--all", "-", "--catalog", "catalogs/v4.16"]),
+        subscription.to_string(),
+    );
     let from_folder = rolecast_in(sample(), "render --all -n operators operators/kube-green/0.7.1");
     assert_eq!(inline.objects(), from_folder.objects());
 }
@@ -80,28 +99,52 @@ fn inline_manifests_give_the_same_rbac_as_the_bundles_folder() {
 #[test]
 #[ignore = "needs the reference material and kustomize"]
 fn every_overlay_renders_or_says_what_is_missing() {
-    let render = |path: &str| rolecast_in(sample(), &format!("render --catalog operators --catalog catalogs/v4.20 {path}"));
-    let direct = rolecast_in(sample(), "render -n strimzi-kafka-operator --target-namespaces * operators/strimzi-kafka-operator/0.51.0");
+    let render =
+        |path: &str| rolecast_in(sample(), &format!("render --catalog operators --catalog catalogs/v4.20 {path}"));
+    let direct = rolecast_in(
+        sample(),
+        "render -n strimzi-kafka-operator --target-namespaces * operators/strimzi-kafka-operator/0.51.0",
+    );
     assert_eq!(render("gitops/strimzi-kafka-operator/operator/overlays/stable").objects(), direct.objects());
     render("gitops").refuses("gitops/strimzi-kafka-operator/operator/overlays/stable");
 
     let files = walkdir::WalkDir::new(sample().join("gitops")).into_iter().flatten();
-    let overlays: Vec<_> = files.filter(|file| file.file_name() == "kustomization.yaml" && file.path().to_str().unwrap().contains("/overlays/")).collect();
+    let overlays: Vec<_> = files
+        .filter(|file| file.file_name() == "kustomization.yaml" && file.path().to_str().unwrap().contains("/overlays/"))
+        .collect();
     assert!(overlays.len() > 20);
     for overlay in overlays {
         let run = render(overlay.path().parent().unwrap().to_str().unwrap());
-        let missing = ["has no channel", "has the package", "found no installer", "--platform", "which namespace", "has no namespace", "do not say which"];
-        assert!(run.code == 0 || (run.stdout.is_empty() && missing.iter().any(|cause| run.stderr.contains(cause))), "{overlay:?}: {}", run.stderr);
+        let missing = [
+            "has no channel",
+            "has the package",
+            "found no installer",
+            "--platform",
+            "which namespace",
+            "has no namespace",
+            "do not say which",
+            "kustomize cannot build",
+        ];
+        assert!(
+            run.code == 0 || (run.stdout.is_empty() && missing.iter().any(|cause| run.stderr.contains(cause))),
+            "{overlay:?}: {}",
+            run.stderr
+        );
     }
 }
 
 #[test]
 #[ignore = "needs the reference material"]
 fn real_upgrades_show_what_they_gain() {
-    let diff = |package, old, new| rolecast_in(sample(), &format!("diff --format json operators/{package}/{old} operators/{package}/{new}"));
+    let diff = |package, old, new| {
+        rolecast_in(sample(), &format!("diff --format json operators/{package}/{old} operators/{package}/{new}"))
+    };
     let strimzi = diff("strimzi-kafka-operator", "0.46.0", "0.46.1").exits(1).json();
     let [gain] = list(&strimzi["gained"]) else { panic!("{strimzi:#}") };
-    assert_eq!((&gain["verbs"], text(&gain["apiGroup"]), text(&gain["resource"])), (&serde_json::json!(["get"]), "", "nodes"));
+    assert_eq!(
+        (&gain["verbs"], text(&gain["apiGroup"]), text(&gain["resource"])),
+        (&serde_json::json!(["get"]), "", "nodes")
+    );
     let redis = diff("redis-operator", "0.8.0", "0.13.0").json();
     assert!(list(&redis["gained"]).iter().all(|gain| gain["subject"]["kind"] == "ClusterRole"), "{redis:#}");
 }
@@ -113,7 +156,9 @@ fn every_bundle_can_be_audited() {
     for bundle in bundles() {
         let run = rolecast_in(sample(), &format!("audit --format json {bundle}"));
         assert!(run.code == 0 || run.code == 1, "{bundle}: {}", run.stderr);
-        let reads_secrets = |finding: &serde_json::Value| ["read-secrets", "cluster-admin"].contains(&text(&finding["id"])) && finding["namespaces"].is_null();
+        let reads_secrets = |finding: &serde_json::Value| {
+            ["read-secrets", "cluster-admin"].contains(&text(&finding["id"])) && finding["namespaces"].is_null()
+        };
         with_secrets += usize::from(list(&run.json()["findings"]).iter().any(reads_secrets));
     }
     // About four operators in five can read every Secret.

@@ -142,7 +142,8 @@ pub fn documents(text: &str) -> Vec<Value> {
 }
 
 pub fn identity(object: &Value) -> String {
-    let namespace = object["metadata"]["namespace"].as_str().map(|namespace| format!("{namespace}/")).unwrap_or_default();
+    let namespace =
+        object["metadata"]["namespace"].as_str().map(|namespace| format!("{namespace}/")).unwrap_or_default();
     format!("{} {namespace}{}", text(&object["kind"]), text(&object["metadata"]["name"]))
 }
 
@@ -190,7 +191,10 @@ impl Tree {
     pub fn with_fixture(self, path: &str, fixture: &str) -> Self {
         let from = root().join("fixtures").join(fixture);
         for entry in walkdir::WalkDir::new(&from).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
-            self.write(Path::new(path).join(entry.path().strip_prefix(&from).unwrap()), fs::read(entry.path()).unwrap());
+            self.write(
+                Path::new(path).join(entry.path().strip_prefix(&from).unwrap()),
+                fs::read(entry.path()).unwrap(),
+            );
         }
         self
     }
@@ -214,8 +218,13 @@ impl Tree {
 
     /// Every file under `folder`, with its content.
     pub fn snapshot(&self, folder: &str) -> std::collections::BTreeMap<String, String> {
-        let files = walkdir::WalkDir::new(self.path().join(folder)).into_iter().flatten().filter(|entry| entry.file_type().is_file());
-        files.map(|file| (file.file_name().to_string_lossy().into_owned(), fs::read_to_string(file.path()).unwrap())).collect()
+        let files = walkdir::WalkDir::new(self.path().join(folder))
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_type().is_file());
+        files
+            .map(|file| (file.file_name().to_string_lossy().into_owned(), fs::read_to_string(file.path()).unwrap()))
+            .collect()
     }
 
     pub fn rolecast(&self, arguments: &str) -> Run {
@@ -229,7 +238,9 @@ impl Tree {
 
 /// A CSV that supports every mode, whose account `op` has these namespaced and cluster rules.
 pub fn csv(name: &str, rules: &[Value], cluster_rules: &[Value]) -> Value {
-    let entries = |rules: &[Value]| if rules.is_empty() { json!([]) } else { json!([{"serviceAccountName": "op", "rules": rules}]) };
+    let entries = |rules: &[Value]| {
+        if rules.is_empty() { json!([]) } else { json!([{"serviceAccountName": "op", "rules": rules}]) }
+    };
     let modes = ["OwnNamespace", "SingleNamespace", "MultiNamespace", "AllNamespaces"];
     json!({
         "apiVersion": "operators.coreos.com/v1alpha1",
@@ -246,7 +257,8 @@ pub fn csv(name: &str, rules: &[Value], cluster_rules: &[Value]) -> Value {
 /// Spaces separate the values. A resource may end in `=name,name`.
 pub fn rule(verbs: &str, group: &str, resources: &str) -> Value {
     let words = |list: &str| list.split(' ').map(String::from).collect::<Vec<_>>();
-    let (resources, names) = resources.split_once('=').map_or((resources, None), |(resources, names)| (resources, Some(names)));
+    let (resources, names) =
+        resources.split_once('=').map_or((resources, None), |(resources, names)| (resources, Some(names)));
     let mut rule = json!({"apiGroups": [group], "resources": words(resources), "verbs": words(verbs)});
     if let Some(names) = names {
         rule["resourceNames"] = names.split(',').collect();

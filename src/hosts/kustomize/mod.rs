@@ -67,6 +67,7 @@ fn additions(
     settings.out = None;
     diagnostics.need(wiring::check_placement(files, &settings, has_resources))?;
     let present = items.documents.clone();
+    wiring::check_renamed_csvs(&present, diagnostics);
     let mut loaded = Loaded::new(files, settings, diagnostics)?;
     loaded.read.push(items);
     let additions = wiring::not_yet_present(loaded.render(diagnostics)?, &present, diagnostics);

@@ -35,9 +35,7 @@ pub fn check_placement(files: &Files, settings: &Settings, has_resources: bool) 
     }
 }
 
-/// The computed objects that the build lacks. Two objects with one identity would fail it.
-pub fn not_yet_present(computed: Computed, present: &[Arc<Document>], diagnostics: &mut Diagnostics) -> Vec<Object> {
-    let (mut existing, mut renamed) = (BTreeMap::new(), BTreeMap::new());
+pub fn check_renamed_csvs(present: &[Arc<Document>], diagnostics: &mut Diagnostics) {
     for document in present {
         if let Ok(csv) = document.read::<Csv>(KeyCase::Exact)
             && csv.annotation(LOCAL_CONFIG) == "true"
@@ -49,6 +47,13 @@ pub fn not_yet_present(computed: Computed, present: &[Arc<Document>], diagnostic
                 "remove `namePrefix` and `nameSuffix`, or name the bundle in the config's `inputs` or `catalog`",
             ));
         }
+    }
+}
+
+/// The computed objects that the build lacks. Two objects with one identity would fail it.
+pub fn not_yet_present(computed: Computed, present: &[Arc<Document>], diagnostics: &mut Diagnostics) -> Vec<Object> {
+    let (mut existing, mut renamed) = (BTreeMap::new(), BTreeMap::new());
+    for document in present {
         if let Some((object, annotations)) = as_object(document) {
             renamed.extend(former_names(annotations, document).map(|name| ((object.id.kind, name), &document.at)));
             existing.insert(object.id.clone(), object);
@@ -109,7 +114,9 @@ fn as_object(document: &Document) -> Option<(Object, &Labels)> {
     let origin = Origin::new(&document.at, "");
     let namespace = if document.namespace.is_empty() { "default" } else { &document.namespace };
     match document.read::<RoleOrBinding>(KeyCase::Exact) {
-        Ok(manifest) => Some((manifest.to_object(namespace, origin), &manifest.value.metadata.annotations)),
+        Ok(manifest) => {
+            Some((manifest.to_object(&document.kind, namespace, origin), &manifest.value.metadata.annotations))
+        }
         Err(_) => document
             .read::<ServiceAccount>(KeyCase::Exact)
             .ok()

@@ -94,7 +94,9 @@ impl<'a> Che<'a> {
             Some(release) if release >= CURRENT_SINCE => true,
             Some(Release(7, 26 | 27, _)) if is_v1 => false,
             Some(Release(7, 26 | 27, _)) => {
-                return Err(Diagnostic::error("Che 7.27 does not know org.eclipse.che/v2").help("correct --che-version"));
+                return Err(
+                    Diagnostic::error("Che 7.27 does not know org.eclipse.che/v2").help("correct --che-version")
+                );
             }
             Some(release) => {
                 return Err(Diagnostic::error(format!(

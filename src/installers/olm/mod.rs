@@ -38,7 +38,7 @@ fn expand(context: &Context, out: &mut Expansion) {
     }
     let plans = parallel::map(&operators, |operator| plan::roles(operator, stamp));
     for (operator, plan) in operators.iter().zip(plans) {
-        let shipped = shipped::objects(operator, stamp, out);
+        let shipped = shipped::objects(operator, context.purpose, stamp, out);
         copies::spread(operator, &plan, &shipped, stamp, out);
         out.add(plan::accounts(operator, &shipped, stamp));
         out.add(plan.into_iter().flatten().chain(shipped));

@@ -10,18 +10,19 @@ use crate::input::Document;
 use crate::installers::Expansion;
 use crate::manifests::rbac::{Lookalike, RoleOrBinding, ServiceAccount};
 use crate::rbac::{Object, Origin};
+use crate::settings::Purpose;
 use crate::yaml::KeyCase;
 
-pub fn objects(operator: &Placed, stamp: Stamp, out: &mut Expansion) -> Vec<Object> {
+pub fn objects(operator: &Placed, purpose: Purpose, stamp: Stamp, out: &mut Expansion) -> Vec<Object> {
     let mut documents: Vec<&Document> = operator.bundle.shipped.iter().map(AsRef::as_ref).collect();
     // From an image the first of two files wins; from a catalog, the last.
     if operator.bundle.layout == Layout::Inline {
         documents.reverse();
     }
-    let mut kept = BTreeMap::new();
+    let (mut kept, mut doubtful) = (BTreeMap::new(), Vec::new());
     for document in documents {
         if !is_rbac(document) {
-            warn_of_stray(document, out);
+            doubtful.extend(stray(document, operator, out).filter(|_| purpose == Purpose::Report));
             continue;
         }
         if !document.leads_file && document.parse_error().is_none() {
@@ -35,6 +36,12 @@ pub fn objects(operator: &Placed, stamp: Stamp, out: &mut Expansion) -> Vec<Obje
             continue;
         }
         let Some(object) = read(document, KeyCase::Folded, operator.name(), &operator.namespace, out) else { continue };
+        if document.api_version.is_empty() {
+            out.say(
+                Diagnostic::warning("this has no `apiVersion`; OLM goes by its kind, and creates it all the same")
+                    .at(&document.at),
+            );
+        }
         let (first, _) = kept.entry(object.id.clone()).or_insert((document, stamp.managed(object)));
         if first.digest != document.digest {
             out.say(
@@ -47,37 +54,45 @@ pub fn objects(operator: &Placed, stamp: Stamp, out: &mut Expansion) -> Vec<Obje
             );
         }
     }
-    kept.into_values().map(|(_, object)| object).collect()
+    kept.into_values().map(|(_, object)| object).chain(doubtful).collect()
 }
 
-fn warn_of_stray(document: &Document, out: &mut Expansion) {
-    if document.is::<Lookalike>() && document.parse_error().is_none() {
-        out.say(
-            Diagnostic::incomplete(format!(
-                "this {} of {:?} is not counted as RBAC, though OLM may go by its kind alone",
-                document.kind, document.api_version
-            ))
-            .at(&document.at)
-            .help("if it is RBAC, correct its `apiVersion`"),
-        );
-    } else if document.drives_install {
-        out.say(
-            Diagnostic::warning(format!("a bundle cannot ship a {}, so this one is ignored", document.kind))
-                .at(&document.at)
-                .help("move it out of `manifests/`"),
-        );
+/// Warns of an object that does not belong. OLM goes by kind alone, so one of another API group
+/// that would work as RBAC is returned, for a report to count.
+fn stray(document: &Document, operator: &Placed, out: &mut Expansion) -> Option<Object> {
+    if document.drives_install {
+        let cause = format!("a bundle cannot ship a {}, so this one is ignored", document.kind);
+        out.say(Diagnostic::warning(cause).at(&document.at).help("move it out of `manifests/`"));
     }
+    let lookalike = document.read::<Lookalike>(KeyCase::Folded).ok()?;
+    let object = lookalike.0.to_object(&document.kind, &operator.namespace, origin(document, operator.name()));
+    if object.rules().is_empty() && object.subjects().is_empty() && object.aggregation().is_none() {
+        return None;
+    }
+    out.say(
+        Diagnostic::warning(format!(
+            "OLM may create this {} of {:?} as RBAC; reports count it, and `render` does not",
+            document.kind, document.api_version
+        ))
+        .at(&document.at)
+        .help("correct its `apiVersion`"),
+    );
+    Some(object)
+}
+
+fn origin(document: &Document, csv: &str) -> Origin {
+    Origin::new(&document.at, format!("shipped in the bundle of {csv}"))
 }
 
 /// A shipped object as either OLM creates it: moved into `namespace`, with its subjects as written.
 pub fn read(document: &Document, case: KeyCase, csv: &str, namespace: &str, out: &mut Expansion) -> Option<Object> {
-    let origin = Origin::new(&document.at, format!("shipped in the bundle of {csv}"));
+    let origin = origin(document, csv);
     if document.is::<ServiceAccount>() {
         return Some(out.diagnostics.ok(document.read::<ServiceAccount>(case))?.to_object(namespace, origin));
     }
     let manifest = out.diagnostics.ok(document.read::<RoleOrBinding>(case))?;
     manifest.warn_of_unknown_keys("OLM", &mut out.diagnostics);
-    let object = manifest.to_object(namespace, origin);
+    let object = manifest.to_object(&document.kind, namespace, origin);
     let accounts = object.subjects().iter().filter(|subject| subject.kind == "ServiceAccount");
     // Accounts of the platform, such as its Prometheus, are bound on purpose.
     let is_leftover = |written: &&str| {

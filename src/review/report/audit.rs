@@ -9,6 +9,7 @@ use super::json::{self, Place, Reference};
 use super::table::{self, Row};
 use super::terminal::{BOLD, DIM, PLAIN, Page, severity_style};
 use super::{Preface, sarif};
+use crate::diagnostic::Location;
 use crate::rbac::Rule;
 use crate::rbac::authorizer::Holder;
 use crate::review::audit::{Finding, Severity};
@@ -22,8 +23,12 @@ pub struct Audit<'a> {
 }
 
 impl Finding<'_> {
-    /// What follows the check's id.
     pub(super) fn message(&self) -> String {
+        format!("{} {}", self.lead.holder, self.headline())
+    }
+
+    /// What is said of the subject.
+    fn headline(&self) -> String {
         let lead = &self.lead;
         let place = match (lead.underlying, lead.scope) {
             (Some(check), _) => format!(": it {}", check.title),
@@ -36,7 +41,7 @@ impl Finding<'_> {
             .then(|| lead.cause.bound_role())
             .flatten()
             .map(|role| format!(": {} {}", role.kind.name(), role.name));
-        format!("{} {}{place}{}", lead.holder, lead.check.title, role.unwrap_or_default())
+        format!("{}{place}{}", lead.check.title, role.unwrap_or_default())
     }
 }
 
@@ -46,10 +51,11 @@ impl Audit<'_> {
         let (mut causes, mut positions): (Vec<(_, Vec<_>)>, HashMap<_, usize>) = Default::default();
         for finding in self.findings {
             let lead = &finding.lead;
+            // Rules that an installer computes have no line of their own, and share that of their cause.
             let cause = (
                 lead.holder,
                 lead.at(),
-                lead.grant.map(|grant| &**grant.rule).filter(|_| lead.grant.is_some_and(|grant| grant.rule.line() > 0)),
+                lead.grant.map(|grant| grant.rule).filter(|rule| rule.line() > 0).map(|rule| &**rule),
             );
             let position = *positions.entry(cause).or_insert(causes.len());
             match causes.get_mut(position) {
@@ -68,13 +74,15 @@ impl Audit<'_> {
             let lead = &finding.lead;
             page.gap();
             let label = format!("{}[{}]: ", lead.severity.name(), lead.check.id);
-            page.hanging((severity_style(lead.severity), &label), BOLD, &finding.message());
+            page.hanging((severity_style(lead.severity), &label), BOLD, &finding.headline());
             page.place(2, &lead.at());
             let is_grave = lead.severity >= Severity::High;
             if let Some(grant) = lead.grant.filter(|_| is_grave) {
                 Row::of_rule(grant.rule).for_each(|row| row.write(&mut page, (DIM, "   | ")));
             }
-            let mut note = |label: &str, text: &str| page.hanging((DIM, &format!("   = {label}: ")), PLAIN, text);
+            let mut note =
+                |label: &str, text: &str| page.hanging((DIM, &format!("   = {:7}", format!("{label}:"))), PLAIN, text);
+            note("who", &lead.holder.to_string());
             if let Some(grant) = lead.grant.filter(|_| is_grave) {
                 note("from", &table::step(&grant));
             }
@@ -88,7 +96,7 @@ impl Audit<'_> {
                 );
             }
             if !finding.also_at.is_empty() {
-                let in_this_file = |at: &crate::diagnostic::Location| at.source == lead.at().source;
+                let in_this_file = |at: &Location| at.source == lead.at().source;
                 let places = finding
                     .also_at
                     .iter()

@@ -38,7 +38,7 @@ impl<'a> Difference<'a> {
 
     fn sides(&self) -> impl Iterator<Item = (&'static str, Vec<table::Section<'a>>)> {
         let sides = [("Gained", &self.gained), ("Lost", &self.lost)].into_iter().filter(|(_, side)| !side.is_empty());
-        sides.map(|(title, side)| (title, table::sections(side.iter().copied())))
+        sides.map(|(title, side)| (title, table::sections(side.clone())))
     }
 
     pub fn text(&self, has_colour: bool) -> String {

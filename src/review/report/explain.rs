@@ -22,7 +22,7 @@ pub struct Explanation<'a> {
 
 impl Explanation<'_> {
     fn sections(&self) -> Vec<table::Section<'_>> {
-        table::sections(self.permissions.iter().map(|permission| (permission, None)))
+        table::sections(self.permissions.iter().map(|permission| (permission, None)).collect())
     }
 
     pub fn text(&self, has_colour: bool) -> String {

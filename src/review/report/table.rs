@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anstyle::Style;
+use foldhash::HashSet;
 
 use super::markdown::{self, code};
 use super::scope_text;
@@ -11,23 +12,23 @@ use super::terminal::{BOLD, DIM, PLAIN, Page, severity_style};
 use crate::diagnostic::Location;
 use crate::rbac::Rule;
 use crate::rbac::access::{Access, Axis};
-use crate::rbac::authorizer::{Grant, Holder, HolderKind};
+use crate::rbac::authorizer::{Grant, Holder, HolderKind, USER_FACING_ROLES};
 use crate::review::audit::Severity;
 use crate::review::permissions::Permission;
 use crate::text::listed;
 
-/// Wide enough for `get list watch create update` less its last word.
-pub const VERBS_WIDTH: usize = 22;
+/// Two lines of it hold the seven usual verbs.
+const VERBS_WIDTH: usize = 22;
 
 /// A list longer than this is cut short for people. JSON has it whole.
 const MOST_LISTED: usize = 60;
 
 pub type Risk = Option<(Severity, &'static str)>;
 
-/// The permissions of one block that have the same verbs, names and risk.
+/// Permissions of one block that have the same verbs and risk.
 pub struct Row<'a> {
     verbs: Vec<&'a str>,
-    names: Vec<&'a str>,
+    names: BTreeSet<&'a str>,
     /// Resources by API group, or URLs under no group.
     targets: BTreeMap<Vec<&'a str>, BTreeSet<&'a str>>,
     risk: Risk,
@@ -53,10 +54,11 @@ impl<'a> Row<'a> {
         const USUAL: [&str; 8] = ["get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"];
         let mut verbs = access.values(Axis::Verb).to_vec();
         verbs.sort_by_key(|verb| USUAL.iter().position(|usual| usual == verb).unwrap_or(USUAL.len()));
-        Self { verbs, names: access.values(Axis::Name).to_vec(), targets: BTreeMap::new(), risk, line }
+        Self { verbs, names: BTreeSet::new(), targets: BTreeMap::new(), risk, line }
     }
 
     fn add(&mut self, access: &Access<'a>) {
+        self.names.extend(access.values(Axis::Name));
         let targets = access.values(Axis::Resource).iter().chain(access.values(Axis::Url));
         self.targets.entry(access.values(Axis::Group).to_vec()).or_default().extend(targets);
     }
@@ -80,19 +82,18 @@ impl<'a> Row<'a> {
             listed(values.map(|value| quote(if value.is_empty() { "\"\"" } else { value })), MOST_LISTED)
         };
         let lines = self.targets.iter().map(|(groups, resources)| {
-            let is_self_evident = groups.is_empty()
-                || (groups[..] == [""] && !resources.iter().any(|resource| resource.starts_with('*')));
+            let is_self_evident = groups[..] == [""]
+                && self.targets.len() == 1
+                && !resources.iter().any(|resource| resource.starts_with('*'));
             let group_name = |group: &&str| match *group {
                 "" => "core".into(),
                 "*" => "any group".into(),
                 named => quote(named),
             };
             let resources = list(&mut resources.iter());
-            if is_self_evident {
-                resources
-            } else {
-                format!("{}: {resources}", listed(groups.iter().map(group_name), MOST_LISTED))
-            }
+            let label =
+                if groups.is_empty() { "URLs".into() } else { listed(groups.iter().map(group_name), MOST_LISTED) };
+            if is_self_evident { resources } else { format!("{label}: {resources}") }
         });
         lines.chain((!self.names.is_empty()).then(|| format!("(only {})", list(&mut self.names.iter())))).collect()
     }
@@ -117,15 +118,33 @@ pub fn step(grant: &Grant) -> String {
     }
 }
 
+/// What `view` has, `edit` has too, and `admin` has what `edit` has. Each permission is shown for
+/// the first of them only.
+fn without_inherited<'a>(
+    permissions: Vec<(&'a Permission<'a>, Risk)>,
+) -> impl Iterator<Item = (&'a Permission<'a>, Risk)> {
+    let rank = |permission: &Permission| {
+        let holder = permission.grant.holder;
+        USER_FACING_ROLES.iter().position(|role| holder.kind == HolderKind::ClusterRole && *role == holder.name)
+    };
+    let held: HashSet<_> =
+        permissions.iter().filter_map(|(permission, _)| Some((rank(permission)?, &permission.access))).collect();
+    permissions.into_iter().filter(move |(permission, _)| {
+        rank(permission).is_none_or(|rank| !held.contains(&(rank + 1, &permission.access)))
+    })
+}
+
 /// Riskiest first at every level.
-pub fn sections<'a>(permissions: impl IntoIterator<Item = (&'a Permission<'a>, Risk)>) -> Vec<Section<'a>> {
+pub fn sections<'a>(permissions: Vec<(&'a Permission<'a>, Risk)>) -> Vec<Section<'a>> {
     let mut tree: BTreeMap<Holder, BTreeMap<_, BTreeMap<_, Row>>> = BTreeMap::new();
-    for (Permission { grant, access }, risk) in permissions {
+    for (Permission { grant, access }, risk) in without_inherited(permissions) {
         let at = grant.at();
         let block = tree.entry(grant.holder).or_default().entry((grant.scope, step(grant), at.source)).or_default();
-        let row = block
-            .entry((access.values(Axis::Verb), access.values(Axis::Name), risk))
-            .or_insert_with(|| Row::new(access, risk, at.line));
+        // A row joins the resources that have the same verbs, or the names of one resource.
+        let named = (!access.values(Axis::Name).is_empty())
+            .then(|| [Axis::Group, Axis::Resource].map(|axis| access.values(axis)));
+        let row =
+            block.entry((access.values(Axis::Verb), named, risk)).or_insert_with(|| Row::new(access, risk, at.line));
         row.line = row.line.min(at.line);
         row.add(access);
     }
@@ -137,7 +156,8 @@ pub fn sections<'a>(permissions: impl IntoIterator<Item = (&'a Permission<'a>, R
         let mut blocks: Vec<Block> = Vec::new();
         let mut positions = BTreeMap::new();
         for ((scope, step, source), rows) in by_source {
-            let content: Vec<_> = rows.iter().map(|(key, row)| (*key, row.targets.clone())).collect();
+            let content: Vec<_> =
+                rows.iter().map(|(key, row)| (*key, row.targets.clone(), row.names.clone())).collect();
             let position =
                 *positions.entry((scope.is_some(), step.clone(), source.clone(), content)).or_insert(blocks.len());
             if position == blocks.len() {
@@ -168,10 +188,18 @@ impl Section<'_> {
         self.holder.kind == HolderKind::ClusterRole
     }
 
+    fn heirs(&self) -> &'static str {
+        match self.holder.name {
+            "view" if self.is_role() => ", and through it edit and admin",
+            "edit" if self.is_role() => ", and through it admin",
+            _ => "",
+        }
+    }
+
     /// `mark` stands before each row, after its line number.
     pub fn write(&self, page: &mut Page, (mark_style, mark): (Style, &str)) {
         page.gap();
-        page.line(0, BOLD, &self.holder.to_string());
+        page.line(0, BOLD, &format!("{}{}", self.holder, self.heirs()));
         for block in &self.blocks {
             let place = if self.is_role() { "wherever it is bound".into() } else { block.place() };
             page.line(2, PLAIN, &format!("{place}: {}", block.step));
@@ -184,7 +212,7 @@ impl Section<'_> {
     }
 
     pub fn write_markdown(&self, out: &mut String, with_risk: bool) {
-        out.push_str(&format!("#### {}\n\n", code(&self.holder.to_string())));
+        out.push_str(&format!("#### {}{}\n\n", code(&self.holder.to_string()), self.heirs()));
         let rows = self.blocks.iter().flat_map(|block| {
             block.rows.iter().enumerate().map(move |(index, row)| {
                 let risk = row.risk.map(|(severity, id)| format!("**{}** {id}", severity.name())).unwrap_or_default();

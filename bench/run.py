@@ -1,0 +1,127 @@
+#!/usr/bin/env python3
+"""Times every command and host entry point, and prints the tables of docs/performance.md.
+
+Needs hyperfine, yq (the Go one) and git on PATH, a release build, and 6 GB of disk.
+Exits 1 if a goal is missed.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import inputs
+
+SIZES = ["1", "300", "3000"]
+YQ = "yq .spec.install.spec.permissions"
+ARGOCD = "ARGOCD_APP_PARAMETERS='[{\"name\":\"installNamespace\",\"string\":\"bench\"}]'"
+
+# Each is run in the work folder, with {n} as the size.
+COMMANDS = {
+    "render, CSVs alone": "rolecast render -n bench csvs-{n}",
+    "render": "rolecast render -n bench bundles-{n}",
+    "render --out, unchanged": "cd repository-{n} && rolecast render -n bench operators --out rbac",
+    "render --out, new folder": "rm -rf new && rolecast render -n bench bundles-{n} --out new",
+    "render --check": "cd repository-{n} && rolecast render -n bench operators --out rbac --check",
+    "explain": "rolecast explain -n bench bundles-{n}",
+    "audit, CSVs alone": "rolecast audit -n bench csvs-{n}",
+    "audit": "rolecast audit -n bench bundles-{n}",
+    "diff, CSVs alone, all upgraded": "rolecast diff -n bench csvs-{n} upgraded-{n}",
+    "diff --base": "cd repository-{n} && rolecast diff -n bench --base HEAD operators",
+    "can-i": "rolecast can-i get secrets --as nobody --install-namespace bench -f bundles-{n}",
+    "who-can": "rolecast who-can get secrets --install-namespace bench -f bundles-{n}",
+    "argocd": f"cd bundles-{{n}} && {ARGOCD} rolecast argocd",
+    "pre-commit": "cd repository-{n} && rolecast pre-commit -n bench operators --out rbac",
+    "KRM function, CSVs alone": "rolecast < resource-list-{n}.yaml",
+    "legacy plugin, CSVs alone": "KUSTOMIZE_PLUGIN_CONFIG_ROOT=. rolecast ./plugin-config.yaml < stream-{n}.yaml",
+}
+
+
+@dataclass
+class Figure:
+    seconds: float
+    megabytes: float
+
+    def __str__(self) -> str:
+        milliseconds = self.seconds * 1000
+        return f"{milliseconds:.{1 if milliseconds < 100 else 0}f} ms, {self.megabytes:.0f} MB"
+
+
+def measure(command: str) -> Figure:
+    """The median time by hyperfine, and the peak memory of one more run."""
+    child = subprocess.Popen(command, shell=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    if os.waitstatus_to_exitcode(status) not in (0, 1):
+        raise SystemExit(f"failed: {command}")
+    runs = "3" if usage.ru_utime + usage.ru_stime > 2 else "10"
+    options = ["--ignore-failure", "--warmup", "1", "--min-runs", runs, "--max-runs", "100", "--export-json", "times.json"]
+    subprocess.run(["hyperfine", *options, command], check=True, capture_output=True)
+    return Figure(json.loads(Path("times.json").read_text())["results"][0]["median"], usage.ru_maxrss / 1024)
+
+
+def goals(figures: dict[str, list[Figure]]) -> list[tuple[str, float, str, float]]:
+    """Each goal as its name, the measured value, `at least` or `at most`, and the bound."""
+    csvs, bundles = figures["render, CSVs alone"], figures["render"]
+    rows = [
+        ("One CSV: yq's time / render's", measure(f"{YQ} csvs-1/*").seconds / csvs[0].seconds, "at least", 2.5),
+        ("300 CSVs: yq's time / render's", measure(f"{YQ} csvs-300/*").seconds / csvs[1].seconds, "at least", 4),
+        (
+            "300 bundles with CRDs: yq's time / render's",
+            measure(f"{YQ} bundles-300/*/*/manifests/*").seconds / bundles[1].seconds,
+            "at least",
+            12,
+        ),
+        ("300 CSVs: audit / render", figures["audit, CSVs alone"][1].seconds / csvs[1].seconds, "at most", 2),
+        ("300 CSVs: diff / render", figures["diff, CSVs alone, all upgraded"][1].seconds / csvs[1].seconds, "at most", 2.5),
+        ("CSVs: 3,000 / 300", csvs[2].seconds / csvs[1].seconds, "at most", 12),
+        ("Bundles: 3,000 / 300", bundles[2].seconds / bundles[1].seconds, "at most", 12),
+        ("3,000 CSVs: MB", csvs[2].megabytes, "at most", 300),
+    ]
+    for layout in ("folders", "inline"):
+        render = measure(f"rolecast render subscription.json --catalog catalog-{layout}")
+        cat = measure(f"find catalog-{layout} -type f -exec cat {{}} +")
+        name = f"One Subscription, 5,000 bundles ({layout}), {render.seconds * 1000:.0f} ms"
+        rows += [(f"{name}: render / cat", render.seconds / cat.seconds, "at most", 0.5)]
+        rows += [(f"{name}: MB", render.megabytes, "at most", 200)]
+    few, many = (measure(f"rolecast render kubermatic-{clusters}.yaml") for clusters in (1000, 10000))
+    name = f"Kubermatic Clusters, 10,000 ({many}) / 1,000"
+    rows += [(f"{name}: time", many.seconds / few.seconds, "at most", 12)]
+    return rows + [(f"{name}: memory", many.megabytes / few.megabytes, "at most", 12)]
+
+
+def main() -> int:
+    root = Path(__file__).resolve().parent.parent
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("operators", type=Path, help="a folder of <package>/<version>/{manifests,metadata}")
+    parser.add_argument("--work", type=Path, default=root / "target/bench", help="where the inputs are built and kept")
+    parser.add_argument("--binaries", type=Path, default=root / "target/release", help="the folder that holds rolecast")
+    arguments = parser.parse_args()
+    os.environ["PATH"] = f"{arguments.binaries.resolve()}{os.pathsep}{os.environ['PATH']}"
+    if not arguments.work.exists():
+        # In a process of its own, because a child's peak memory starts at its parent's size.
+        if os.fork() == 0:
+            inputs.build(arguments.operators.resolve(), arguments.work.resolve(), "rolecast")
+            os._exit(0)
+        if os.wait()[1] != 0:
+            raise SystemExit(f"could not build the inputs; remove {arguments.work} before trying again")
+    os.chdir(arguments.work)
+
+    figures: dict[str, list[Figure]] = {}
+    print("| Command | 1 operator | 300 | 3,000 |\n|---|---|---|---|")
+    for name, command in COMMANDS.items():
+        figures[name] = [measure(command.replace("{n}", size)) for size in SIZES]
+        print(f"| {name} | {' | '.join(map(str, figures[name]))} |", flush=True)
+    print("\n| Goal | Measured | Bound |\n|---|---|---|")
+    missed = False
+    for name, value, relation, bound in goals(figures):
+        is_met = value >= bound if relation == "at least" else value <= bound
+        missed |= not is_met
+        print(f"| {name} | {value:.3g}{'' if is_met else ' (missed)'} | {relation} {bound} |")
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,56 @@
+//! What must hold for any bytes. The fuzz targets and the seeded tests share it.
+
+use rolecast::catalog::range::{Range, Syntax, parse_version};
+use rolecast::diagnostic::{Diagnostics, Location};
+use rolecast::input::{Files, Generated};
+use rolecast::output::stream;
+use rolecast::pipeline::{self, Loaded};
+use rolecast::rbac::authorizer::Authorizer;
+use rolecast::review::{audit, permissions};
+use rolecast::settings::{Purpose, Settings};
+use rolecast::yaml;
+
+/// An outline misses no top-level key, and whatever parses is still text after writing and reading.
+pub fn yaml(bytes: &[u8]) {
+    for chunk in yaml::split(&yaml::decode_text(bytes)) {
+        let outline = chunk.outline();
+        let Ok(node) = chunk.parse() else { continue };
+        for entry in node.entries().iter().filter(|entry| entry.key == "kind" || entry.key == "items") {
+            let is_word = |text: &str| text.bytes().all(|b| b.is_ascii_alphabetic());
+            let word = entry.node.as_str().filter(|text| is_word(text));
+            let is_listed = |(key, value): &(&str, Option<&str>)| {
+                *key == entry.key && (value.is_none() || word.is_none() || *value == word)
+            };
+            assert!(outline.as_ref().is_none_or(|headings| headings.iter().any(is_listed)), "{:?}", chunk.text);
+        }
+        for text in node.entries().iter().filter_map(|entry| entry.node.as_str()) {
+            let mut written = String::new();
+            yaml::write_document(&mut written, &yaml::Node::list([yaml::Node::text(text)]), 0);
+            let read = yaml::split(&written)[0].parse().ok();
+            assert_eq!(read.as_ref().and_then(|list| list.as_list()?[0].as_str()), Some(text));
+        }
+    }
+}
+
+/// From text to reports. A policy gains nothing over itself.
+pub fn manifests(bytes: &[u8]) {
+    let mut diagnostics = Diagnostics::default();
+    let Ok(mut loaded) = Loaded::new(&Files::default(), Settings::default(), &mut diagnostics) else { return };
+    loaded.read.push(pipeline::reader().text(&yaml::decode_text(bytes), &Location::whole("<fuzz>")));
+    let Ok(computed) = loaded.compute(Purpose::Report, &[], &mut diagnostics) else { return };
+    let written = stream::yaml(&computed.objects, Generated { all: true });
+    assert_eq!(yaml::split(&written).len(), computed.objects.len() + 1);
+    let policy = Authorizer::new(&computed.objects);
+    assert!(permissions::gained(&policy, &policy).is_ok_and(|gained| gained.is_empty()));
+    assert!(audit::findings(&policy, Some(&policy), true).is_empty());
+}
+
+/// The first line is a range and the second a version. Repeating an alternative changes nothing.
+pub fn ranges(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let (range, version) = text.split_once('\n').unwrap_or((&text, "1.2.3"));
+    for syntax in [Syntax::Dependency, Syntax::Extension] {
+        let contains = |range: &str| Some(Range::parse(range, syntax)?.contains(&parse_version(version)?));
+        assert_eq!(contains(range), contains(&format!("{range} || {range}")));
+    }
+}

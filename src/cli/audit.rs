@@ -43,6 +43,9 @@ enum Format {
 
 pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
     let Arguments { paths, base, configuration, .. } = &arguments;
+    if base.is_some() {
+        session.files.remember_parsed_files();
+    }
     let (computed, settings) = configuration.judge(paths, session)?;
     let diagnostics = &mut session.diagnostics;
     let mut earlier = None;

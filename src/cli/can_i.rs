@@ -26,7 +26,7 @@ pub struct Arguments {
 /// Assumptions stay on standard error, so that the first line of the output is `yes` or `no`.
 pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
     let (question, objects) = arguments.question.read(session)?;
-    let policy = Authorizer::new(&objects);
+    let policy = Authorizer::new(objects);
     report::note_unknown_roles(&policy, &mut session.diagnostics);
     let answer = question.can(&policy, &arguments.user, &arguments.groups);
     Ok(Outcome { stdout: report::query::can_i(&answer, session.has_colour), is_negative: matches!(answer, Answer::No) })

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::Session;
+use super::{Session, until_exit};
 use crate::diagnostic::{Diagnostic, Diagnostics, Failed};
 use crate::input::git::Snapshot;
 use crate::input::{Files, STDIN, normalized};
@@ -66,14 +66,14 @@ impl Configuration {
     }
 
     /// Everything in `paths`, as a report judges it.
-    pub fn judge(&self, paths: &[PathBuf], session: &mut Session) -> Result<(Computed, Settings), Failed> {
+    pub fn judge(&self, paths: &[PathBuf], session: &mut Session) -> Result<(&'static Computed, Settings), Failed> {
         let Session { files, diagnostics, .. } = session;
         let settings = self.resolve(files, paths, diagnostics)?;
         let computed = Loaded::new(files, settings.clone(), diagnostics)?.compute(Purpose::Report, &[], diagnostics)?;
         if computed.objects.is_empty() && computed.installs.is_empty() {
             diagnostics.push(Diagnostic::warning("the input holds no installer and no RBAC").help("check the path"));
         }
-        Ok((computed, settings))
+        Ok((until_exit(computed), settings))
     }
 
     /// `paths` as they were in `revision`, under that revision's own config. What it lacks is empty.

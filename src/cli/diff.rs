@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::configuration::Configuration;
-use super::{Outcome, Session};
+use super::{Outcome, Session, until_exit};
 use crate::diagnostic::{Diagnostic, Diagnostics, Failed};
 use crate::input::{Generated, STDIN};
 use crate::installers::Install;
+use crate::parallel;
 use crate::pipeline::{Computed, Loaded};
 use crate::rbac::authorizer::Authorizer;
 use crate::review::permissions;
@@ -42,18 +43,20 @@ enum Format {
 }
 
 pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
+    session.files.remember_parsed_files();
     let (old, new) = load(&arguments, session)?;
     let diagnostics = &mut session.diagnostics;
     let is_eks = new.settings.platform == Some(Platform::Eks);
     let (old_output, new_output) = (old.as_own_output(), new.as_own_output());
     let new = compute(new, old_output, &[], diagnostics);
-    let old = compute(old, new_output, new.as_ref().map_or(&[], |new| &new.installs), diagnostics)?;
-    let new = new?;
+    let old = compute(old, new_output, new.as_ref().map_or(&[], |new| &new.installs), diagnostics);
+    let (old, new) = (until_exit(old?), until_exit(new?));
 
-    let (before, after) = (Authorizer::new(&old.objects), Authorizer::new(&new.objects));
+    let (before, after) = parallel::join(|| Authorizer::new(&old.objects), || Authorizer::new(&new.objects));
     report::note_unknown_roles(&after, diagnostics);
-    let gained = diagnostics.need(permissions::gained(&before, &after))?;
-    let lost = diagnostics.need(permissions::gained(&after, &before))?;
+    let (gained, lost) =
+        parallel::join(|| permissions::gained(&before, &after), || permissions::gained(&after, &before));
+    let (gained, lost) = (diagnostics.need(gained)?, diagnostics.need(lost)?);
     let preface = Preface::take(diagnostics);
     let difference = Difference::new(&preface, &gained, &lost, is_eks);
     let stdout = match arguments.format {

@@ -77,6 +77,11 @@ impl From<String> for Outcome {
     }
 }
 
+/// Freeing a large set takes as long as writing it, and the process is about to end.
+fn until_exit<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
+}
+
 fn command() -> clap::Command {
     // In the two queries, `-n` is the namespace that is asked about.
     ["render", "explain", "diff", "audit", "pre-commit"].into_iter().fold(Cli::command(), |cli, name| {

@@ -36,9 +36,9 @@ pub struct QuestionArguments {
 
 impl QuestionArguments {
     /// The question, and the objects to ask it of.
-    pub fn read(self, session: &mut Session) -> Result<(Question, Vec<Object>), Failed> {
-        let objects = self.configuration.judge(&self.paths, session)?.0.objects;
-        let what = session.diagnostics.need(What::parse(&self.what, self.subresource.as_deref(), &objects))?;
+    pub fn read(self, session: &mut Session) -> Result<(Question, &'static [Object]), Failed> {
+        let objects = &self.configuration.judge(&self.paths, session)?.0.objects;
+        let what = session.diagnostics.need(What::parse(&self.what, self.subresource.as_deref(), objects))?;
         let question =
             Question { verb: self.verb, what, namespace: self.namespace.filter(|namespace| !namespace.is_empty()) };
         if question.namespace.is_some() && question.is_cluster_scoped() && !self.what.starts_with('/') {

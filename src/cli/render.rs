@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 
 use super::configuration::Configuration;
-use super::{Outcome, Session};
+use super::{Outcome, Session, until_exit};
 use crate::diagnostic::{Diagnostic, Diagnostics, Failed};
 use crate::input::{Files, Generated};
 use crate::output::folder::{self, Change};
@@ -54,12 +54,12 @@ pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Faile
         );
     }
     let (out, header) = (settings.out.clone(), Generated { all: settings.all });
-    let objects = compute(files, settings, diagnostics)?.objects;
-    let outcome = match out {
-        None if arguments.format == Some(Format::Json) => stream::json(&objects).into(),
-        None => stream::yaml(&objects, header).into(),
+    let objects = &until_exit(compute(files, settings, diagnostics)?).objects;
+    Ok(match out {
+        None if arguments.format == Some(Format::Json) => stream::json(objects).into(),
+        None => stream::yaml(objects, header).into(),
         Some(out) if arguments.check => {
-            let changes = folder::drift(&out, &objects, header, diagnostics)?;
+            let changes = folder::drift(&out, objects, header, diagnostics)?;
             if !changes.is_empty() {
                 let stale = Diagnostic::note(format!("{} out of date", counted(changes.len(), "file")))
                     .at(&files.location(&out));
@@ -68,13 +68,10 @@ pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Faile
             Outcome { stdout: unified_diff(&out, &changes, *has_colour), is_negative: !changes.is_empty() }
         }
         Some(out) => {
-            note_changes(&out, &folder::update(&out, &objects, header, diagnostics)?, diagnostics);
+            note_changes(&out, &folder::update(&out, objects, header, diagnostics)?, diagnostics);
             Outcome::default()
         }
-    };
-    // The process is about to end, and freeing a large set takes as long as writing it.
-    std::mem::forget(objects);
-    Ok(outcome)
+    })
 }
 
 /// Renders, after making sure that the output folder's kustomization would not take over the input.

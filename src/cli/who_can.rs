@@ -25,7 +25,7 @@ enum Format {
 
 pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
     let (question, objects) = arguments.question.read(session)?;
-    let policy = Authorizer::new(&objects);
+    let policy = Authorizer::new(objects);
     report::note_unknown_roles(&policy, &mut session.diagnostics);
     let (preface, grants) = (Preface::take(&mut session.diagnostics), question.who(&policy));
     Ok(Outcome::from(match arguments.format {

@@ -69,6 +69,7 @@ impl Kind {
     }
 }
 
+#[derive(Clone)]
 pub struct Document {
     pub at: Location,
     /// These four are empty if the document did not parse.
@@ -85,9 +86,9 @@ pub struct Document {
     pub digest: u64,
     /// More than one only if it did not parse.
     types: Vec<TypeId>,
-    exact: Result<Content, Diagnostic>,
+    exact: Result<Arc<Content>, Diagnostic>,
     /// Present if ignoring the case of keys makes a difference.
-    folded: Option<Content>,
+    folded: Option<Arc<Content>>,
 }
 
 pub fn group_of(api_version: &str) -> &str {
@@ -108,8 +109,8 @@ impl Document {
             is_stub: (kind.is_stub)(node),
             digest: node.digest(),
             types: vec![(kind.type_id)()],
-            folded: exact.miscased.then(|| (kind.decode)(node, KeyCase::Folded)),
-            exact: Ok(exact),
+            folded: exact.miscased.then(|| Arc::new((kind.decode)(node, KeyCase::Folded))),
+            exact: Ok(Arc::new(exact)),
             at,
         }
     }
@@ -131,6 +132,11 @@ impl Document {
             folded: None,
             at,
         }
+    }
+
+    /// The same document in another file.
+    pub(super) fn moved_to(&self, file: &Location) -> Self {
+        Self { at: file.on(self.at.line), ..self.clone() }
     }
 
     pub fn group(&self) -> &str {

@@ -11,6 +11,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use indicatif::ProgressBar;
 
 use super::git::Snapshot;
+use super::memo::Memo;
 use crate::diagnostic::{Diagnostic, Location};
 use crate::limits;
 use crate::settings::Settings;
@@ -23,19 +24,25 @@ pub struct Files {
     /// No path may lead out of this folder.
     fence: Option<PathBuf>,
     exclude: Gitignore,
+    pub(super) memo: Option<Arc<Memo>>,
     pub progress: ProgressBar,
 }
 
 impl Default for Files {
     fn default() -> Self {
         let (exclude, progress) = (Gitignore::empty(), ProgressBar::hidden());
-        Self { snapshot: None, untracked: Vec::new(), fence: None, exclude, progress }
+        Self { snapshot: None, untracked: Vec::new(), fence: None, exclude, memo: None, progress }
     }
 }
 
 impl Files {
     pub fn in_snapshot(&self, snapshot: Snapshot) -> Self {
         Self { snapshot: Some(Arc::new(snapshot)), ..self.clone() }
+    }
+
+    /// For a run that reads two versions of one tree.
+    pub fn remember_parsed_files(&mut self) {
+        self.memo = Some(Arc::default());
     }
 
     /// `fence` must be canonical.

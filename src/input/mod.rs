@@ -5,6 +5,7 @@ mod files;
 mod generated;
 pub mod git;
 pub mod kustomization;
+mod memo;
 mod overlays;
 mod read;
 mod suspect;

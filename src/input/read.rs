@@ -40,7 +40,13 @@ impl<'a> Reader<'a> {
     pub fn file(&self, files: &Files, path: &Path) -> File {
         let at = files.location(path);
         let file = match files.read(path) {
-            Ok(bytes) => self.text(&yaml::decode_text(&bytes), &at),
+            Ok(bytes) => {
+                let parse = || self.text(&yaml::decode_text(&bytes), &at);
+                match files.memo.as_ref().and_then(|memo| Some((memo, files.locate(path).ok()?))) {
+                    Some((memo, real_path)) => memo.read(&bytes, self.kinds.len(), real_path, &at, parse),
+                    None => parse(),
+                }
+            }
             Err(error) => File {
                 documents: vec![Arc::new(Document::unreadable(error, self.kinds.iter(), at))],
                 ..File::default()

@@ -36,7 +36,8 @@ impl Files {
                 && !self.is_excluded(&path, is_folder)
                 && !self.is_excluded(relative, is_folder)
                 && !skipped.iter().any(|skipped| skipped == real);
-            if keep && entry.as_ref().is_ok_and(|entry| entry.path_is_symlink()) {
+            let target_matters = is_folder || self.is_fenced() || !skipped.is_empty();
+            if keep && target_matters && entry.as_ref().is_ok_and(|entry| entry.path_is_symlink()) {
                 keep = diagnostics.ok(self.canonical(&path)).is_some_and(|target| {
                     !skipped.iter().any(|skipped| target.starts_with(skipped)) && (!is_folder || linked.insert(target))
                 });

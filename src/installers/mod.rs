@@ -11,6 +11,7 @@ use serde::Serialize;
 use crate::catalog::Selection;
 use crate::diagnostic::{Diagnostic, Diagnostics, Location};
 use crate::input::{Document, Documents, Kind};
+use crate::parallel;
 use crate::rbac::Object;
 use crate::rbac::set::Collector;
 use crate::settings::{Purpose, Settings};
@@ -72,6 +73,22 @@ impl Install {
 impl Expansion {
     fn add(&mut self, objects: impl IntoIterator<Item = Object>) {
         self.objects.add(objects);
+    }
+
+    /// Expands independent items on all cores.
+    fn for_each<T: Sync>(&mut self, items: &[T], expand: impl Fn(&T, &mut Expansion) + Sync) {
+        let parts = parallel::map_batches(items, 16, |batch| {
+            let mut part = Expansion { objects: self.objects.sibling(), ..Expansion::default() };
+            batch.iter().for_each(|item| expand(item, &mut part));
+            part
+        });
+        let mut collectors = Vec::new();
+        for part in parts {
+            collectors.push(part.objects);
+            self.installs.extend(part.installs);
+            self.diagnostics.append(part.diagnostics);
+        }
+        self.objects.absorb(collectors);
     }
 
     fn say(&mut self, diagnostic: Diagnostic) {

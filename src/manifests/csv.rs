@@ -206,7 +206,7 @@ impl Csv {
     }
 
     pub fn annotation(&self, key: &str) -> &str {
-        self.metadata.annotations.get(key).map_or("", String::as_str)
+        self.metadata.annotations.value(key)
     }
 }
 

@@ -64,7 +64,7 @@ impl Secret {
 }
 
 fn without_annotations<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Metadata, D::Error> {
-    Ok(Metadata { annotations: Labels::new(), ..Metadata::deserialize(deserializer)? })
+    Ok(Metadata { annotations: Labels::default(), ..Metadata::deserialize(deserializer)? })
 }
 
 /// A value that must be text, and is not kept.

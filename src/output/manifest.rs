@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::api::rbac::v1::Subject;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
-use crate::rbac::{Body, Labels, Object, Rule};
+use crate::rbac::{Body, Object, Rule};
 use crate::yaml::{Node, Value};
 
 type Field<'a> = (&'a str, Option<Node<'a>>);
@@ -15,8 +15,8 @@ pub fn tree(object: &Object) -> Node<'_> {
     let metadata = map([
         ("name", text(&id.name)),
         ("namespace", object.scope().map(Node::text)),
-        ("labels", labels(&object.labels)),
-        ("annotations", labels(&object.annotations)),
+        ("labels", labels(object.labels.iter())),
+        ("annotations", labels(object.annotations.iter())),
     ]);
     let header =
         [("apiVersion", text(id.kind.api_version())), ("kind", text(id.kind.name())), ("metadata", Some(metadata))];
@@ -102,6 +102,7 @@ fn texts(values: &[String]) -> Option<Node<'_>> {
     list(values, |value| Node::text(value))
 }
 
-fn labels(labels: &Labels) -> Option<Node<'_>> {
-    (!labels.is_empty()).then(|| Node::map(labels.iter().map(|(key, value)| (key.as_str(), Node::text(value)))))
+fn labels<'a, T: AsRef<str> + 'a>(labels: impl IntoIterator<Item = (&'a T, &'a T)>) -> Option<Node<'a>> {
+    let mut labels = labels.into_iter().map(|(key, value)| (key.as_ref(), Node::text(value.as_ref()))).peekable();
+    labels.peek().is_some().then(|| Node::map(labels))
 }

@@ -57,8 +57,7 @@ fn write_document(out: &mut String, object: Node) {
 }
 
 fn each(start: &str, objects: &[Object], write: impl Fn(&mut String, Node) + Sync) -> String {
-    let batches: Vec<&[Object]> = objects.chunks(256).collect();
-    let mut texts = parallel::map(&batches, |batch| {
+    let mut texts = parallel::map_batches(objects, 256, |batch| {
         let mut text = String::new();
         batch.iter().for_each(|object| write(&mut text, manifest::tree(object)));
         text

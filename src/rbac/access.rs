@@ -1,6 +1,6 @@
 //! What is asked for: one request, or every combination of several lists.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::Rule;
 
@@ -36,7 +36,7 @@ pub enum Axis {
 /// Every combination of its verbs with its groups, resources and names, or with its URLs.
 /// It is never multiplied out: a rule can have thousands of each.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Access<'a>([Rc<[&'a str]>; 5]);
+pub struct Access<'a>([Arc<[&'a str]>; 5]);
 
 impl<'a> Access<'a> {
     /// What `rule` allows on resources, and on URLs if it is bound cluster-wide.
@@ -75,7 +75,7 @@ impl<'a> Access<'a> {
     }
 }
 
-fn sorted_set(values: &[String]) -> Rc<[&str]> {
+fn sorted_set(values: &[String]) -> Arc<[&str]> {
     let mut values: Vec<&str> = values.iter().map(String::as_str).collect();
     values.sort_unstable();
     values.dedup();

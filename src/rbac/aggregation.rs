@@ -16,16 +16,17 @@ pub struct Aggregation<'a> {
 impl<'a> Aggregation<'a> {
     pub fn new(objects: impl Iterator<Item = &'a Object>) -> Self {
         let roles: Vec<&Object> = objects.filter(|object| object.id.kind == Kind::ClusterRole).collect();
-        let mut by_label: HashMap<(&String, &String), Vec<usize>> = HashMap::default();
+        let mut by_label: HashMap<(&str, &str), Vec<usize>> = HashMap::default();
         for (position, role) in roles.iter().enumerate() {
-            role.labels.iter().for_each(|label| by_label.entry(label).or_default().push(position));
+            role.labels.iter().for_each(|(key, value)| by_label.entry((key, value)).or_default().push(position));
         }
         let every_role: Vec<usize> = (0..roles.len()).collect();
         let select = |role: &&Object| {
             let mut selected = Vec::new();
             for selector in role.aggregation().iter().flat_map(|rule| rule.cluster_role_selectors.iter().flatten()) {
                 let labelled = selector.match_labels.iter().flatten();
-                let candidates = labelled.map(|label| by_label.get(&label).map_or(&[][..], Vec::as_slice));
+                let candidates =
+                    labelled.map(|(key, value)| by_label.get(&(key, value)).map_or(&[][..], Vec::as_slice));
                 let fewest = candidates.min_by_key(|candidates| candidates.len()).unwrap_or(&every_role);
                 let matching =
                     |&&other: &&usize| roles[other].id != role.id && selector::matches(selector, &roles[other].labels);

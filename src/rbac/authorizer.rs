@@ -1,8 +1,8 @@
 //! Who holds which rules where, on a cluster with the given objects and Kubernetes' defaults.
 
-use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashSet};
 use k8s_openapi::api::rbac::v1::Subject;
@@ -125,8 +125,8 @@ impl<'a> Grant<'a> {
 struct RuleSet<'a> {
     /// Each rule with the position of the bound role, and the role in which it is written.
     rules: Vec<(usize, &'a Object, &'a Located<Rule>)>,
-    index: OnceCell<RuleIndex<'a>>,
-    distinct: OnceCell<HashSet<&'a Rule>>,
+    index: OnceLock<RuleIndex<'a>>,
+    distinct: OnceLock<HashSet<&'a Rule>>,
 }
 
 /// For each role that a holder has in one scope, the binding that gives it.
@@ -227,7 +227,7 @@ impl<'a> Authorizer<'a> {
                         rules.extend(source.rules().iter().map(|rule| (position, source, rule)));
                     }
                 }
-                sets.push(RuleSet { rules, index: OnceCell::new(), distinct: OnceCell::new() });
+                sets.push(RuleSet { rules, index: OnceLock::new(), distinct: OnceLock::new() });
                 sets.len() - 1
             });
             holdings.push((place, Bound { bindings, set }));

@@ -37,7 +37,7 @@ static OBJECTS: LazyLock<Vec<Object>> = LazyLock::new(|| {
     let object = |line: Line| Object {
         id: Identity::new(line.kind, &line.metadata.namespace, &line.metadata.name),
         labels: line.metadata.labels,
-        annotations: Labels::new(),
+        annotations: Labels::default(),
         body: match line.role_ref {
             Some(role) => Body::Binding { role, subjects: line.subjects.unwrap_or_default() },
             None => Body::Role {

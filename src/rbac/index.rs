@@ -30,11 +30,19 @@ impl Part {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Pattern<'a> {
     Exactly(&'a str),
+    /// The core group, or the name "". Apart, because comparing empty strings is very slow on x86.
+    Empty,
     Anything,
     /// `*/scale`: this subresource of every resource.
     Subresource(&'a str),
     /// `/logs/*`: every URL that starts so.
     Prefix(&'a str),
+}
+
+impl<'a> Pattern<'a> {
+    fn exactly(value: &'a str) -> Self {
+        if value.is_empty() { Self::Empty } else { Self::Exactly(value) }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -205,7 +213,7 @@ impl<'a> RuleIndex<'a> {
         let lengths =
             self.url_prefix_lengths.iter().take_while(move |&&length| axis == Axis::Url && length <= value.len());
         let prefixes = lengths.filter_map(|&length| value.get(..length)).map(Pattern::Prefix);
-        let patterns = [Pattern::Exactly(value), Pattern::Anything].into_iter().chain(subresource).chain(prefixes);
+        let patterns = [Pattern::exactly(value), Pattern::Anything].into_iter().chain(subresource).chain(prefixes);
         patterns.filter_map(move |pattern| self.postings.get(&(part, axis, pattern))).map(Vec::as_slice)
     }
 }
@@ -223,12 +231,12 @@ fn values(rule: &Rule, axis: Axis) -> &[String] {
 /// These are the only wildcards. `pods/*`, `*.k8s.io` and a `*` among names are plain text.
 fn pattern(axis: Axis, value: &str, wildcards: SubresourceWildcards) -> Pattern<'_> {
     match (axis, value.strip_prefix("*/")) {
-        (Axis::Name, _) => Pattern::Exactly(value),
+        (Axis::Name, _) => Pattern::exactly(value),
         (Axis::Url, _) if value.ends_with('*') => Pattern::Prefix(value.trim_end_matches('*')),
         _ if value == "*" => Pattern::Anything,
         (Axis::Resource, Some(subresource)) if wildcards == SubresourceWildcards::Match && !subresource.is_empty() => {
             Pattern::Subresource(subresource)
         }
-        _ => Pattern::Exactly(value),
+        _ => Pattern::exactly(value),
     }
 }

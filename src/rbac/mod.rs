@@ -7,6 +7,7 @@ mod aggregation;
 pub mod authorizer;
 pub mod defaults;
 pub mod index;
+mod labels;
 mod object;
 pub mod resources;
 mod rule;
@@ -14,8 +15,8 @@ pub mod selector;
 pub mod set;
 pub mod validate;
 
+pub use labels::{Labels, labels};
 pub use object::{
-    API_GROUP, AccountFields, Body, Class, Identity, Kind, Labels, Object, Origin, Rules, labels, named_subject,
-    service_account,
+    API_GROUP, AccountFields, Body, Class, Identity, Kind, Object, Origin, Rules, named_subject, service_account,
 };
 pub use rule::Rule;

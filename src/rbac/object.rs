@@ -1,27 +1,23 @@
 //! The five kinds of RBAC object, each with the reason that it exists.
 
-use std::collections::BTreeMap;
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{LocalObjectReference, ObjectReference};
 use k8s_openapi::api::rbac::v1::{AggregationRule, RoleRef, Subject};
+
 use serde::Deserialize;
 
-use super::Rule;
+use super::{Labels, Rule};
 use crate::diagnostic::Location;
 use crate::yaml::Located;
 
 pub const API_GROUP: &str = "rbac.authorization.k8s.io";
 
-pub type Labels = BTreeMap<String, String>;
-
 /// Shared, because OLM copies a role into every target namespace.
 pub type Rules = Arc<[Located<Rule>]>;
-
-pub fn labels<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Labels {
-    pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
-}
 
 /// In the order of the output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
@@ -61,7 +57,7 @@ impl Kind {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Eq)]
 pub struct Identity {
     pub kind: Kind,
     /// Empty for the cluster-scoped kinds.
@@ -69,7 +65,36 @@ pub struct Identity {
     pub name: String,
 }
 
+// By hand, to keep empty namespaces out of `memcmp`, where they take a very slow path on x86.
+impl Ord for Identity {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.key().cmp(&other.key())
+    }
+}
+
+impl PartialOrd for Identity {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Identity {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Hash for Identity {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}
+
 impl Identity {
+    fn key(&self) -> (Kind, Option<&str>, &str) {
+        (self.kind, self.kind.is_namespaced().then_some(&self.namespace), &self.name)
+    }
+
     /// Drops the namespace of a cluster-scoped kind, as the API server does.
     pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
         Self { kind, namespace: if kind.is_namespaced() { namespace.into() } else { String::new() }, name: name.into() }
@@ -154,7 +179,7 @@ pub fn named_subject(kind: &str, name: &str) -> Subject {
 
 impl Object {
     fn new(id: Identity, body: Body, origin: &Origin) -> Self {
-        Self { id, labels: Labels::new(), annotations: Labels::new(), body, origin: origin.clone() }
+        Self { id, labels: Labels::default(), annotations: Labels::default(), body, origin: origin.clone() }
     }
 
     pub fn account(namespace: &str, name: &str, origin: &Origin) -> Self {
@@ -195,7 +220,7 @@ impl Object {
     }
 
     pub fn labelled(mut self, labels: &Labels) -> Self {
-        self.labels.extend(labels.clone());
+        self.labels.overlay(labels);
         self
     }
 
@@ -236,25 +261,41 @@ impl Object {
         }
     }
 
-    /// Every string that the object would write, apart from fixed words.
-    pub fn texts(&self) -> impl Iterator<Item = &String> {
-        let mut more: Vec<&String> = Vec::new();
+    /// Visits every string that the object would write, apart from fixed words.
+    pub fn for_each_text<'a>(&'a self, mut visit: impl FnMut(&'a str)) {
+        [&self.id.namespace, &self.id.name].into_iter().for_each(|text| visit(text));
+        self.labels
+            .iter()
+            .chain(self.annotations.iter())
+            .flat_map(|(key, value)| [key, value])
+            .for_each(|text| visit(text));
         match &self.body {
             Body::Account(fields) => {
-                more.extend(fields.image_pull_secrets.iter().map(|secret| &secret.name));
-                more.extend(fields.secrets.iter().flat_map(|secret| [&secret.name, &secret.namespace]).flatten());
+                let mountable = fields.secrets.iter().flat_map(|secret| [&secret.name, &secret.namespace]).flatten();
+                fields
+                    .image_pull_secrets
+                    .iter()
+                    .map(|secret| &secret.name)
+                    .chain(mountable)
+                    .for_each(|text| visit(text));
             }
-            Body::Binding { role, .. } => more.push(&role.name),
-            Body::Role { .. } => {}
+            Body::Binding { role, subjects } => {
+                visit(&role.name);
+                subjects
+                    .iter()
+                    .flat_map(|subject| subject.namespace.iter().chain([&subject.name]))
+                    .for_each(|text| visit(text));
+            }
+            Body::Role { rules, .. } => {
+                rules.iter().flat_map(|rule| rule.lists()).flat_map(|(_, values)| values).for_each(|text| visit(text));
+            }
         }
-        let metadata = self.labels.iter().chain(&self.annotations).flat_map(|(key, value)| [key, value]);
-        let subjects = self.subjects().iter().flat_map(|subject| subject.namespace.iter().chain([&subject.name]));
-        let rules = self.rules().iter().flat_map(|rule| rule.values());
-        [&self.id.namespace, &self.id.name].into_iter().chain(metadata).chain(subjects).chain(rules).chain(more)
     }
 
     /// About as many bytes as the object takes in YAML.
     pub fn size(&self) -> usize {
-        self.texts().map(|text| text.len() + 8).sum::<usize>() + 128
+        let mut size = 128;
+        self.for_each_text(|text| size += text.len() + 8);
+        size
     }
 }

@@ -50,8 +50,4 @@ impl Rule {
             ("verbs", &self.verbs),
         ]
     }
-
-    pub fn values(&self) -> impl Iterator<Item = &String> {
-        self.lists().into_iter().flat_map(|(_, values)| values)
-    }
 }

@@ -24,10 +24,14 @@ pub fn is_valid(selector: &LabelSelector) -> bool {
 
 /// The empty selector matches everything.
 pub fn matches(selector: &LabelSelector, labels: &Labels) -> bool {
-    selector.match_labels.iter().flatten().all(|(key, value)| labels.get(key) == Some(value))
+    selector
+        .match_labels
+        .iter()
+        .flatten()
+        .all(|(key, value)| labels.get(key.as_str()).is_some_and(|own| **own == **value))
         && selector.match_expressions.iter().flatten().all(|expression| {
-            let value = labels.get(&expression.key);
-            let listed = expression.values.iter().flatten().any(|listed| Some(listed) == value);
+            let value = labels.get(expression.key.as_str()).map(|value| &**value);
+            let listed = expression.values.iter().flatten().any(|listed| Some(listed.as_str()) == value);
             match expression.operator.as_str() {
                 "In" => listed,
                 "NotIn" => !listed,

@@ -1,5 +1,9 @@
 //! Gathers computed objects and settles them into one sorted, valid set.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+
 use super::{AccountFields, Body, Object, validate};
 use crate::diagnostic::{Diagnostic, Diagnostics, Location};
 use crate::{limits, parallel};
@@ -8,37 +12,57 @@ use crate::{limits, parallel};
 #[derive(Default)]
 pub struct Collector {
     objects: Vec<Object>,
-    bytes: usize,
-    overflowed_at: Option<Location>,
+    /// Shared with the collectors of other threads.
+    total: Arc<Total>,
+}
+
+#[derive(Default)]
+struct Total {
+    objects: AtomicUsize,
+    bytes: AtomicUsize,
+    overflowed_at: OnceLock<Location>,
 }
 
 impl Collector {
+    /// An empty collector that counts towards the same limit.
+    pub fn sibling(&self) -> Self {
+        Self { objects: Vec::new(), total: self.total.clone() }
+    }
+
+    pub fn absorb(&mut self, siblings: Vec<Self>) {
+        self.objects.reserve(siblings.iter().map(|sibling| sibling.objects.len()).sum());
+        siblings.into_iter().for_each(|sibling| self.objects.extend(sibling.objects));
+    }
+
     pub fn add(&mut self, objects: impl IntoIterator<Item = Object>) {
-        for object in objects {
-            let size = object.size();
-            if !self.has_room(1, size, &object.origin.at) {
-                return;
-            }
-            self.bytes += size;
-            self.objects.push(object);
+        if self.total.overflowed_at.get().is_some() {
+            return;
+        }
+        let first = self.objects.len();
+        self.objects.extend(objects);
+        if let added @ [cause, ..] = &self.objects[first..] {
+            self.total.objects.fetch_add(added.len(), Relaxed);
+            self.total.bytes.fetch_add(added.iter().map(Object::size).sum(), Relaxed);
+            self.has_room(0, 0, &cause.origin.at);
         }
     }
 
     /// Whether so many more would fit. Asking first makes a refusal quick where input multiplies.
-    pub fn has_room(&mut self, objects: usize, bytes: usize, cause: &Location) -> bool {
-        if self.objects.len().saturating_add(objects) > limits::OUTPUT_OBJECTS
-            || self.bytes.saturating_add(bytes) > limits::OUTPUT_BYTES
+    pub fn has_room(&self, objects: usize, bytes: usize, cause: &Location) -> bool {
+        let total = &self.total;
+        if total.objects.load(Relaxed).saturating_add(objects) > limits::OUTPUT_OBJECTS
+            || total.bytes.load(Relaxed).saturating_add(bytes) > limits::OUTPUT_BYTES
         {
-            self.overflowed_at.get_or_insert_with(|| cause.clone());
+            total.overflowed_at.get_or_init(|| cause.clone());
         }
-        self.overflowed_at.is_none()
+        total.overflowed_at.get().is_none()
     }
 
     pub fn into_objects(self) -> Result<Vec<Object>, Diagnostic> {
-        let Some(cause) = self.overflowed_at else { return Ok(self.objects) };
+        let Some(cause) = self.total.overflowed_at.get() else { return Ok(self.objects) };
         let (objects, mebibytes) = (limits::OUTPUT_OBJECTS, limits::OUTPUT_BYTES / limits::MIB);
         Err(Diagnostic::error(format!("the RBAC would pass the limit of {objects} objects or {mebibytes} MiB"))
-            .at(&cause)
+            .at(cause)
             .help("split the input, or target fewer namespaces"))
     }
 }
@@ -46,7 +70,7 @@ impl Collector {
 /// Sorts, merges equal objects and validates. Both sides of a clash stay in, as a fault.
 pub fn settle(mut objects: Vec<Object>, diagnostics: &mut Diagnostics) -> Vec<Object> {
     // Ties go by content, so that the layout of the input cannot decide whose labels win.
-    objects.sort_unstable_by(|a, b| {
+    parallel::sort_by(&mut objects, |a, b| {
         let rank = |object: &Object| object.origin.class;
         (&a.id, rank(a), &a.labels, &a.annotations, &a.origin.at).cmp(&(
             &b.id,
@@ -66,8 +90,8 @@ pub fn settle(mut objects: Vec<Object>, diagnostics: &mut Diagnostics) -> Vec<Ob
         }
         merged
     });
-    let batches: Vec<&[Object]> = objects.chunks(4096).collect();
-    let faults = parallel::map(&batches, |batch| batch.iter().flat_map(validate::faults).collect::<Vec<_>>());
+    let faults =
+        parallel::map_batches(&objects, 512, |batch| batch.iter().flat_map(validate::faults).collect::<Vec<_>>());
     faults.into_iter().flatten().for_each(|fault| diagnostics.push(fault));
     objects
 }
@@ -80,9 +104,8 @@ fn merge(kept: &mut Object, other: &mut Object) -> bool {
         return false;
     }
     for (own, added) in [(&mut kept.labels, &mut other.labels), (&mut kept.annotations, &mut other.annotations)] {
-        for (key, value) in std::mem::take(added) {
-            own.entry(key).or_insert(value);
-        }
+        added.overlay(own);
+        std::mem::swap(own, added);
     }
     true
 }

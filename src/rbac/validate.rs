@@ -81,7 +81,11 @@ pub fn faults(object: &Object) -> Vec<Diagnostic> {
                 .help("use another name: Kubernetes relies on this object, and pruning would delete it"),
         );
     }
-    if let Some(text) = object.texts().find(|text| text.contains("${")) {
+    let mut with_variable = None;
+    object.for_each_text(|text| {
+        with_variable = with_variable.or(text.as_bytes().windows(2).any(|pair| pair == b"${").then_some(text))
+    });
+    if let Some(text) = with_variable {
         faults.push(
             Diagnostic::fault(format!("{text:?} holds a variable, and substituting it would change the grant"))
                 .at(at)

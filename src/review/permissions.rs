@@ -1,5 +1,7 @@
 //! What the input lets each subject do, and the part of that which another policy does not.
 
+use std::cell::LazyCell;
+
 use foldhash::HashSet;
 
 use crate::diagnostic::Diagnostic;
@@ -45,15 +47,21 @@ fn beyond<'a>(policy: &Authorizer<'a>, old: Option<&Authorizer<'a>>) -> Result<V
     let (mut permissions, mut budget) = (Vec::new(), Budget::default());
     for holding in policy.holdings().filter(|holding| old.is_none() || holding.holder != Holder::group(MASTERS)) {
         let (holder, scope) = (holding.holder, holding.scope);
-        let mut covering: Vec<Holding> =
-            old.map(|old| old.applying(holder, &holder.implied_groups(), scope)).unwrap_or_default();
-        covering.extend(scope.and_then(|_| policy.holding(holder, None)));
-        for grant in holding.grants().filter(Grant::is_from_input) {
+        let counterpart = old.and_then(|old| old.holding(holder, scope));
+        // Most rules stand where they stood before, and need no lookup.
+        let mut in_same_place = counterpart.into_iter().flat_map(Holding::grants);
+        let changed =
+            holding.grants().filter(|grant| in_same_place.next().is_none_or(|before| before.rule != grant.rule));
+        let covering = LazyCell::new(|| {
+            let of_old = old.into_iter().flat_map(|old| old.applying(holder, &holder.implied_groups(), scope));
+            of_old.chain(scope.and_then(|_| policy.holding(holder, None))).collect::<Vec<_>>()
+        });
+        for grant in changed.filter(Grant::is_from_input) {
             if (old.is_some() && is_own_condition(&grant)) || covering.iter().any(|other| other.has_rule(grant.rule)) {
                 continue;
             }
             let mut pieces: Vec<Access> = Access::of(grant.rule, scope.is_none()).collect();
-            for other in &covering {
+            for other in covering.iter() {
                 let remaining = pieces.into_iter().map(|piece| other.index().uncovered(piece, &mut budget));
                 pieces =
                     remaining.collect::<Result<Vec<_>, _>>().map_err(|TooIntricate| too_intricate(&grant))?.concat();

@@ -170,7 +170,8 @@ fn can_i_agrees_with_subject_access_review() {
     let (cluster, mut random) = (Cluster::start(), Rng::with_seed(11));
     let ids: Vec<String> = (0..25).map(|number| format!("p{number}")).collect();
     let generated: Vec<Value> = ids.iter().flat_map(|id| policies::policy(&mut random, id)).collect();
-    let rendered = rolecast("render --all fixtures/all-systems fixtures/olm").objects();
+    let rendered =
+        ["all-systems", "olm"].map(|name| rolecast(&format!("render --all fixtures/{name}")).objects()).concat();
     let manifests = stream(&[generated, rendered.clone(), documents(&fixture("plain/rbac.yaml"))].concat());
     cluster.apply(&manifests);
     cluster.settle();

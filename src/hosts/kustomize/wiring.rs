@@ -81,10 +81,10 @@ pub fn not_yet_present(computed: Computed, present: &[Arc<Document>], diagnostic
             None => additions.push(object),
         }
     }
-    let csvs: BTreeSet<&String> = computed.installs.iter().filter_map(|install| install.csv.as_ref()).collect();
+    let csvs: BTreeSet<&str> = computed.installs.iter().filter_map(|install| install.csv.as_deref()).collect();
     let leftovers = existing
         .values()
-        .filter(|own| is_olm_output(own) && own.labels.get("olm.owner").is_some_and(|owner| csvs.contains(owner)));
+        .filter(|own| is_olm_output(own) && own.labels.get("olm.owner").is_some_and(|owner| csvs.contains(&**owner)));
     leftovers.for_each(|own| diagnostics.push(stale(own)));
 
     // At the very end kustomize repairs references to renamed objects, in the added bindings too.

@@ -120,7 +120,7 @@ fn add_capabilities(che: &Che, environments: &DevEnvironments, out: &mut Expansi
 }
 
 fn is_user_namespace(labels: &Labels) -> bool {
-    let label = |key: &str| labels.get(key).map_or("", String::as_str);
+    let label = |key: &str| labels.value(key);
     (label(PART_OF.0) == PART_OF.1 && label("app.kubernetes.io/component") == "workspaces-namespace")
         || !label("che.eclipse.org/workspace-namespace-owner-uid").is_empty()
 }

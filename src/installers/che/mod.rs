@@ -165,7 +165,7 @@ impl<'a> Che<'a> {
     }
 
     fn annotated(&self, mut object: Object) -> Object {
-        object.annotations.insert("che.eclipse.org/namespace".into(), self.namespace.clone());
+        object.annotations.insert("che.eclipse.org/namespace".into(), self.namespace.as_str().into());
         object
     }
 

@@ -17,8 +17,7 @@ pub fn expand(che: &Che, out: &mut Expansion) {
         );
     }
     let has_oauth = spec.auth.openshift_oauth.unwrap_or(che.is_openshift);
-    let configured =
-        server.custom_che_properties.get("CHE_INFRA_KUBERNETES_NAMESPACE_DEFAULT").map_or("", String::as_str);
+    let configured = server.custom_che_properties.value("CHE_INFRA_KUBERNETES_NAMESPACE_DEFAULT");
     let is_local = has_oauth || first_set([configured, &server.workspace_namespace_default, namespace]) == namespace;
 
     che.add_account("che", out);

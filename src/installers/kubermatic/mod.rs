@@ -50,7 +50,7 @@ fn expand(context: &Context, out: &mut Expansion) {
         return generation.user_cluster(out);
     }
     let owned = owned::find(context, generation, &objects, out);
-    for object in owned.iter().filter(|object| is_here(object.kind)) {
+    out.for_each(&owned.iter().filter(|object| is_here(object.kind)).collect::<Vec<_>>(), |object, out| {
         generation.object_roles(object, out);
         if object.kind.kind == "Cluster" {
             generation.cluster_roles(object, out);
@@ -60,7 +60,7 @@ fn expand(context: &Context, out: &mut Expansion) {
                 format!("Kubermatic, project {}", object.project),
             ));
         }
-    }
+    });
     let projects: Vec<&Owned> = owned.iter().filter(|object| object.kind.kind == "Project").collect();
     out.installs.extend(projects.iter().map(|project| Install::of(project.document, None, "Kubermatic")));
     generation.create_roles(context, &projects, is_here, out);
@@ -109,7 +109,7 @@ impl Generation {
 
     fn role(&self, scope: Option<&str>, name: &str, rule: Rule, label: &str, origin: &Origin) -> Object {
         let mut role = Object::role(scope, name, [rule], origin);
-        role.labels.extend(self.role_label.map(|key| (key.to_owned(), label.to_owned())));
+        role.labels.extend(self.role_label.map(|key| (key.into(), label.into())));
         role
     }
 

@@ -160,8 +160,8 @@ fn project_of<'a>(
     let mut warn = |message: String, help: &str| out.say(Diagnostic::warning(message).at(&document.at).help(help));
     let stated = match (document.kind.as_str(), object.filter(|_| generation.reads_spec)) {
         ("Project", _) => return Some(&document.name),
-        ("UserProjectBinding", Some(binding)) => Some(&binding.spec.project_id),
-        ("UserSSHKey" | "User", Some(object)) => Some(&object.spec.project),
+        ("UserProjectBinding", Some(binding)) => Some(binding.spec.project_id.as_str()),
+        ("UserSSHKey" | "User", Some(object)) => Some(object.spec.project.as_str()),
         _ => None,
     };
     let api_version = format!("{}/v1", generation.api_group);
@@ -175,9 +175,9 @@ fn project_of<'a>(
             "use the label `project-id` instead",
         );
     }
-    let referenced = references.filter(|owner| !owner.uid.is_empty()).map(|owner| &owner.name).next();
-    let [stated, referenced, labelled] =
-        [stated, referenced, metadata.labels.get(PROJECT_LABEL)].map(|name| name.filter(|name| !name.is_empty()));
+    let referenced = references.filter(|owner| !owner.uid.is_empty()).map(|owner| owner.name.as_str()).next();
+    let [stated, referenced, labelled] = [stated, referenced, Some(metadata.labels.value(PROJECT_LABEL))]
+        .map(|name| name.filter(|name| !name.is_empty()));
     if let Some(stated) = stated {
         if let Some(other) = [referenced, labelled].into_iter().flatten().find(|other| *other != stated) {
             warn(
@@ -185,7 +185,7 @@ fn project_of<'a>(
                 "make them agree, or KKP may leave roles for the other behind",
             );
         }
-        if !projects.contains(stated.as_str()) {
+        if !projects.contains(stated) {
             warn(
                 format!(
                     "the project {stated:?} is not in the input, and KKP gives this object no roles until it exists"
@@ -202,7 +202,7 @@ fn project_of<'a>(
                 .help(format!("give it the label `{PROJECT_LABEL}`")),
         );
     }
-    project.map(String::as_str)
+    project
 }
 
 /// KKP makes some objects itself, under random names. Their roles cannot be computed.
@@ -216,7 +216,7 @@ fn warn_of_random_names(
         objects.iter().filter(|object| object.document.kind == "UserProjectBinding").map(|binding| binding.value);
     let by_email: BTreeSet<_> = bindings
         .clone()
-        .map(|binding| (&binding.spec.user_email, binding.metadata.labels.get(PROJECT_LABEL)))
+        .map(|binding| (&binding.spec.user_email, binding.metadata.labels.value(PROJECT_LABEL)))
         .collect();
     let with_owner: BTreeSet<&str> = bindings
         .filter(|binding| binding.spec.group.starts_with("owners-"))
@@ -226,10 +226,7 @@ fn warn_of_random_names(
         let Some(KkpObject { metadata, spec, .. }) = object else { continue };
         let random = match kind.kind {
             "ClusterTemplateInstance" if spec.replicas > 0 => "the Clusters of this instance",
-            "User"
-                if metadata.labels.contains_key("initialGroup")
-                    && !by_email.contains(&(&spec.email, Some(&project.to_string()))) =>
-            {
+            "User" if metadata.labels.contains_key("initialGroup") && !by_email.contains(&(&spec.email, *project)) => {
                 "a UserProjectBinding for this service account"
             }
             "Project" if !generation.reads_spec && !with_owner.contains(project) => {

@@ -15,7 +15,7 @@ use crate::installers::{Context, Expansion};
 use crate::manifests::csv::Mode;
 use crate::manifests::{Metadata, Namespace};
 use crate::rbac::validate::is_dns_label;
-use crate::rbac::{Body, Object, Origin, Rules, labels, selector};
+use crate::rbac::{Body, Object, Origin, Rules, selector};
 use crate::settings::{Release, Settings};
 use crate::text::listed;
 use crate::yaml::KeyCase;
@@ -127,7 +127,7 @@ impl Group<'_> {
         let mut verdicts = BTreeMap::new();
         for document in context.documents.of::<Namespace>() {
             let mut labels = document.read::<Namespace>(KeyCase::Exact)?.metadata.labels.clone();
-            labels.insert("kubernetes.io/metadata.name".into(), document.name.clone());
+            labels.insert("kubernetes.io/metadata.name".into(), document.name.as_str().into());
             let matches = selector::matches(&spec.selector, &labels);
             if let Some((_, earlier)) =
                 verdicts.insert(&document.name, (matches, document)).filter(|(earlier, _)| *earlier != matches)
@@ -180,7 +180,7 @@ pub fn roles(groups: &[Group], operators: &[Placed], settings: &Settings, stamp:
             };
             let keys: BTreeSet<String> = apis.iter().map(|api| names::aggregation_label(api, level)).collect();
             let selector = |key: &String| LabelSelector {
-                match_labels: Some(labels([(key.as_str(), "true")])),
+                match_labels: Some([(key.clone(), "true".into())].into()),
                 match_expressions: None,
             };
             let aggregation = (!keys.is_empty())

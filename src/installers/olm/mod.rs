@@ -15,7 +15,7 @@ use super::{Context, Expansion, Installer};
 use crate::diagnostic::Diagnostic;
 use crate::input::Kind;
 use crate::manifests::{csv, olm};
-use crate::parallel;
+
 use crate::rbac::{Labels, Object, labels};
 use crate::settings::{Release, Settings};
 
@@ -36,8 +36,8 @@ fn expand(context: &Context, out: &mut Expansion) {
     if !stamp.is_used && !operators.is_empty() {
         out.say(Diagnostic::note("OLM up to 0.26 makes its roles under other names, beside these; its labels are dropped so that it does not delete them"));
     }
-    let plans = parallel::map(&operators, |operator| plan::roles(operator, stamp));
-    for (operator, plan) in operators.iter().zip(plans) {
+    out.for_each(&operators, |operator, out| {
+        let plan = plan::roles(operator, stamp);
         let shipped = shipped::objects(operator, context.purpose, stamp, out);
         copies::spread(operator, &plan, &shipped, stamp, out);
         out.add(plan::accounts(operator, &shipped, stamp));
@@ -45,7 +45,7 @@ fn expand(context: &Context, out: &mut Expansion) {
         if context.wants_all() {
             out.add(runtime::objects(operator, stamp));
         }
-    }
+    });
     if context.wants_all() {
         groups::roles(&groups, &operators, context.settings, stamp, out);
     }
@@ -64,7 +64,7 @@ impl Stamp {
     }
 
     fn labels<'a>(self, more: impl IntoIterator<Item = (&'a str, &'a str)>) -> Labels {
-        if self.is_used { labels(more.into_iter().chain([("olm.managed", "true")])) } else { Labels::new() }
+        if self.is_used { labels(more.into_iter().chain([("olm.managed", "true")])) } else { Labels::default() }
     }
 
     fn managed(self, object: Object) -> Object {

@@ -11,7 +11,8 @@ use crate::yaml::Located;
 
 pub fn objects(operator: &Placed, stamp: Stamp) -> Vec<Object> {
     let apis = operator.csv.owned_apis().flat_map(|(api, is_crd)| api_roles(operator, api, is_crd));
-    apis.chain(condition(operator)).chain(serving(operator, stamp)).map(|object| stamp.managed(object)).collect()
+    let managed = stamp.labels([]);
+    apis.chain(condition(operator)).chain(serving(operator, stamp)).map(|object| object.labelled(&managed)).collect()
 }
 
 /// `Kind.version.group`.
@@ -39,8 +40,8 @@ fn api_roles(operator: &Placed, api: &Located<ApiDescription>, is_crd: bool) -> 
     let key = api_key(api, is_crd);
     let role = |(suffix, level, rule): (&str, &str, Rule)| {
         let into = [format!("rbac.authorization.k8s.io/aggregate-to-{level}"), names::aggregation_label(&key, level)];
-        Object::role(None, &format!("{}-{}-{suffix}", api.name, api.version), [rule], &origin)
-            .labelled(&labels(into.iter().map(|label| (label.as_str(), "true"))))
+        let role = Object::role(None, &format!("{}-{}-{suffix}", api.name, api.version), [rule], &origin);
+        Object { labels: labels(into.iter().map(|label| (label.as_str(), "true"))), ..role }
     };
     roles.into_iter().map(role).collect()
 }

@@ -11,6 +11,7 @@ use foldhash::{HashMap, HashSet};
 use self::checks::Check;
 use super::permissions::{Permission, is_own_condition};
 use crate::diagnostic::{Diagnostic, Diagnostics, Location};
+use crate::parallel;
 use crate::rbac::authorizer::{
     ALL_ACCOUNTS, ANONYMOUS, AUTHENTICATED, Authorizer, Grant, Holder, HolderKind, Holding, MASTERS, UNAUTHENTICATED,
 };
@@ -135,19 +136,14 @@ fn finding(evidence: Vec<Evidence>) -> Option<Finding> {
 }
 
 fn evidence<'a>(policy: &Authorizer<'a>, is_eks: bool) -> Vec<Evidence<'a>> {
-    let (mut all, mut aggregated) = (Vec::new(), Vec::new());
-    for holding in policy.holdings().filter(|holding| holding.grants().any(|grant| grant.is_from_input())) {
-        let rules: Vec<&Rule> = holding.grants().map(|grant| &**grant.rule).collect();
-        let hits = matching::hits(&rules, holding.index(), holding.scope, is_eks).into_iter();
-        let found = hits.map(|hit| Evidence::of(hit.check, hit.severity, holding.grant(hit.rule)));
-        let found: Vec<Evidence> = found.filter(|found| found.cause.origin.class != Class::Builtin).collect();
-        if holding.holder.kind == HolderKind::ClusterRole {
-            aggregated.extend(found.into_iter().filter(|found| found.severity >= Severity::High));
-        } else {
-            all.extend(of_installers(holding, &found));
-            all.extend(found);
-        }
-    }
+    let holdings: Vec<Holding> =
+        policy.holdings().filter(|holding| holding.grants().any(|grant| grant.is_from_input())).collect();
+    let batches = parallel::map_batches(&holdings, 32, |batch| {
+        batch.iter().flat_map(|&holding| of_holding(holding, is_eks)).collect::<Vec<_>>()
+    });
+    let (mut aggregated, mut all): (Vec<_>, Vec<_>) =
+        batches.into_iter().flatten().partition(|found| found.holder.kind == HolderKind::ClusterRole);
+    aggregated.retain(|found| found.severity >= Severity::High);
     all.extend(of_bindings(policy, &all));
     // `view` flows into `edit`, and `edit` into `admin`: each rule is named once, for its widest audience.
     aggregated.sort_by_key(|found| Reverse(found.holder.name));
@@ -159,6 +155,15 @@ fn evidence<'a>(policy: &Authorizer<'a>, is_eks: bool) -> Vec<Evidence<'a>> {
         ..found
     }));
     all
+}
+
+fn of_holding<'a>(holding: Holding<'_, 'a>, is_eks: bool) -> Vec<Evidence<'a>> {
+    let rules: Vec<&Rule> = holding.grants().map(|grant| &**grant.rule).collect();
+    let hits = matching::hits(&rules, holding.index(), holding.scope, is_eks).into_iter();
+    let found = hits.map(|hit| Evidence::of(hit.check, hit.severity, holding.grant(hit.rule)));
+    let mut found: Vec<Evidence> = found.filter(|found| found.cause.origin.class != Class::Builtin).collect();
+    found.extend(of_installers(holding, &found));
+    found
 }
 
 /// Scope that OLM adds, and scope that it fails to take away.

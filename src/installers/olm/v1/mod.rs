@@ -113,7 +113,7 @@ fn install(
     let release =
         labels([("meta.helm.sh/release-name", manifest.name()), ("meta.helm.sh/release-namespace", namespace)]);
     out.add(rendered.objects.into_iter().map(|mut object| {
-        object.annotations.extend(release.clone());
+        object.annotations.overlay(&release);
         object.labelled(&managed)
     }));
     Ok(())
@@ -135,7 +135,7 @@ fn watch_namespace<'a>(
         return Err(Diagnostic::error("OLM v1 has `watchNamespace` only from v1.5.1")
             .help("correct --olm-v1-version, or remove it"));
     }
-    let annotated = manifest.value.metadata.annotations.get(WATCH_ANNOTATION).map(String::as_str);
+    let annotated = manifest.value.metadata.annotations.get(WATCH_ANNOTATION).map(|watched| &**watched);
     if annotated.is_some() && !generation.reads_watch_annotation {
         out.say(
             Diagnostic::warning(format!("only OLM v1.2 to v1.5 read the annotation `{WATCH_ANNOTATION}`"))

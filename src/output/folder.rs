@@ -62,6 +62,10 @@ pub fn drift(
     diagnostics: &mut Diagnostics,
 ) -> Result<Vec<Change>, Failed> {
     let mut wanted = diagnostics.need(contents(objects, header))?;
+    for object in objects.iter().filter(|object| object.id.name.contains('_')) {
+        let cause = format!("Flux cannot track {}, because its name has an underscore", object.id);
+        diagnostics.push(Diagnostic::warning(cause).at(&object.origin.at));
+    }
     let files = Files::default();
     let paths = if folder.exists() { diagnostics.need(files.list(folder))? } else { Vec::new() };
     let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();

@@ -40,7 +40,7 @@ pub fn manifests(bytes: &[u8]) {
     let Ok(computed) = loaded.compute(Purpose::Report, &[], &mut diagnostics) else { return };
     let written = stream::yaml(&computed.objects, Generated { all: true });
     assert_eq!(yaml::split(&written).len(), computed.objects.len() + 1);
-    let policy = Authorizer::new(&computed.objects);
+    let Ok(policy) = Authorizer::new(&computed.objects) else { return };
     assert!(permissions::gained(&policy, &policy).is_ok_and(|gained| gained.is_empty()));
     assert!(audit::findings(&policy, Some(&policy), true).is_empty());
 }

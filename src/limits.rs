@@ -5,6 +5,9 @@ pub const MIB: usize = 1 << 20;
 /// One file, or standard input. Catalog files are read in pieces and may be larger.
 pub const FILE_BYTES: usize = 256 * MIB;
 
+/// Documents in one file. rolecast's own largest output fits.
+pub const FILE_DOCUMENTS: usize = OUTPUT_OBJECTS + 1;
+
 /// Keys and values in one document.
 pub const DOCUMENT_NODES: usize = 4_000_000;
 
@@ -21,3 +24,12 @@ pub const OUTPUT_BYTES: usize = 512 * MIB;
 
 /// Steps spent on comparing one rule with the rules that might cover it, beyond a linear share.
 pub const COMPARISON_STEPS: usize = 20_000_000;
+
+/// Roles that aggregation selectors must be tested against, summed over the selectors.
+pub const AGGREGATION_PAIRS: usize = 2_000_000;
+
+/// Rules held in a report, summed over subjects and scopes.
+pub const GRANTS: usize = 5_000_000;
+
+/// Permissions that `explain` lists, or that one side of `diff` gains.
+pub const PERMISSIONS: usize = 1_000_000;

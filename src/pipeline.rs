@@ -8,6 +8,8 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Failed, Level};
 use crate::input::{self, Documents, File, Files, Generated, Kind, Reader};
 use crate::installers::{Context, Expansion, INSTALLERS, Install, plain};
 use crate::manifests;
+use crate::manifests::csv::Csv;
+use crate::manifests::olm::{ClusterExtension, Subscription};
 use crate::rbac::{Body, Object, Rules, set};
 use crate::settings::{self, KubermaticCluster, Purpose, Settings};
 
@@ -50,7 +52,11 @@ impl Loaded {
 
     /// What `render` writes. Here a fault is an error, and so is finding nothing to render.
     pub fn render(self, diagnostics: &mut Diagnostics) -> Result<Computed, Failed> {
-        let skips_packages = !self.settings.skip_package.is_empty() && self.has_installer();
+        // If these install nothing and there is no error, each was left out on purpose.
+        let mut documents = self.read.iter().flat_map(|file| &file.documents);
+        let names_packages = documents
+            .any(|document| document.is::<Csv>() || document.is::<Subscription>() || document.is::<ClusterExtension>());
+        let skips_packages = names_packages && !self.settings.skip_package.is_empty();
         let computed = self.compute(Purpose::Render, &[], diagnostics);
         diagnostics
             .iter_mut()
@@ -117,7 +123,7 @@ fn remaining_documents(read: Vec<File>, purpose: Purpose, diagnostics: &mut Diag
     }
     if !own_output.is_empty() && purpose == Purpose::Report {
         diagnostics.push(
-            Diagnostic::note("files with rolecast's header are its own output, and were passed over")
+            Diagnostic::assumption("files with rolecast's header are its own output, and add nothing")
                 .at_each(&own_output),
         );
     }

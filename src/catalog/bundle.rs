@@ -75,7 +75,7 @@ impl Bundle {
             return Err(error.clone());
         }
         let Some(csv) = csvs.first().cloned() else {
-            return Err(Diagnostic::error("this bundle has no ClusterServiceVersion").at(at).help("extract it again"));
+            return Err(without_csv(at));
         };
         match csvs.iter().find(|other| other.digest != csv.digest) {
             Some(other) if other.name == csv.name => Err(given_twice(&csv, other)),
@@ -198,6 +198,9 @@ pub fn extract(files: &Files, read: &mut [File], diagnostics: &mut Diagnostics) 
         let documents = || members.iter().flat_map(|file| &file.documents);
         let csvs = documents().filter(|document| is_csv(document)).count();
         let ships = documents().any(|document| is_rbac(document));
+        if let Some(manifests) = folder.as_deref().filter(|folder| input::is_manifests_folder(folder)) {
+            check_whole(files, manifests, &members, diagnostics);
+        }
         let placed =
             folder.filter(|_| csvs > 0).and_then(|folder| diagnostics.ok(place(files, folder, &mut package_files))?);
         // Several CSVs with nothing that could belong to one of them are only a collection.
@@ -228,6 +231,31 @@ pub fn extract(files: &Files, read: &mut [File], diagnostics: &mut Diagnostics) 
         }
     }
     bundles
+}
+
+/// A part of a bundle must not pass for the whole.
+fn check_whole(files: &Files, manifests: &Path, members: &[&mut File], diagnostics: &mut Diagnostics) {
+    let csv = members.iter().flat_map(|file| &file.documents).find(|document| document.is::<Csv>());
+    let is_partial = || files.count_entries(manifests) > members.len();
+    match csv {
+        Some(csv) if members.iter().all(|file| file.is_named) && is_partial() => diagnostics.push(
+            Diagnostic::incomplete("only the named files of this bundle are read, and it may ship RBAC in others")
+                .at(&csv.at)
+                .help("name the bundle's folder"),
+        ),
+        None if Metadata::beside_manifests(files, manifests).is_ok_and(|metadata| !metadata.package.is_empty())
+            && !is_partial() =>
+        {
+            diagnostics.push(without_csv(&files.location(manifests)));
+        }
+        _ => {}
+    }
+}
+
+fn without_csv(at: &Location) -> Diagnostic {
+    Diagnostic::error("this bundle has no ClusterServiceVersion")
+        .at(at)
+        .help("restore its file, or leave the bundle out with --exclude")
 }
 
 pub fn is_rbac(document: &Document) -> bool {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::package::{Basis, Entry};
 use super::range::{Range, Syntax};
 use super::source::{Listing, Source};
-use super::{Layout, Resolver, Route, Selection};
+use super::{Layout, Resolver, Route, Selection, stale_pin};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::input::{Document, Kind, Manifest, Reader};
 use crate::manifests::olm::{CatalogFilter, ClusterExtension};
@@ -111,7 +111,11 @@ impl<'a> Resolver<'a> {
     ) -> Result<&'l Entry, Diagnostic> {
         let (package, filter) = (&listing.package, &extension.spec.source.catalog);
         if let Some(pin) = Choice::of(&self.settings.pin, &package.name) {
-            return package.entry(pin);
+            let entry = package.entry(pin)?;
+            if !filter.version.is_empty() && !entry.is_in(&filter.version, Syntax::Extension) {
+                diagnostics.push(stale_pin(pin).at(extension.at()));
+            }
+            return Ok(entry);
         }
         let mut fitting = package.by_version();
         if !filter.version.is_empty() {

@@ -5,6 +5,7 @@ pub mod bundle;
 mod extensions;
 mod file_based;
 mod from_bundles;
+mod namespaces;
 mod package;
 pub mod range;
 mod shelf;
@@ -16,13 +17,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use bundle::{Bundle, Layout};
+pub use namespaces::Namespaces;
 
 use self::package::{Entry, Package};
 use self::shelf::Shelf;
 use self::source::{Listing, Source};
 use crate::diagnostic::{Diagnostic, Diagnostics, Location};
 use crate::input::{self, Document, Documents, Files, Manifest, Reader};
-use crate::manifests::csv::Csv;
+use crate::manifests::csv::{Csv, name_stem};
 use crate::manifests::olm::{CatalogObject, ClusterExtension, Subscription};
 use crate::settings::{Choice, Purpose, Settings};
 use crate::text::quoted;
@@ -80,14 +82,11 @@ pub fn select(
     if settings.catalog.iter().any(|catalog| catalog.source.is_some()) {
         resolver.catalog_objects = documents.read::<CatalogObject>(None, diagnostics);
     }
-    let mut selections = Vec::new();
+    let (mut selections, namespaces) = (Vec::new(), Namespaces::new(documents, settings));
     if diagnostics.ok(check_sources(&subscriptions, settings)).is_some() {
         let mut by_namespace: BTreeMap<Option<&str>, Vec<Manifest<Subscription>>> = BTreeMap::new();
         for subscription in &subscriptions {
-            by_namespace
-                .entry(settings.namespace_for(&subscription.document.namespace))
-                .or_default()
-                .push(*subscription);
+            by_namespace.entry(namespaces.of(&subscription.document.namespace, None)).or_default().push(*subscription);
         }
         selections.extend(by_namespace.values().flat_map(|together| resolver.subscriptions(together, diagnostics)));
     }
@@ -99,15 +98,27 @@ pub fn select(
     }
 
     // The other versions of whatever was picked, by package or by the name of its CSV, are only content.
-    let picked = selections.iter().map(|selection| &selection.bundle);
-    requested.extend(picked.clone().map(|bundle| bundle.operator().to_owned()));
-    let stems: BTreeSet<String> =
-        picked.map(|bundle| crate::manifests::csv::name_stem(&bundle.csv.name).to_owned()).collect();
+    // A mere dependency does not displace an install of its own in another namespace.
+    let mut picked = BTreeSet::new();
+    for Selection { bundle, route } in &selections {
+        let namespace =
+            if let Route::Subscription { namespace, .. } = route { namespaces.of(namespace, None) } else { None };
+        for operator in [bundle.operator(), name_stem(&bundle.csv.name)] {
+            picked.extend([None, namespace].map(|namespace| (operator, namespace)));
+        }
+    }
+    let stems: BTreeSet<&str> = selections
+        .iter()
+        .filter(|selection| requested.contains(selection.bundle.operator()))
+        .map(|selection| name_stem(&selection.bundle.csv.name))
+        .collect();
     let is_content = |bundle: &Bundle| {
         requested.contains(bundle.operator())
             || (bundle.metadata.package.is_empty() && stems.contains(bundle.operator()))
+            || picked.contains(&(bundle.operator(), namespaces.of("", Some(bundle))))
     };
     let direct: Vec<Bundle> = bundles.into_iter().filter(|bundle| !is_content(bundle)).collect();
+    requested.extend(selections.iter().map(|selection| selection.bundle.operator().to_owned()));
     for pin in settings.pin.iter().filter(|pin| !requested.contains(&pin.package)) {
         let mut versions = direct.iter().filter(|bundle| bundle.operator() == pin.package).peekable();
         if versions.peek().is_none() {
@@ -144,6 +155,13 @@ fn check_sources(subscriptions: &[Manifest<Subscription>], settings: &Settings) 
         .help("say which is which: --catalog SOURCE=PATH"));
     }
     Ok(())
+}
+
+fn stale_pin(csv: &str) -> Diagnostic {
+    Diagnostic::warning(format!(
+        "the pinned bundle {csv:?} is outside the channel or version that is asked for, so OLM would not install it"
+    ))
+    .help("check --pin")
 }
 
 struct Resolver<'a> {

@@ -9,7 +9,9 @@ use super::package::{Api, Basis, Entry, Package};
 use super::shelf::Shelf;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::input::{self, Files, Reader, given_twice};
+use crate::manifests::csv::Csv;
 use crate::settings::{Choice, Settings};
+use crate::yaml::KeyCase;
 
 #[derive(Clone)]
 pub struct Source<'a> {
@@ -80,12 +82,32 @@ impl<'a> Source<'a> {
 impl Listing<'_> {
     /// Reads the whole bundle of `entry`.
     pub fn fetch(&self, entry: &Entry, reader: &Reader, diagnostics: &mut Diagnostics) -> Result<Bundle, Diagnostic> {
+        let bundle = self.find_content(entry, reader, diagnostics)?;
+        // An overlay changes a lone copy's metadata, so only what it grants must be the same.
+        let granted = |bundle: &Bundle| {
+            let strategy = bundle.csv.read::<Csv>(KeyCase::Folded).ok()?.value.strategy();
+            serde_json::to_string(&[&strategy.permissions, &strategy.cluster_permissions]).ok()
+        };
+        let in_input =
+            self.source.shelves.iter().filter(|shelf| shelf.is_input).flat_map(|shelf| shelf.bundles("")).flatten();
+        match in_input.into_iter().find(|copy| copy.csv.name == entry.name && granted(copy) != granted(&bundle)) {
+            Some(copy) => Err(given_twice(&bundle.csv, &copy.csv)),
+            None => Ok(bundle),
+        }
+    }
+
+    fn find_content(
+        &self,
+        entry: &Entry,
+        reader: &Reader,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Bundle, Diagnostic> {
         let files = self.source.files;
         let metadata = Metadata { package: entry.package.clone(), ..Metadata::default() };
         if let Some(inline) = self.inline(entry) {
             let documents = inline.load(files, reader)?;
             // Some catalogs inline a few objects and leave out the CSV.
-            if documents.iter().any(|document| document.is::<crate::manifests::csv::Csv>()) {
+            if documents.iter().any(|document| document.is::<Csv>()) {
                 return Bundle::new(documents, Layout::Inline, metadata, &entry.at);
             }
         }
@@ -103,8 +125,21 @@ impl Listing<'_> {
         if let Some(other) = copies.iter().find(|other| other.csv.digest != bundle.csv.digest) {
             return Err(given_twice(&bundle.csv, &other.csv));
         }
-        if bundle.layout != Layout::Lone {
-            return Bundle::load(files, reader, &bundle.layout, &metadata, false);
+        let folders = copies.iter().filter(|copy| copy.layout != Layout::Lone);
+        let mut whole = folders.map(|copy| Bundle::load(files, reader, &copy.layout, &metadata, false));
+        if let Some(first) = whole.next().transpose()? {
+            let shipped =
+                |bundle: &Bundle| bundle.shipped.iter().map(|document| document.digest).collect::<BTreeSet<_>>();
+            return match whole.collect::<Result<Vec<_>, _>>()?.iter().find(|other| shipped(other) != shipped(&first)) {
+                Some(other) => Err(Diagnostic::error(format!(
+                    "the bundle {:?} is given twice, shipping different objects",
+                    entry.name
+                ))
+                .at(&first.csv.at)
+                .at(&other.csv.at)
+                .help("keep one")),
+                None => Ok(first),
+            };
         }
         warn_of_rbac_beside(files, reader, bundle, diagnostics);
         Ok(Bundle { metadata, ..bundle.clone() })

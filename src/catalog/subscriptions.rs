@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use super::package::{Basis, Entry, Requirement};
 use super::source::Listing;
-use super::{Resolver, Route, Selection};
+use super::{Resolver, Route, Selection, stale_pin};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::input::Manifest;
 use crate::manifests::olm::Subscription;
@@ -74,7 +74,12 @@ impl<'a> Resolver<'a> {
         let package = &listing.package;
         let channel = if spec.channel.is_empty() { &package.default_channel } else { &spec.channel };
         let (entry, why) = match (pin, &*spec.starting_csv) {
-            (Some(pin), _) => (package.entry(pin)?, "it is pinned".into()),
+            (Some(pin), _) => {
+                if package.basis != Basis::Unknown && !package.channel(channel).is_ok_and(|channel| channel.has(pin)) {
+                    diagnostics.push(stale_pin(pin).at(subscription.at()));
+                }
+                (package.entry(pin)?, "it is pinned".into())
+            }
             (None, "") => self.head(&listing, &spec.channel, subscription, diagnostics)?,
             (None, starting) => {
                 if !spec.channel.is_empty()

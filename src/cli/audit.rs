@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use super::configuration::Configuration;
-use super::{Outcome, Session};
+use super::{Outcome, Session, until_exit};
 use crate::diagnostic::{Diagnostics, Failed};
 use crate::rbac::authorizer::Authorizer;
 use crate::review::audit::{self, Severity};
+use crate::review::report::Preface;
 use crate::review::report::audit::Audit;
-use crate::review::report::{self, Preface};
 use crate::settings::{Platform, Purpose};
 
 #[derive(Args)]
@@ -57,9 +57,9 @@ pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Faile
         earlier = Some(judged.inspect_err(|Failed| diagnostics.append(of_base))?);
     }
 
-    let policy = Authorizer::new(&computed.objects);
-    report::note_unknown_roles(&policy, diagnostics);
-    let earlier = earlier.as_ref().map(|earlier| Authorizer::new(&earlier.objects));
+    let earlier = earlier.map(|earlier| diagnostics.need(Authorizer::new(&until_exit(earlier).objects))).transpose()?;
+    let policy = session.policy(&computed.objects)?;
+    let diagnostics = &mut session.diagnostics;
     let mut findings = audit::findings(&policy, earlier.as_ref(), settings.platform == Some(Platform::Eks));
     audit::check_acceptances(
         &settings.accept,

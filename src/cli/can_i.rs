@@ -5,7 +5,6 @@ use clap::Args;
 use super::question::QuestionArguments;
 use super::{Outcome, Session};
 use crate::diagnostic::Failed;
-use crate::rbac::authorizer::Authorizer;
 use crate::review::query::Answer;
 use crate::review::report;
 
@@ -26,8 +25,7 @@ pub struct Arguments {
 /// Assumptions stay on standard error, so that the first line of the output is `yes` or `no`.
 pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
     let (question, objects) = arguments.question.read(session)?;
-    let policy = Authorizer::new(objects);
-    report::note_unknown_roles(&policy, &mut session.diagnostics);
+    let policy = session.policy(objects)?;
     let answer = question.can(&policy, &arguments.user, &arguments.groups);
     Ok(Outcome { stdout: report::query::can_i(&answer, session.has_colour), is_negative: matches!(answer, Answer::No) })
 }

@@ -7,7 +7,7 @@ use clap::Args;
 use super::{Session, until_exit};
 use crate::diagnostic::{Diagnostic, Diagnostics, Failed};
 use crate::input::git::Snapshot;
-use crate::input::{Files, STDIN, normalized};
+use crate::input::{self, Files, STDIN};
 use crate::pipeline::{self, Computed, Loaded};
 use crate::settings::{FILE_NAME, Purpose, Settings};
 
@@ -42,10 +42,14 @@ impl Configuration {
     ) -> Result<Settings, Failed> {
         let from_file = pipeline::read_settings(files, config, diagnostics)?;
         let mut settings = diagnostics.need(from_file.overridden_by(self.flags.given()))?;
-        let tidy = |paths: &[PathBuf]| paths.iter().map(|path| normalized(path)).collect::<Vec<_>>();
+        let tidy = |paths: &[PathBuf]| paths.iter().map(|path| files.canonical(path).ok()).collect::<Vec<_>>();
+        // What a config's folder holds must not depend on where rolecast is run from.
+        if settings.out.is_some() && settings.inputs.is_empty() {
+            settings.inputs.push(config.map(input::parent).unwrap_or_default().join("."));
+        }
         if !paths.is_empty() {
             // The folder belongs to the file's inputs. Rendering others into it would remove their roles.
-            if !settings.inputs.is_empty() && tidy(&settings.inputs) != tidy(paths) {
+            if settings.out.is_some() && tidy(&settings.inputs) != tidy(paths) {
                 settings.out = None;
             }
             settings.inputs = paths.to_vec();

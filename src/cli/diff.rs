@@ -53,6 +53,7 @@ pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Faile
     let (old, new) = (until_exit(old?), until_exit(new?));
 
     let (before, after) = parallel::join(|| Authorizer::new(&old.objects), || Authorizer::new(&new.objects));
+    let (before, after) = (diagnostics.need(before)?, diagnostics.need(after)?);
     report::note_unknown_roles(&after, diagnostics);
     let (gained, lost) =
         parallel::join(|| permissions::gained(&before, &after), || permissions::gained(&after, &before));

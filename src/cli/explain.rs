@@ -7,10 +7,9 @@ use clap::{Args, ValueEnum};
 use super::configuration::Configuration;
 use super::{Outcome, Session};
 use crate::diagnostic::Failed;
-use crate::rbac::authorizer::Authorizer;
 use crate::review::permissions;
+use crate::review::report::Preface;
 use crate::review::report::explain::{self, Explanation};
-use crate::review::report::{self, Preface};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -35,8 +34,7 @@ enum Format {
 
 pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
     let (computed, _) = arguments.configuration.judge(&arguments.paths, session)?;
-    let policy = Authorizer::new(&computed.objects);
-    report::note_unknown_roles(&policy, &mut session.diagnostics);
+    let policy = session.policy(&computed.objects)?;
     let permissions = session.diagnostics.need(permissions::all(&policy))?;
     let preface = Preface::take(&mut session.diagnostics);
     let explanation = Explanation { preface: &preface, installs: &computed.installs, permissions: &permissions };

@@ -20,6 +20,9 @@ use self::console::Console;
 use crate::diagnostic::{Diagnostic, Diagnostics, Failed};
 use crate::hosts::{argocd, kustomize};
 use crate::input::Files;
+use crate::rbac::Object;
+use crate::rbac::authorizer::Authorizer;
+use crate::review::report;
 
 /// Computes offline the RBAC that Kubernetes installers (OLM, KOTS, Kubermatic, Eclipse Che)
 /// create at run time, and says what it means.
@@ -74,6 +77,15 @@ struct Outcome {
 impl From<String> for Outcome {
     fn from(stdout: String) -> Self {
         Self { stdout, is_negative: false }
+    }
+}
+
+impl Session {
+    /// The policy to report on.
+    fn policy(&mut self, objects: &'static [Object]) -> Result<Authorizer<'static>, Failed> {
+        let policy = self.diagnostics.need(Authorizer::new(objects))?;
+        report::note_unknown_roles(&policy, &mut self.diagnostics);
+        Ok(policy)
     }
 }
 

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::Session;
 use super::configuration::Configuration;
-use crate::diagnostic::{Diagnostic, Failed};
+use crate::diagnostic::Failed;
 use crate::rbac::Object;
 use crate::review::query::{Question, What};
 
@@ -41,15 +41,7 @@ impl QuestionArguments {
         let what = session.diagnostics.need(What::parse(&self.what, self.subresource.as_deref(), objects))?;
         let question =
             Question { verb: self.verb, what, namespace: self.namespace.filter(|namespace| !namespace.is_empty()) };
-        if question.namespace.is_some() && question.is_cluster_scoped() && !self.what.starts_with('/') {
-            session.diagnostics.push(
-                Diagnostic::warning(format!(
-                    "{:?} is cluster-scoped, so a real request has no namespace and no RoleBinding can allow it",
-                    self.what
-                ))
-                .help("ask without --namespace"),
-            );
-        }
+        question.doubt(objects).into_iter().for_each(|doubt| session.diagnostics.push(doubt));
         Ok((question, objects))
     }
 }

@@ -5,7 +5,6 @@ use clap::{Args, ValueEnum};
 use super::question::QuestionArguments;
 use super::{Outcome, Session};
 use crate::diagnostic::Failed;
-use crate::rbac::authorizer::Authorizer;
 use crate::review::report::{self, Preface};
 
 #[derive(Args)]
@@ -25,8 +24,7 @@ enum Format {
 
 pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
     let (question, objects) = arguments.question.read(session)?;
-    let policy = Authorizer::new(objects);
-    report::note_unknown_roles(&policy, &mut session.diagnostics);
+    let policy = session.policy(objects)?;
     let (preface, grants) = (Preface::take(&mut session.diagnostics), question.who(&policy));
     Ok(Outcome::from(match arguments.format {
         Format::Text => report::query::who_can(&preface, &grants, session.has_colour),

@@ -120,6 +120,11 @@ impl Files {
         Ok(paths)
     }
 
+    /// Excluded ones too.
+    pub fn count_entries(&self, folder: &Path) -> usize {
+        self.locate(folder).ok().and_then(|real| fs::read_dir(real.join(".")).ok()).map_or(0, Iterator::count)
+    }
+
     pub fn open(&self, path: &Path) -> Result<fs::File, Diagnostic> {
         fs::File::open(self.locate(path)?).map_err(|error| self.unreadable(path, &error))
     }

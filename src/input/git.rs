@@ -172,7 +172,7 @@ fn run(command: &mut Command) -> Result<Vec<u8>, Diagnostic> {
         return Ok(output.stdout);
     }
     let is_subcommand = |argument: &&OsStr| {
-        !argument.as_encoded_bytes().iter().any(|&b| b == b'=') && !argument.as_encoded_bytes().starts_with(b"-")
+        !argument.as_encoded_bytes().contains(&b'=') && !argument.as_encoded_bytes().starts_with(b"-")
     };
     let subcommand = command.get_args().find(is_subcommand).unwrap_or_default().to_string_lossy();
     Err(Diagnostic::error(format!("git {subcommand} failed: {:?}", String::from_utf8_lossy(&output.stderr).trim())))

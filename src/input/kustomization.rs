@@ -178,10 +178,10 @@ impl Included {
             if !path.exists() || entry.contains(':') {
                 self.absent.push(start.clone());
             }
-            if !self.paths.contains_key(&path) {
+            self.paths.entry(path).or_insert_with_key(|path| {
                 folders.extend(path.is_dir().then(|| path.clone()));
-                self.paths.insert(path, start.clone());
-            }
+                start.clone()
+            });
         }
         Ok(folders)
     }

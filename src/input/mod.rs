@@ -102,12 +102,16 @@ impl Inputs<'_> {
     fn nested(&self, path: &Path, diagnostics: &mut Diagnostics) -> Option<Kustomization> {
         match Kustomization::load(self.files, path) {
             Ok(kustomization) => Some(kustomization).filter(|kustomization| !kustomization.is_generated),
-            // Kustomize could not build it either, so it is a template or a leftover.
             Err(error) => {
-                diagnostics.push(
-                    Diagnostic::incomplete("this kustomization does not parse, and was passed over")
-                        .at_each(&error.places),
-                );
+                let is_template = self.files.read(path).is_ok_and(|bytes| yaml::decode_text(&bytes).contains("{{"));
+                diagnostics.push(if is_template {
+                    Diagnostic::incomplete("this kustomization is a template, and was passed over")
+                        .at_each(&error.places)
+                } else {
+                    error.help(
+                        "correct it, since it may change the installers; or pass --raw to read the files as they are",
+                    )
+                });
                 None
             }
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::files::{is_manifests_folder, parent};
+use super::files::{has_manifest_extension, is_manifests_folder, parent};
 use super::kustomization::{Included, Kustomization};
 use super::{File, Files, Reader};
 use crate::diagnostic::{Diagnostic, Diagnostics, Location};
@@ -42,7 +42,7 @@ pub fn check(
     let real_root = files.canonical(root)?;
     let is_hidden = |path: &Path| parent(path).iter().any(|part| part.as_encoded_bytes().starts_with(b"."));
     for (path, by) in &included.paths {
-        let is_unwalked = path.strip_prefix(&real_root).map_or(true, is_hidden);
+        let is_unwalked = path.strip_prefix(&real_root).map_or(true, is_hidden) || !has_manifest_extension(path);
         if is_unwalked
             && path.is_file()
             && reader.file(files, path).documents.iter().any(|document| document.drives_install && !document.is_stub)
@@ -50,11 +50,18 @@ pub fn check(
             affected.push((path.clone(), by.clone()));
         }
     }
-    if !included.absent.is_empty() {
+    let with_charts = nested
+        .iter()
+        .filter(|kustomization| kustomization.has_key("helmcharts"))
+        .map(|kustomization| &kustomization.at);
+    let unread: Vec<&Location> = included.absent.iter().chain(with_charts).collect();
+    if !unread.is_empty() {
         diagnostics.push(
-            Diagnostic::incomplete("a nested kustomization includes something remote or missing, which was not read")
-                .at_each(&included.absent)
-                .help("name the overlay as PATH to build it"),
+            Diagnostic::incomplete(
+                "a nested kustomization includes a chart, or something remote or missing, which was not read",
+            )
+            .at_each(unread)
+            .help("name the overlay as PATH to build it"),
         );
     }
     if affected.is_empty() {

@@ -7,6 +7,7 @@ use super::document::group_of;
 use super::{Document, Files, Generated, Kind, suspect};
 use crate::diagnostic::{Diagnostic, Location};
 use crate::yaml::{self, Chunk, Node};
+use crate::{limits, parallel};
 
 /// What was found in a file, on standard input or in a kustomize build.
 #[derive(Default)]
@@ -36,7 +37,6 @@ impl<'a> Reader<'a> {
         Self { kinds, skips_on_proof: true }
     }
 
-    /// A file that cannot be read could hold anything, so it becomes an error for whoever asks.
     pub fn file(&self, files: &Files, path: &Path) -> File {
         let at = files.location(path);
         let file = match files.read(path) {
@@ -47,10 +47,7 @@ impl<'a> Reader<'a> {
                     None => parse(),
                 }
             }
-            Err(error) => File {
-                documents: vec![Arc::new(Document::unreadable(error, self.kinds.iter(), at))],
-                ..File::default()
-            },
+            Err(error) => self.unreadable(error, &at),
         };
         files.progress.inc(1);
         File { path: Some(path.to_owned()), ..file }
@@ -60,19 +57,34 @@ impl<'a> Reader<'a> {
     pub fn text(&self, text: &str, at: &Location) -> File {
         let mut chunks = yaml::split(text);
         chunks.iter_mut().for_each(|chunk| chunk.first_line += at.line.saturating_sub(1));
-        let positions: Vec<usize> = (0..chunks.len()).collect();
-        let mut file = File { generated: Generated::of(text), ..File::default() };
+        if chunks.len() > limits::FILE_DOCUMENTS {
+            let cause = format!("this has more than the limit of {} documents", limits::OUTPUT_OBJECTS);
+            return self.unreadable(Diagnostic::error(cause).at(at).help("split it"), at);
+        }
         // Two separators in a row leave no chunk, but they do make an empty first document.
-        let starts_late =
-            chunks.first().is_some_and(|chunk| chunk.first_line > at.line.max(1) + 1 && text.starts_with("---"));
-        for part in crate::parallel::map(&positions, |&position| {
-            self.chunk(&chunks[position], position == 0 && !starts_late, at)
-        }) {
+        let first = chunks.first().filter(|chunk| chunk.first_line <= at.line.max(1) + 1 || !text.starts_with("---"));
+        let parts = parallel::map_batches(&chunks, chunks.len() / 256 + 1, |batch| {
+            let mut part = File::default();
+            batch.iter().for_each(|chunk| {
+                self.chunk(chunk, first.is_some_and(|first| std::ptr::eq(first, chunk)), at, &mut part)
+            });
+            part
+        });
+        let mut file = File { generated: Generated::of(text), ..File::default() };
+        for part in parts {
             file.documents.extend(part.documents);
             file.passed_over.extend(part.passed_over);
             file.holds_catalog |= part.holds_catalog;
         }
         file
+    }
+
+    /// A file that cannot be read could hold anything, so it becomes an error for whoever asks.
+    fn unreadable(&self, error: Diagnostic, at: &Location) -> File {
+        File {
+            documents: vec![Arc::new(Document::unreadable(error, self.kinds.iter(), at.clone()))],
+            ..File::default()
+        }
     }
 
     /// Reads an object that is already parsed, such as an item of a ResourceList.
@@ -82,15 +94,14 @@ impl<'a> Reader<'a> {
         documents.into_iter().map(Arc::new).collect()
     }
 
-    fn chunk(&self, chunk: &Chunk, is_first: bool, at: &Location) -> File {
-        let mut file = File::default();
+    fn chunk(&self, chunk: &Chunk, is_first: bool, at: &Location, file: &mut File) {
         if self.skips_on_proof && self.is_provably_foreign(chunk) {
-            return file;
+            return;
         }
         let mut documents = Vec::new();
         match chunk.parse() {
             Ok(node) => {
-                file.holds_catalog = node.text_at(&["schema"]).starts_with("olm.");
+                file.holds_catalog |= node.text_at(&["schema"]).starts_with("olm.");
                 self.collect(&node, None, at, &mut documents);
                 let leads_file = is_first && node.get("items").is_none();
                 documents.iter_mut().for_each(|document| document.leads_file = leads_file);
@@ -109,7 +120,6 @@ impl<'a> Reader<'a> {
             document.is_template = !document.is_readable() && chunk.text.contains("{{");
             file.documents.push(Arc::new(document));
         }
-        file
     }
 
     /// True only if the cluster could find nothing in it: no key that makes a list or a catalog

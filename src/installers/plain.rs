@@ -2,11 +2,20 @@
 
 use super::{Context, Expansion, kots};
 use crate::diagnostic::Diagnostic;
-use crate::manifests::rbac::RoleOrBinding;
+use crate::manifests::rbac::{Lookalike, RoleOrBinding};
 use crate::rbac::{Class, Kind, Origin};
 use crate::yaml::KeyCase;
 
 pub fn expand(context: &Context, out: &mut Expansion) {
+    for document in
+        context.documents.of::<Lookalike>().filter(|document| document.group() == "authorization.openshift.io")
+    {
+        out.say(
+            Diagnostic::incomplete("RBAC in OpenShift's old API group is not counted")
+                .at(&document.at)
+                .help("write it as rbac.authorization.k8s.io/v1"),
+        );
+    }
     let has_release = context.documents.of::<kots::Application>().next().is_some();
     for document in context.documents.of::<RoleOrBinding>() {
         let manifest = match document.read::<RoleOrBinding>(KeyCase::Exact) {

@@ -1,68 +1,116 @@
 //! Which roles supply the rules of an aggregated ClusterRole.
 
-use std::collections::BTreeSet;
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use super::{Kind, Object, selector};
+use super::{Class, Kind, Object, selector};
+use crate::diagnostic::Diagnostic;
+use crate::limits;
+
+/// A role whose written rules are in force in another.
+#[derive(Clone, Copy)]
+pub struct Supplier<'a> {
+    pub role: &'a Object,
+    /// The first role from the input on the way to it. That is the cause, if `role` is built in.
+    pub via: Option<&'a Object>,
+}
 
 pub struct Aggregation<'a> {
     roles: Vec<&'a Object>,
-    /// For each role, the roles that its selectors match.
-    selected: Vec<Vec<usize>>,
     positions: HashMap<*const Object, usize>,
+    /// For each role, the roles that it takes rules from.
+    selected: Vec<Vec<usize>>,
+    keeps_own_rules: Vec<OnceCell<bool>>,
+    suppliers: Vec<OnceCell<Vec<Supplier<'a>>>>,
+}
+
+fn is_builtin(role: &Object) -> bool {
+    role.origin.class == Class::Builtin
 }
 
 impl<'a> Aggregation<'a> {
-    pub fn new(objects: impl Iterator<Item = &'a Object>) -> Self {
+    pub fn new(objects: impl Iterator<Item = &'a Object>) -> Result<Self, Diagnostic> {
         let roles: Vec<&Object> = objects.filter(|object| object.id.kind == Kind::ClusterRole).collect();
+        let every_role: Vec<usize> = (0..roles.len()).collect();
+        let builtin: HashMap<_, usize> =
+            every_role.iter().filter(|&&role| is_builtin(roles[role])).map(|&role| (&roles[role].id, role)).collect();
         let mut by_label: HashMap<(&str, &str), Vec<usize>> = HashMap::default();
         for (position, role) in roles.iter().enumerate() {
             role.labels.iter().for_each(|(key, value)| by_label.entry((key, value)).or_default().push(position));
         }
-        let every_role: Vec<usize> = (0..roles.len()).collect();
-        let select = |role: &&Object| {
-            let mut selected = Vec::new();
+        let (mut selected, mut tests) = (Vec::new(), 0);
+        for role in &roles {
+            // Applied over a built-in role, this one may keep that role's rules under its own labels.
+            let mut sources: Vec<usize> =
+                builtin.get(&role.id).filter(|_| !is_builtin(role)).copied().into_iter().collect();
             for selector in role.aggregation().iter().flat_map(|rule| rule.cluster_role_selectors.iter().flatten()) {
                 let labelled = selector.match_labels.iter().flatten();
                 let candidates =
                     labelled.map(|(key, value)| by_label.get(&(key, value)).map_or(&[][..], Vec::as_slice));
                 let fewest = candidates.min_by_key(|candidates| candidates.len()).unwrap_or(&every_role);
-                let matching =
-                    |&&other: &&usize| roles[other].id != role.id && selector::matches(selector, &roles[other].labels);
-                selected.extend(fewest.iter().filter(matching));
+                tests += fewest.len();
+                if tests > limits::AGGREGATION_PAIRS {
+                    let cause = format!(
+                        "aggregation rules select among more than the limit of {} roles in all",
+                        limits::AGGREGATION_PAIRS
+                    );
+                    return Err(Diagnostic::error(cause).at(&role.origin.at).help("use narrower selectors"));
+                }
+                sources.extend(
+                    fewest.iter().filter(|&&other| {
+                        roles[other].id != role.id && selector::matches(selector, &roles[other].labels)
+                    }),
+                );
             }
-            selected
-        };
-        let selected = roles.iter().map(select).collect();
-        let aggregated = roles.iter().enumerate().filter(|(_, role)| role.aggregation().is_some());
-        let positions = aggregated.map(|(position, &role)| (std::ptr::from_ref(role), position)).collect();
-        Self { roles, selected, positions }
+            selected.push(sources);
+        }
+        let gathering = every_role.iter().filter(|&&role| !selected[role].is_empty());
+        let positions = gathering.map(|&role| (std::ptr::from_ref(roles[role]), role)).collect();
+        let (keeps_own_rules, suppliers) = (vec![OnceCell::new(); roles.len()], vec![OnceCell::new(); roles.len()]);
+        Ok(Self { roles, positions, selected, keeps_own_rules, suppliers })
     }
 
-    /// The roles whose written rules are in force in `role`: for a plain role, itself.
-    pub fn sources(&self, role: &'a Object) -> Vec<&'a Object> {
-        let Some(&position) = self.positions.get(&std::ptr::from_ref(role)) else { return vec![role] };
-        let mut reached = self.reachable(position);
-        reached.insert(position);
-        reached.into_iter().filter(|&source| self.keeps_own_rules(source)).map(|source| self.roles[source]).collect()
+    /// For a plain role, only itself.
+    pub fn suppliers(&self, role: &'a Object) -> Vec<Supplier<'a>> {
+        match self.positions.get(&std::ptr::from_ref(role)) {
+            Some(&position) => self.suppliers[position].get_or_init(|| self.find_suppliers(position)).clone(),
+            None => vec![Supplier { role, via: None }],
+        }
     }
 
-    /// The controller replaces a role's own rules once any source supplies one. In a cycle they
-    /// can come back by way of the other roles, so they count.
+    /// Built-in roles are followed first, so that what every cluster has is not blamed on the input.
+    fn find_suppliers(&self, from: usize) -> Vec<Supplier<'a>> {
+        let mut reached: BTreeMap<usize, Option<&Object>> = BTreeMap::from([(from, None)]);
+        let (mut by_default, mut by_input) = (vec![from], Vec::new());
+        while let Some(role) = by_default.pop().or_else(|| by_input.pop()) {
+            let via = reached[&role].or(Some(self.roles[role]).filter(|role| !is_builtin(role)));
+            for &source in &self.selected[role] {
+                reached.entry(source).or_insert_with(|| {
+                    if via.is_none() && is_builtin(self.roles[source]) { &mut by_default } else { &mut by_input }
+                        .push(source);
+                    via
+                });
+            }
+        }
+        let supplying = reached
+            .into_iter()
+            .filter(|(role, _)| *self.keeps_own_rules[*role].get_or_init(|| self.keeps_own_rules(*role)));
+        supplying.map(|(role, via)| Supplier { role: self.roles[role], via }).collect()
+    }
+
+    /// The controller replaces an aggregated role's own rules once any source supplies one. In a
+    /// cycle they can come back by way of the other roles, so they count.
     fn keeps_own_rules(&self, role: usize) -> bool {
-        let has_rules = |role: &usize| !self.roles[*role].rules().is_empty();
-        has_rules(&role) && {
-            let reached = self.reachable(role);
-            reached.contains(&role) || !reached.iter().any(has_rules)
+        let has_rules = |role: usize| !self.roles[role].rules().is_empty();
+        if !has_rules(role) || self.roles[role].aggregation().is_none() {
+            return has_rules(role);
         }
-    }
-
-    fn reachable(&self, from: usize) -> BTreeSet<usize> {
-        let (mut reached, mut pending) = (BTreeSet::new(), vec![from]);
-        while let Some(role) = pending.pop() {
-            pending.extend(self.selected[role].iter().filter(|&&source| reached.insert(source)));
+        let (mut reached, mut pending) = (HashSet::default(), vec![role]);
+        while let Some(next) = pending.pop().filter(|_| !reached.contains(&role)) {
+            pending.extend(self.selected[next].iter().filter(|&&source| reached.insert(source)));
         }
-        reached
+        reached.contains(&role) || !reached.into_iter().any(has_rules)
     }
 }

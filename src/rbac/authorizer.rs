@@ -8,10 +8,11 @@ use foldhash::{HashMap, HashSet};
 use k8s_openapi::api::rbac::v1::Subject;
 
 use super::access::{Request, Target};
-use super::aggregation::Aggregation;
+use super::aggregation::{Aggregation, Supplier};
 use super::index::{RuleIndex, SubresourceWildcards};
 use super::{Body, Class, Identity, Kind, Object, Rule, defaults};
-use crate::diagnostic::Location;
+use crate::diagnostic::{Diagnostic, Location};
+use crate::limits;
 use crate::yaml::Located;
 
 /// This group skips authorization altogether.
@@ -103,6 +104,8 @@ pub struct Grant<'a> {
     /// The role in which the rule is written. Under aggregation, the binding names another.
     pub role: &'a Object,
     pub rule: &'a Located<Rule>,
+    /// See [`Supplier::via`].
+    via: Option<&'a Object>,
 }
 
 impl<'a> Grant<'a> {
@@ -111,9 +114,9 @@ impl<'a> Grant<'a> {
         self.cause().origin.class != Class::Builtin
     }
 
-    /// The object of the input to point at: the role, or the binding if the role is built in.
+    /// The object to point at: the role, or if that is built in, what in the input leads to it.
     pub fn cause(&self) -> &'a Object {
-        self.binding.filter(|_| self.role.origin.class == Class::Builtin).unwrap_or(self.role)
+        self.via.or(self.binding).filter(|_| self.role.origin.class == Class::Builtin).unwrap_or(self.role)
     }
 
     pub fn at(&self) -> Location {
@@ -124,7 +127,7 @@ impl<'a> Grant<'a> {
 /// The rules of some roles. Holders of the same roles share one, and its index.
 struct RuleSet<'a> {
     /// Each rule with the position of the bound role, and the role in which it is written.
-    rules: Vec<(usize, &'a Object, &'a Located<Rule>)>,
+    rules: Vec<(usize, Supplier<'a>, &'a Located<Rule>)>,
     index: OnceLock<RuleIndex<'a>>,
     distinct: OnceLock<HashSet<&'a Rule>>,
 }
@@ -166,10 +169,9 @@ impl<'p, 'a> Holding<'p, 'a> {
         self.set.distinct.get_or_init(|| self.set.rules.iter().map(|(.., rule)| &rule.1).collect()).contains(rule)
     }
 
-    /// The grant at a position that the index gave.
-    pub fn grant(self, position: usize) -> Grant<'a> {
-        let (bound_role, role, rule) = self.set.rules[position];
-        Grant { holder: self.holder, scope: self.scope, binding: self.bindings[bound_role], role, rule }
+    fn grant(self, position: usize) -> Grant<'a> {
+        let (bound_role, Supplier { role, via }, rule) = self.set.rules[position];
+        Grant { holder: self.holder, scope: self.scope, binding: self.bindings[bound_role], role, rule, via }
     }
 }
 
@@ -187,7 +189,7 @@ pub struct Authorizer<'a> {
 
 impl<'a> Authorizer<'a> {
     /// Where several objects have one identity, all of them count.
-    pub fn new(objects: &'a [Object]) -> Self {
+    pub fn new(objects: &'a [Object]) -> Result<Self, Diagnostic> {
         let everything = || objects.iter().chain(defaults::objects());
         let mut roles: HashMap<&Identity, Vec<&Object>> = HashMap::default();
         for role in everything().filter(|object| matches!(object.body, Body::Role { .. })) {
@@ -216,23 +218,28 @@ impl<'a> Authorizer<'a> {
             }
         }
 
-        let aggregation = Aggregation::new(everything());
+        let aggregation = Aggregation::new(everything())?;
         let (mut sets, mut set_of) = (Vec::new(), HashMap::default());
-        let mut holdings = Vec::with_capacity(bound.len());
+        let (mut holdings, mut grants) = (Vec::with_capacity(bound.len()), 0);
         for (place, (bound_roles, bindings)) in bound {
             let set = *set_of.entry(bound_roles).or_insert_with_key(|bound_roles: &Vec<&Identity>| {
                 let mut rules = Vec::new();
                 for (position, id) in bound_roles.iter().enumerate() {
-                    for source in roles[id].iter().flat_map(|role| aggregation.sources(role)) {
-                        rules.extend(source.rules().iter().map(|rule| (position, source, rule)));
+                    for source in roles[id].iter().flat_map(|role| aggregation.suppliers(role)) {
+                        rules.extend(source.role.rules().iter().map(|rule| (position, source, rule)));
                     }
                 }
                 sets.push(RuleSet { rules, index: OnceLock::new(), distinct: OnceLock::new() });
                 sets.len() - 1
             });
+            grants += sets[set].rules.len();
+            if grants > limits::GRANTS {
+                let cause = format!("the subjects hold more than the limit of {} rules in all", limits::GRANTS);
+                return Err(Diagnostic::error(cause).help("report on a part of the input at a time"));
+            }
             holdings.push((place, Bound { bindings, set }));
         }
-        Self { holdings, sets, objects, dangling }
+        Ok(Self { holdings, sets, objects, dangling })
     }
 
     /// By holder, and for each the cluster-wide holding first.

@@ -5,7 +5,9 @@ use std::cell::LazyCell;
 use foldhash::HashSet;
 
 use crate::diagnostic::Diagnostic;
+use crate::limits;
 use crate::manifests::olm::V0_GROUP;
+use crate::rbac::Class;
 use crate::rbac::access::{Access, Axis};
 use crate::rbac::authorizer::{Authorizer, Grant, Holder, Holding, MASTERS};
 use crate::rbac::index::{Budget, TooIntricate};
@@ -67,6 +69,10 @@ fn beyond<'a>(policy: &Authorizer<'a>, old: Option<&Authorizer<'a>>) -> Result<V
                     remaining.collect::<Result<Vec<_>, _>>().map_err(|TooIntricate| too_intricate(&grant))?.concat();
             }
             permissions.extend(pieces.iter().flat_map(by_resource).map(|access| Permission { grant, access }));
+            if permissions.len() > limits::PERMISSIONS {
+                let cause = format!("the report would list more than the limit of {} permissions", limits::PERMISSIONS);
+                return Err(Diagnostic::error(cause).at(&grant.at()).help("report on a part of the input at a time"));
+            }
         }
     }
     Ok(permissions)
@@ -75,7 +81,8 @@ fn beyond<'a>(policy: &Authorizer<'a>, old: Option<&Authorizer<'a>>) -> Result<V
 /// OLM lets each operator report on itself, through an object whose name changes with every version.
 pub fn is_own_condition(grant: &Grant) -> bool {
     let rule = grant.rule;
-    grant.scope.is_some()
+    grant.scope == Some(grant.holder.namespace)
+        && (grant.role.origin.class != Class::Plain || grant.role.labels.contains_key("olm.managed"))
         && rule.resources == ["operatorconditions"]
         && rule.api_groups == [V0_GROUP]
         && rule.verbs == ["get", "update", "patch"]

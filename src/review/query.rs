@@ -92,7 +92,8 @@ fn without_version(group: &str) -> &str {
     let is_version =
         |part: &str| part.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
     let is_own = |group: &str| resources::all().iter().any(|known| known.group == group);
-    group.split_once('.').filter(|(version, rest)| is_version(version) && is_own(rest)).map_or(group, |(_, rest)| rest)
+    let (version, rest) = group.split_once('.').unwrap_or((group, ""));
+    if is_version(version) && is_own(rest) { rest } else { group }
 }
 
 impl Question {
@@ -110,13 +111,42 @@ impl Question {
     }
 
     /// Whether a real request of this kind never has a namespace, so that no RoleBinding can allow it.
-    pub fn is_cluster_scoped(&self) -> bool {
+    fn is_cluster_scoped(&self) -> bool {
         let What::Resource { group, resource, .. } = &self.what else { return true };
         // A request for a Namespace counts as being in it, and `bind` is checked in the binding's namespace.
         let counts_as_namespaced = (resource.starts_with("namespaces")
             && !matches!(&*self.verb, "create" | "list" | "watch"))
             || self.verb == "bind";
         resources::is_namespaced(group, resource) == Some(false) && !counts_as_namespaced
+    }
+
+    /// Why the literal answer may not be the one that the asker is after.
+    pub fn doubt(&self, objects: &[Object]) -> Option<Diagnostic> {
+        let What::Resource { group, resource, name } = &self.what else { return None };
+        let mut mentioned =
+            objects.iter().chain(defaults::objects()).flat_map(Object::rules).flat_map(|rule| &rule.api_groups);
+        let (cause, help) = if self.namespace.is_some() && self.is_cluster_scoped() {
+            (
+                format!(
+                    "{resource:?} is cluster-scoped, so a real request has no namespace and no RoleBinding can allow it"
+                ),
+                "ask without --namespace",
+            )
+        } else if group.is_empty()
+            && resource == "namespaces"
+            && !name.is_empty()
+            && self.namespace.as_ref() != Some(name)
+        {
+            (
+                format!("a real request for the Namespace {name:?} counts as being in that namespace"),
+                "give it as --namespace too",
+            )
+        } else if resources::all().iter().all(|known| known.group != group) && mentioned.all(|other| other != group) {
+            (format!("the API group {group:?} is neither Kubernetes' own nor in the input"), "check its spelling")
+        } else {
+            return None;
+        };
+        Some(Diagnostic::warning(cause).help(help))
     }
 
     /// Answers as the API server would for `kubectl --as user --as-group group...`.

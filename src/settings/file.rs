@@ -40,9 +40,14 @@ pub fn from_file(path: &Path, bytes: &[u8], diagnostics: &mut Diagnostics) -> Re
         *path = folder.join(&path);
     }
     // A pattern with an inner slash is anchored, and so is a path too.
-    let anchored = settings.exclude.iter().filter(|pattern| pattern.trim_end_matches('/').contains('/'));
-    let rebased = anchored.map(|pattern| folder.join(pattern.trim_start_matches('/')).to_string_lossy().into_owned());
-    settings.exclude.extend(rebased.collect::<Vec<_>>());
+    let rebased = |pattern: &String| {
+        let (negation, path) = pattern.strip_prefix('!').map_or(("", pattern.as_str()), |path| ("!", path));
+        let joined = folder.join(path.trim_start_matches('/')).to_string_lossy().into_owned();
+        let from_root = joined.trim_start_matches("./").trim_start_matches('/');
+        path.trim_end_matches('/').contains('/').then(|| format!("{negation}/{from_root}"))
+    };
+    settings.exclude =
+        settings.exclude.iter().flat_map(|pattern| [Some(pattern.clone()), rebased(pattern)]).flatten().collect();
     Ok(settings)
 }
 

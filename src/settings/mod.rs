@@ -188,6 +188,12 @@ impl Settings {
             return Err(Diagnostic::error(format!("{invalid:?} is not a valid namespace"))
                 .help("use 1 to 63 lower-case letters, digits and inner dashes; as a target, '*' must stand alone"));
         }
+        if self.olm_version.is_some_and(|release| release.0 != 0)
+            || self.olm_v1_version.is_some_and(|release| release.0 != 1)
+        {
+            return Err(Diagnostic::error("--olm-version takes a release 0.x, and --olm-v1-version a release 1.x")
+                .help("give OLM's own release, not OpenShift's: --olm-version 0.26 for 4.14, --olm-v1-version 1.1 for 4.18"));
+        }
         for choices in [&self.pin, &self.upgrade_from] {
             if let Some(choice) =
                 choices.iter().find(|choice| Choice::of(choices, &choice.package) != Some(&choice.csv))

@@ -248,13 +248,17 @@ impl<'a> Builder<'a> {
     fn syntax_error(&self, error: &ScanError) -> Error {
         let line = self.line(*error.marker());
         let cause = match error.kind() {
-            ErrorKind::RecursionLimitExceeded { .. } => return too_deep(line),
+            ErrorKind::RecursionLimitExceeded => return too_deep(line),
             // The parser's own words would quote the character, which may be part of a secret.
             ErrorKind::UnexpectedCharacter { .. } => "unexpected character".into(),
             _ => error.info(),
         };
         let help = if self.chunk.text.contains("{{") {
             "render the template first, or leave the file out with --exclude"
+        } else if cause.contains("tab") {
+            "indent with spaces"
+        } else if cause.contains("escape") {
+            "remove the backslash, or double it"
         } else {
             "correct the syntax; a value that starts with a symbol such as `*` needs quotes"
         };

@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use memchr::{memchr, memchr_iter, memmem};
 use serde::de::IgnoredAny;
 
+use crate::limits::FILE_DOCUMENTS;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Yaml,
@@ -27,6 +29,7 @@ pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 /// Cuts a stream into documents: JSON values, or else YAML between `---` lines.
+/// Past [`FILE_DOCUMENTS`], the rest is one last chunk, which does not parse.
 pub fn split(text: &str) -> Vec<Chunk<'_>> {
     let (format, ranges) = match json_ranges(text) {
         Some(ranges) => (Format::Json, ranges),
@@ -48,6 +51,10 @@ fn json_ranges(text: &str) -> Option<Vec<(usize, usize)>> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     let (mut ranges, mut start) = (Vec::new(), 0);
     while let Some(value) = values.next() {
+        if ranges.len() == FILE_DOCUMENTS {
+            ranges.push((start, text.len()));
+            break;
+        }
         value.ok()?;
         let end = values.byte_offset();
         ranges.push((end - text[start..end].trim_start().len(), end));
@@ -62,7 +69,9 @@ fn yaml_ranges(text: &str) -> Vec<(usize, usize)> {
     for line in text.starts_with("---").then_some(0).into_iter().chain(later_lines) {
         let next_line = memchr(b'\n', &text.as_bytes()[line..]).map_or(text.len(), |end| line + end + 1);
         // Any other line that starts with three dashes stays in its document, which is then refused.
-        if is_separator(&text[line..next_line]) {
+        if ranges.len() == FILE_DOCUMENTS {
+            break;
+        } else if is_separator(&text[line..next_line]) {
             if line > start {
                 ranges.push((start, line));
             }

@@ -36,8 +36,10 @@ fn issuing(signer: &str) -> Vec<Value> {
 }
 
 /// The id, its severities cluster-wide and in a namespace, the rules that fire it, and a near miss.
+type Case = (&'static str, [&'static str; 2], Vec<Value>, Vec<Value>);
+
 #[rustfmt::skip]
-fn on_permissions() -> Vec<(&'static str, [&'static str; 2], Vec<Value>, Vec<Value>)> {
+fn on_permissions() -> Vec<Case> {
     let one = |id, severities, (verb, group, resource), (near_verb, near_resource)| {
         (id, severities, vec![rule(verb, group, resource)], vec![rule(near_verb, group, near_resource)])
     };
@@ -195,4 +197,26 @@ fn the_exit_status_follows_fail_on_and_accepted_findings() {
     accepting("read-secrets", "system:serviceaccount:a:b").succeeds();
     accepting("read-secrets", "ServiceAccount a/other").exits(1).says("does not occur");
     accepting("read-secret", "ServiceAccount a/b").refuses("unknown check");
+}
+
+#[test]
+fn a_rule_that_aggregates_is_reported_for_each_of_its_risks() {
+    let labels = json!({"rbac.authorization.k8s.io/aggregate-to-view": "true"});
+    let role = rbac(
+        "ClusterRole",
+        "more",
+        json!({"metadata": {"labels": labels}, "rules": [rule("get", "", "secrets pods/exec")]}),
+    );
+    assert_eq!(findings(&role.to_string(), ""), ["aggregated-risk high"; 2]);
+}
+
+#[test]
+fn a_combination_may_come_partly_through_a_group() {
+    let rules = issuing("signers");
+    let manifests = granted("User u", None, &rules[1..])
+        + &stream(&[
+            rbac("ClusterRole", "all", json!({"rules": rules[..1]})),
+            binding("all", "ClusterRole all", "Group system:authenticated"),
+        ]);
+    assert_eq!(findings(&manifests, ""), ["issue-client-cert critical"]);
 }

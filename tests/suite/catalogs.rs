@@ -287,3 +287,49 @@ fn the_installer_account_names_the_previous_bundles_objects_too() {
         .succeeds()
         .hides("beacon-installer");
 }
+
+#[test]
+fn a_subscription_without_a_namespace_shares_the_one_that_it_ends_up_in() {
+    let mut unplaced = subscription("lib", json!({}));
+    unplaced["metadata"]["namespace"] = Value::Null;
+    let manual = subscription("app", json!({"installPlanApproval": "Manual", "startingCSV": "app.v1.0.0"}));
+    let tree = with_catalog(
+        &(lib() + &package("app", &["stable: 1.0.0"], &[])),
+        &[unplaced, manual, group("ns/g", json!({}))],
+    );
+    tree.rolecast("render --catalog catalog").refuses("approval is Manual");
+}
+
+#[test]
+fn a_dependency_does_not_displace_an_install_in_another_namespace() {
+    let mut direct = csv("beacon.v0.9.0", &[rule("get", "", "pods")], &[]);
+    direct["metadata"]["namespace"] = "elsewhere".into();
+    let names = piped("render - fixtures/subscription --catalog fixtures/catalog", direct.to_string()).names();
+    assert!(
+        names.contains(&"ServiceAccount elsewhere/op".into()) && names.contains(&"ServiceAccount port/beacon".into())
+    );
+}
+
+#[test]
+fn copies_of_a_bundle_must_agree_and_install_once() {
+    let tree = Tree::new()
+        .with_fixture("a", "catalog")
+        .with_fixture("b", "catalog/bundles")
+        .with("in/s.json", subscription("beacon", json!({})).to_string());
+    tree.rolecast("render in --catalog a --catalog b").succeeds();
+    tree.write("b/beacon/1.1.0/manifests/more.json", rbac("ClusterRole", "more", json!({})).to_string());
+    tree.rolecast("render in --catalog a --catalog b").refuses("shipping different objects");
+    tree.write("in/other.json", csv("beacon.v1.1.0", &[], &[]).to_string());
+    tree.rolecast("render in --catalog a").refuses("given twice");
+    tree.write("in/other.json", extension("beacon", json!({"version": "1.0.0"}), json!({})).to_string());
+    tree.rolecast("render in --catalog a").refuses("install twice");
+    tree.rolecast("render in/other.json --catalog a --pin beacon=beacon.v1.1.0")
+        .succeeds()
+        .says("would not install it");
+}
+
+#[test]
+fn skipping_allows_an_empty_output_only_if_something_was_skipped() {
+    assert_eq!(rolecast("render fixtures/subscription --skip-package harbour").names(), [""; 0]);
+    rolecast("render fixtures/subscription/operatorgroup.yaml --skip-package harbour").refuses("found no installer");
+}

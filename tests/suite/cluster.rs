@@ -176,8 +176,11 @@ fn can_i_agrees_with_subject_access_review() {
     cluster.apply(&manifests);
     cluster.settle();
     let (objects, of_fixtures) = (policies::judged(&manifests), policies::judged(&stream(&rendered)));
-    let (policy, of_fixtures, tree) =
-        (Authorizer::new(&objects), Authorizer::new(&of_fixtures), Tree::new().with("all.json", &manifests));
+    let (policy, of_fixtures, tree) = (
+        Authorizer::new(&objects).unwrap(),
+        Authorizer::new(&of_fixtures).unwrap(),
+        Tree::new().with("all.json", &manifests),
+    );
 
     let mut allowed = 0;
     for number in 0..10_000 {
@@ -186,7 +189,13 @@ fn can_i_agrees_with_subject_access_review() {
         } else {
             let id = &ids[random.usize(..ids.len())];
             let (user, groups) = policies::askers(id)[random.usize(..4)].clone();
-            (user, groups, generated_question(&mut random, id))
+            // Most random questions are denied, so some are drawn again. The server judges the one that is asked.
+            let wants_allowed = random.bool();
+            let mut candidates = std::iter::repeat_with(|| generated_question(&mut random, id)).take(20).enumerate();
+            let is_wanted =
+                |question: &Question| matches!(question.can(&policy, &user, &groups), Answer::No) != wants_allowed;
+            let (_, question) = candidates.find(|(attempt, question)| *attempt == 19 || is_wanted(question)).unwrap();
+            (user, groups, question)
         };
         // Authentication adds these groups, so a review must list them.
         let mut all_groups = [groups.clone(), vec!["system:authenticated".into()]].concat();

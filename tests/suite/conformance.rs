@@ -29,7 +29,7 @@ fn normalized(value: &Value) -> Value {
             let is_empty =
                 |value: &Value| value.is_null() || *value == serde_json::json!([]) || *value == serde_json::json!({});
             fields.retain(|key, value| {
-                !is_empty(value) && !key.starts_with("operators.coreos.com/") && !(key == "apiGroup" && value == "")
+                !(is_empty(value) || key.starts_with("operators.coreos.com/") || (key == "apiGroup" && value == ""))
             });
             let refers = fields.contains_key("name")
                 && fields.get("kind").is_some_and(|kind| kind != "ServiceAccount" && kind != "Secret");

@@ -14,7 +14,11 @@ fn pages() -> Vec<(PathBuf, String)> {
 /// Each fenced block, with the text before it and its language.
 fn blocks(page: &str) -> Vec<(&str, &str, &str)> {
     let parts: Vec<&str> = page.split("```").collect();
-    parts.chunks_exact(2).map(|pair| (pair[0], pair[1].split_once('\n').unwrap())).map(|(before, (language, body))| (before, language, body)).collect()
+    parts
+        .chunks_exact(2)
+        .map(|pair| (pair[0], pair[1].split_once('\n').unwrap()))
+        .map(|(before, (language, body))| (before, language, body))
+        .collect()
 }
 
 #[test]
@@ -28,9 +32,14 @@ fn each_console_example_prints_what_it_shows() {
             let mut rest = printed.as_str();
             for (position, part) in shown.split("...\n").enumerate() {
                 let found = rest.find(part).filter(|&at| at == 0 || position > 0);
-                rest = &rest[found.unwrap_or_else(|| panic!("{}: `{command}` printed:\n{printed}", path.display())) + part.len()..];
+                rest = &rest[found.unwrap_or_else(|| panic!("{}: `{command}` printed:\n{printed}", path.display()))
+                    + part.len()..];
             }
-            assert!(rest.is_empty() || shown.ends_with("...\n"), "{}: `{command}` printed more:\n{rest}", path.display());
+            assert!(
+                rest.is_empty() || shown.ends_with("...\n"),
+                "{}: `{command}` printed more:\n{rest}",
+                path.display()
+            );
             examples += 1;
         }
     }
@@ -44,15 +53,23 @@ fn links_lead_somewhere_and_a_block_after_a_link_is_that_file() {
         for link in page.split("](").skip(1).filter(|link| !link.starts_with("http")) {
             assert!(target(link).exists(), "{}: {}", path.display(), target(link).display());
         }
-        for (before, _, body) in blocks(&page).into_iter().filter(|(before, language, _)| *language == "yaml" && before.ends_with("):\n\n")) {
-            assert_eq!(body, std::fs::read_to_string(target(before.rsplit("](").next().unwrap())).unwrap(), "{}", path.display());
+        for (before, _, body) in
+            blocks(&page).into_iter().filter(|(before, language, _)| *language == "yaml" && before.ends_with("):\n\n"))
+        {
+            assert_eq!(
+                body,
+                std::fs::read_to_string(target(before.rsplit("](").next().unwrap())).unwrap(),
+                "{}",
+                path.display()
+            );
         }
     }
 }
 
 #[test]
 fn every_check_and_setting_is_documented() {
-    let severity = |severity: Option<rolecast::review::audit::Severity>| severity.map_or("-", |severity| severity.name());
+    let severity =
+        |severity: Option<rolecast::review::audit::Severity>| severity.map_or("-", |severity| severity.name());
     for check in checks::all().filter(|check| !["namespace-admin", "aggregated-risk"].contains(&check.id)) {
         let row = format!("| `{}` | {} | {} |", check.id, severity(check.cluster_wide), severity(check.namespaced));
         assert!(include_str!("../../docs/audit.md").contains(&row), "{row}");
@@ -66,13 +83,25 @@ fn every_check_and_setting_is_documented() {
 #[ignore = "needs git"]
 fn the_pull_request_gate_fails_only_on_a_gain() {
     let workflow = documents(&fixture("hosts/github/rbac-gate.yaml")).remove(0);
-    let steps = list(&workflow["jobs"]["gate"]["steps"]).iter().map(|step| text(&step["run"])).filter(|run| run.starts_with("rolecast"));
+    let steps = list(&workflow["jobs"]["gate"]["steps"])
+        .iter()
+        .map(|step| text(&step["run"]))
+        .filter(|run| run.starts_with("rolecast"));
     let steps: Vec<&str> = steps.collect();
     let tree = Tree::new().with_fixture("repo", "olm");
     tree.shell("cd repo && git init -q && git add . && git commit -qm base").succeeds();
-    let statuses = || steps.iter().map(|step| tree.shell(&format!("BASE=HEAD GITHUB_STEP_SUMMARY=../summary; cd repo; {step}")).code).collect::<Vec<_>>();
+    let statuses = || {
+        steps
+            .iter()
+            .map(|step| tree.shell(&format!("BASE=HEAD GITHUB_STEP_SUMMARY=../summary; cd repo; {step}")).code)
+            .collect::<Vec<_>>()
+    };
     assert_eq!(statuses(), [0, 0]);
-    tree.edit("repo/tides/manifests/tides.csv.yaml", "[authentication.k8s.io]\n          resources: [tokenreviews]", "['']\n          resources: [secrets]");
+    tree.edit(
+        "repo/tides/manifests/tides.csv.yaml",
+        "[authentication.k8s.io]\n          resources: [tokenreviews]",
+        "['']\n          resources: [secrets]",
+    );
     assert_eq!(statuses(), [1, 1]);
     assert!(tree.read("summary").contains("**high** write-secrets"));
 }

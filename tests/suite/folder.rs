@@ -83,6 +83,11 @@ fn other_paths_are_not_rendered_into_the_configs_folder() {
         .with("rolecast.yaml", "{apiVersion: rolecast.dev/v1, kind: Rolecast, spec: {inputs: [in], out: rbac}}");
     tree.rolecast("render other").succeeds().prints("che-gateway");
     tree.rolecast("render ./in --check").succeeds();
+
+    // Without `inputs`, the folder belongs to the config's own folder, from wherever it is used.
+    tree.write("in/rolecast.yaml", "{apiVersion: rolecast.dev/v1, kind: Rolecast, spec: {out: ../rbac}}");
+    tree.rolecast("render --config in/rolecast.yaml --check").succeeds();
+    tree.rolecast("render --config in/rolecast.yaml other").succeeds().prints("che-gateway");
 }
 
 #[test]

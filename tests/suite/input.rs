@@ -180,6 +180,16 @@ fn a_walk_stops_at_installers_that_a_nested_kustomization_may_change() {
     tree.write("prod/app/kustomization.yaml", "Namespace: prod\nresources: [../../apps/base]");
     tree.rolecast("render").refuses("prod/app");
     tree.rolecast("render --raw").succeeds();
+    let unbuilt = |kustomization| {
+        Tree::new()
+            .with_fixture("kots", "kots/v1.46")
+            .with("app/che.txt", fixture("che/current/checluster.yaml"))
+            .with("app/kustomization.yaml", kustomization)
+            .rolecast("render")
+    };
+    unbuilt("resources: [che.txt]").refuses("overlays and bundles that you mean: app");
+    unbuilt("resources: [che.txt\n").refuses("app/kustomization.yaml");
+    unbuilt("helmCharts: [{name: a}]").succeeds().says("includes a chart");
     run(command(ROLECAST, tree.path()).args(["render", "prod/app"]).env("PATH", ""), "")
         .refuses("neither kustomize nor kubectl");
 }
@@ -263,4 +273,30 @@ fn a_closed_pipe_ends_quietly_and_a_full_disk_does_not() {
     );
     assert_eq!(tree.shell("{ rolecast render; echo $? >&2; } | head -c 1").stderr, "0\n");
     tree.shell("rolecast render > /dev/full").refuses("cannot write");
+}
+
+#[test]
+fn a_configs_exclude_patterns_keep_their_anchors_and_negations() {
+    let tree = ["old", "team/old", "apps/a", "apps/b"].iter().fold(Tree::new(), |tree, folder| {
+        tree.with(
+            &format!("c/{folder}/csv.json"),
+            csv(&folder.replace('/', "-"), &[rule("get", "", "pods")], &[]).to_string(),
+        )
+    });
+    tree.write(
+        "c/rolecast.yaml",
+        "{apiVersion: rolecast.dev/v1, kind: Rolecast, spec: {exclude: [/old, apps/*, '!apps/a']}}",
+    );
+    for run in
+        [tree.rolecast("render -n a --config c/rolecast.yaml"), rolecast_in(&tree.path().join("c"), "render -n a")]
+    {
+        let objects = run.objects();
+        assert_eq!(
+            of_kind(&objects, "Role")
+                .iter()
+                .map(|role| text(&role["metadata"]["labels"]["olm.owner"]))
+                .collect::<Vec<_>>(),
+            ["apps-a", "team-old"]
+        );
+    }
 }

@@ -220,3 +220,18 @@ fn the_old_package_layout_is_a_bundle_and_the_sdk_stub_is_passed_over() {
     assert!(tree.rolecast("render -n a").names().contains(&"Role a/shipped".into()));
     tree.rolecast("render -n a config/base.yaml").refuses("strategy");
 }
+
+#[test]
+fn a_part_of_a_bundle_does_not_pass_for_the_whole() {
+    let tree = Tree::new().with_fixture("olm", "olm").with_fixture("che", "che/current");
+    tree.rolecast("render -n a olm/tides/manifests/tides.csv.yaml").succeeds().says("only the named files");
+    tree.write("olm/tides/manifests/tides.csv.yaml", "");
+    tree.rolecast("render").refuses("has no ClusterServiceVersion");
+    tree.rolecast("render --exclude tides").succeeds();
+}
+
+#[test]
+fn an_openshift_release_is_not_taken_for_olms() {
+    rolecast("render fixtures/olm --olm-version 4.14").refuses("not OpenShift's");
+    rolecast("render fixtures/olm --olm-v1-version 4.18").refuses("not OpenShift's");
+}

@@ -39,6 +39,8 @@ fn every_way_of_installing_gives_a_binary_that_renders() {
 
     tree.write("user/rolecast.yaml", "{apiVersion: rolecast.dev/v1, kind: Rolecast, spec: {out: rbac}}");
     shell("pre-commit validate-manifest source/.pre-commit-hooks.yaml").succeeds();
-    shell("cd user && git init -q && git add . && pre-commit try-repo ../source rolecast --all-files").exits(1).prints("git add -- rbac");
+    shell("cd user && git init -q && git add . && pre-commit try-repo ../source rolecast --all-files")
+        .exits(1)
+        .prints("git add -- rbac");
     tree.rolecast("render user --out user/rbac --check").succeeds();
 }

@@ -45,7 +45,7 @@ fn diff_reports_a_gain_exactly_when_some_request_is_newly_allowed() {
         let replacement = policies::policy(&mut random, "p").swap_remove(replaced);
         new[replaced] = replacement;
         let (old, new) = (policies::judged(&stream(&old)), policies::judged(&stream(&new)));
-        let (before, after) = (Authorizer::new(&old), Authorizer::new(&new));
+        let (before, after) = (Authorizer::new(&old).unwrap(), Authorizer::new(&new).unwrap());
         // Another account of the namespace stands for a gain of the namespace's group.
         let askers = policies::askers("p").into_iter().chain([("system:serviceaccount:p-east:other".into(), vec![])]);
         let is_newly_allowed = askers.into_iter().any(|(user, groups)| {
@@ -313,4 +313,50 @@ fn the_inputs_text_stays_text_in_every_format() {
     }
     let sarif = piped("audit - --format sarif", &manifests).json();
     assert!(text(&sarif["runs"][0]["results"][0]["message"]["text"]).contains("\\[l\\](u) {{0}}"));
+}
+
+#[test]
+fn built_in_rules_that_the_input_aggregates_are_gains() {
+    let into_view = json!({"labels": {"rbac.authorization.k8s.io/aggregate-to-view": "true"}});
+    let selecting =
+        json!({"clusterRoleSelectors": [{"matchLabels": {"kubernetes.io/bootstrapping": "rbac-defaults"}}]});
+    for role in [
+        rbac("ClusterRole", "middle", json!({"metadata": into_view, "aggregationRule": selecting})),
+        rbac("ClusterRole", "cluster-admin", json!({"metadata": into_view})),
+    ] {
+        assert!(gains("", &role.to_string()).contains(&"* * *".into()));
+        piped("audit -", role.to_string()).exits(1).prints("critical[aggregated-risk]").prints("<stdin>:1");
+    }
+}
+
+#[test]
+fn only_an_operators_own_condition_is_no_change() {
+    let role = rbac(
+        "Role",
+        "a/victim.v1",
+        json!({"rules": [rule("get update patch", "operators.coreos.com", "operatorconditions=victim.v1")]}),
+    );
+    assert_eq!(gains("", &stream(&[role, binding("a/b", "Role victim.v1", "ServiceAccount a/other")])).len(), 1);
+}
+
+#[test]
+fn a_report_past_its_limits_is_refused() {
+    let numbers = || (0..2500).map(|number| number.to_string());
+    let mut fan = binding("b", "ClusterRole role", "User u");
+    fan["subjects"] = numbers().map(|name| json!({"kind": "User", "name": name})).collect();
+    let role =
+        rbac("ClusterRole", "role", json!({"rules": numbers().map(|name| rule("get", "", &name)).collect::<Value>()}));
+    piped("audit -", stream(&[role, fan])).refuses("limit of 5000000 rules");
+    let selecting_all =
+        numbers().map(|name| rbac("ClusterRole", &name, json!({"aggregationRule": {"clusterRoleSelectors": [{}]}})));
+    piped("explain -", stream(&selecting_all.collect::<Vec<_>>())).refuses("aggregation rules select");
+}
+
+#[test]
+fn a_question_that_may_mislead_gets_a_warning() {
+    for (question, warning) in
+        [("delete namespaces/b -n a", "counts as being in"), ("get deployment.app", "check its spelling")]
+    {
+        rolecast(&format!("can-i {question} --as u -f fixtures/plain")).exits(1).says(warning);
+    }
 }

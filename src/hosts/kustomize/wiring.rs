@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::input::kustomization::Kustomization;
 use crate::input::{Document, Files};
-use crate::manifests::csv::Csv;
+use crate::manifests::csv::{Csv, name_stem};
 use crate::manifests::rbac::{RoleOrBinding, ServiceAccount};
 use crate::pipeline::Computed;
 use crate::rbac::{Identity, Kind, Labels, Object, Origin};
@@ -81,10 +81,11 @@ pub fn not_yet_present(computed: Computed, present: &[Arc<Document>], diagnostic
             None => additions.push(object),
         }
     }
-    let csvs: BTreeSet<&str> = computed.installs.iter().filter_map(|install| install.csv.as_deref()).collect();
-    let leftovers = existing
-        .values()
-        .filter(|own| is_olm_output(own) && own.labels.get("olm.owner").is_some_and(|owner| csvs.contains(&**owner)));
+    let csvs: BTreeSet<&str> =
+        computed.installs.iter().filter_map(|install| install.csv.as_deref().map(name_stem)).collect();
+    let leftovers = existing.values().filter(|own| {
+        is_olm_output(own) && own.labels.get("olm.owner").is_some_and(|owner| csvs.contains(name_stem(owner)))
+    });
     leftovers.for_each(|own| diagnostics.push(stale(own)));
 
     // At the very end kustomize repairs references to renamed objects, in the added bindings too.

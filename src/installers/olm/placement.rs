@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::groups::{Group, Targets};
-use crate::catalog::{Bundle, Layout, Route, Selection};
+use crate::catalog::{Bundle, Namespaces, Route, Selection};
 use crate::diagnostic::{Diagnostic, Level};
 use crate::input::{Manifest, given_twice};
 use crate::installers::{Context, Expansion, Install};
@@ -32,14 +32,13 @@ impl Placed<'_> {
 pub fn place<'a>(context: &Context<'a>, groups: &[Group], out: &mut Expansion) -> Vec<Placed<'a>> {
     let mut groups_by_namespace: BTreeMap<Option<&str>, Vec<&Group>> = BTreeMap::new();
     groups.iter().for_each(|group| groups_by_namespace.entry(group.namespace).or_default().push(group));
-    let only_group_namespace =
-        groups.first().filter(|_| groups.len() == 1).map(|group| group.manifest.document.namespace.as_str());
+    let namespaces = Namespaces::new(context.documents, context.settings);
     let mut placed = Vec::new();
     let mut by_operator: BTreeMap<(String, &str), Vec<&Bundle>> = BTreeMap::new();
     for selection in context.selections.iter().filter(|selection| !matches!(selection.route, Route::Extension { .. })) {
         let bundle = &selection.bundle;
         let Some(csv) = out.diagnostics.ok(read_csv(bundle, KeyCase::Folded)) else { continue };
-        let namespace = namespace(context, selection, csv, only_group_namespace, out);
+        let namespace = namespace(context, selection, csv, &namespaces, out);
         // A lone CSV has no package, so versions are also matched by the names of their CSVs.
         let mut is_repeat = false;
         for operator in BTreeSet::from([bundle.operator(), name_stem(csv.name())]) {
@@ -88,23 +87,15 @@ fn namespace(
     context: &Context,
     selection: &Selection,
     csv: Manifest<Csv>,
-    of_only_group: Option<&str>,
+    namespaces: &Namespaces,
     out: &mut Expansion,
 ) -> String {
-    let (bundle, settings) = (&selection.bundle, context.settings);
-    let (of_subscription, of_csv, at) = match &selection.route {
-        Route::Subscription { namespace, at, .. } => (Some(namespace.as_str()), None, at),
-        _ => (None, Some(csv.metadata.namespace.as_str()), csv.at()),
+    let bundle = &selection.bundle;
+    let (stated, at) = match &selection.route {
+        Route::Subscription { namespace, at, .. } => (namespaces.of(namespace, None), at),
+        _ => (namespaces.of("", Some(bundle)), csv.at()),
     };
-    let of_csv = of_csv.filter(|own| bundle.layout == Layout::Lone && !own.eq_ignore_ascii_case("placeholder"));
-    let ladder = [
-        of_subscription,
-        settings.install_namespace.as_deref(),
-        of_csv,
-        of_only_group,
-        settings.destination_namespace.as_deref(),
-    ];
-    if let Some(namespace) = ladder.into_iter().flatten().find(|namespace| !namespace.is_empty()) {
+    if let Some(namespace) = stated {
         return namespace.into();
     }
     let suggested =

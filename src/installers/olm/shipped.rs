@@ -36,6 +36,17 @@ pub fn objects(operator: &Placed, purpose: Purpose, stamp: Stamp, out: &mut Expa
             continue;
         }
         let Some(object) = read(document, KeyCase::Folded, operator.name(), &operator.namespace, out) else { continue };
+        let is_moved =
+            object.scope().is_some_and(|scope| !document.namespace.is_empty() && document.namespace != scope);
+        if is_moved && operator.bundle.metadata.package.is_empty() {
+            let cause = format!(
+                "beside a CSV in `manifests/`, this counts as shipped, and is moved out of {:?}",
+                document.namespace
+            );
+            out.say(
+                Diagnostic::warning(cause).at(&document.at).help("if the folder is not a bundle, give it another name"),
+            );
+        }
         if document.api_version.is_empty() {
             out.say(
                 Diagnostic::warning("this has no `apiVersion`; OLM goes by its kind, and creates it all the same")

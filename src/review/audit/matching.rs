@@ -33,8 +33,11 @@ impl Check {
     }
 }
 
+/// Checks, each with the position of one of its triggers.
+type Triggers = Vec<(&'static Check, usize)>;
+
 /// Each trigger under each of its resources, since most rules mention few of them.
-static BY_RESOURCE: LazyLock<Vec<(&str, Vec<(&Check, usize)>)>> = LazyLock::new(|| {
+static BY_RESOURCE: LazyLock<Vec<(&str, Triggers)>> = LazyLock::new(|| {
     let mut by_resource: HashMap<&str, Vec<_>> = HashMap::default();
     for check in checks::ON_PERMISSIONS {
         for (position, trigger) in check.triggers.iter().enumerate() {
@@ -78,7 +81,9 @@ pub fn hits(rules: &[&Rule], index: &RuleIndex, scope: Option<&str>, is_eks: boo
     combine(scope, &mut hits);
     hits.sort_by_key(|hit| (hit.rule, hit.check.id, std::cmp::Reverse(hit.severity)));
     hits.dedup_by_key(|hit| (hit.rule, hit.check.id));
-    hits.sort_by_cached_key(|hit| (std::cmp::Reverse(hit.severity), super::rank(hit.check)));
+    hits.sort_by_cached_key(|hit| {
+        (std::cmp::Reverse(hit.severity), super::rank(hit.check), !rules[hit.rule].resource_names.is_empty())
+    });
     hits
 }
 
@@ -128,7 +133,7 @@ fn combine(scope: Option<&str>, hits: &mut Vec<Hit>) {
     let issuing = &checks::ISSUE_CLIENT_CERT;
     let parts: Option<Vec<Hit>> =
         (0..issuing.triggers.len()).map(|trigger| gravest(hits, issuing, Some(trigger))).collect();
-    hits.retain(|hit| !hit.check.is(issuing) && !(parts.is_some() && hit.check.is(&checks::APPROVE_CSR)));
+    hits.retain(|hit| !(hit.check.is(issuing) || (parts.is_some() && hit.check.is(&checks::APPROVE_CSR))));
     hits.extend(parts.and_then(|parts| parts.into_iter().rev().min_by_key(|hit| hit.severity)));
 
     if let (None, Some(nodes), Some(_)) =

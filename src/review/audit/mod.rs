@@ -19,6 +19,9 @@ use crate::rbac::index::{RuleIndex, SubresourceWildcards};
 use crate::rbac::{Class, Object, Rule, resources};
 use crate::settings::Acceptance;
 
+/// How many rules are kept as evidence for one check, subject and scope.
+const MOST_EVIDENCE: usize = 20;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
@@ -70,6 +73,10 @@ impl<'a> Evidence<'a> {
         self.grant.map_or_else(|| self.cause.origin.at.clone(), |grant| grant.at())
     }
 
+    pub fn is_limited_by_name(&self) -> bool {
+        self.grant.is_some_and(|grant| !grant.rule.resource_names.is_empty())
+    }
+
     /// What makes it a finding of its own, and stays the same when roles are renamed.
     fn key(&self) -> (Holder<'a>, &'static str, Option<&'static str>) {
         (self.holder, self.check.id, self.underlying.map(|check| check.id))
@@ -102,11 +109,10 @@ pub fn findings<'a>(policy: &Authorizer<'a>, base: Option<&Authorizer<'a>>, is_e
     let mut evidence = evidence(policy, is_eks);
     let is_admin =
         |found: &Evidence| found.check.is(&checks::CLUSTER_ADMIN) || found.check.is(&checks::NAMESPACE_ADMIN);
-    let is_unlimited = |found: &&Evidence| found.grant.is_some_and(|grant| grant.rule.resource_names.is_empty());
+
     let admins: HashSet<_> = evidence
         .iter()
-        .filter(|found| is_admin(found))
-        .filter(is_unlimited)
+        .filter(|found| is_admin(found) && !found.is_limited_by_name())
         .map(|found| (found.holder, found.scope))
         .collect();
     evidence.retain(|found| {
@@ -129,7 +135,9 @@ pub fn findings<'a>(policy: &Authorizer<'a>, base: Option<&Authorizer<'a>>, is_e
 }
 
 fn finding(evidence: Vec<Evidence>) -> Option<Finding> {
-    let lead = *evidence.iter().min_by_key(|found| (Reverse(found.severity), found.scope, found.at()))?;
+    let lead = *evidence
+        .iter()
+        .min_by_key(|found| (Reverse(found.severity), found.is_limited_by_name(), found.scope, found.at()))?;
     let equals = || evidence.iter().filter(|found| found.severity == lead.severity);
     let namespaces = equals().filter(|_| lead.scope.is_some()).filter_map(|found| found.scope).collect();
     Some(Finding { lead, namespaces, also_at: equals().map(Evidence::at).filter(|at| *at != lead.at()).collect() })
@@ -139,7 +147,7 @@ fn evidence<'a>(policy: &Authorizer<'a>, is_eks: bool) -> Vec<Evidence<'a>> {
     let holdings: Vec<Holding> =
         policy.holdings().filter(|holding| holding.grants().any(|grant| grant.is_from_input())).collect();
     let batches = parallel::map_batches(&holdings, 32, |batch| {
-        batch.iter().flat_map(|&holding| of_holding(holding, is_eks)).collect::<Vec<_>>()
+        batch.iter().flat_map(|&holding| of_holding(policy, holding, is_eks)).collect::<Vec<_>>()
     });
     let (mut aggregated, mut all): (Vec<_>, Vec<_>) =
         batches.into_iter().flatten().partition(|found| found.holder.kind == HolderKind::ClusterRole);
@@ -148,7 +156,7 @@ fn evidence<'a>(policy: &Authorizer<'a>, is_eks: bool) -> Vec<Evidence<'a>> {
     // `view` flows into `edit`, and `edit` into `admin`: each rule is named once, for its widest audience.
     aggregated.sort_by_key(|found| Reverse(found.holder.name));
     let mut seen = HashSet::default();
-    aggregated.retain(|found| seen.insert(found.grant.map(|grant| (&grant.role.id, &**grant.rule))));
+    aggregated.retain(|found| seen.insert(found.grant.map(|grant| (found.check.id, &grant.role.id, &**grant.rule))));
     all.extend(aggregated.into_iter().map(|found| Evidence {
         check: &checks::AGGREGATED_RISK,
         underlying: Some(found.check),
@@ -157,13 +165,34 @@ fn evidence<'a>(policy: &Authorizer<'a>, is_eks: bool) -> Vec<Evidence<'a>> {
     all
 }
 
-fn of_holding<'a>(holding: Holding<'_, 'a>, is_eks: bool) -> Vec<Evidence<'a>> {
-    let rules: Vec<&Rule> = holding.grants().map(|grant| &**grant.rule).collect();
-    let hits = matching::hits(&rules, holding.index(), holding.scope, is_eks).into_iter();
-    let found = hits.map(|hit| Evidence::of(hit.check, hit.severity, holding.grant(hit.rule)));
-    let mut found: Vec<Evidence> = found.filter(|found| found.cause.origin.class != Class::Builtin).collect();
+fn of_holding<'a>(policy: &Authorizer<'a>, holding: Holding<'_, 'a>, is_eks: bool) -> Vec<Evidence<'a>> {
+    let mut found = triggered(&holding.grants().collect::<Vec<_>>(), holding.index(), holding, is_eks);
+    // The other parts of a combination may come through the holder's groups.
+    if found.iter().any(|found| found.check.is(&checks::APPROVE_CSR) || found.check.is(&checks::WRITE_NODES)) {
+        let with_groups = policy.applying(holding.holder, &holding.holder.implied_groups(), None);
+        let grants: Vec<Grant> = with_groups.into_iter().flat_map(Holding::grants).collect();
+        let index = RuleIndex::new(grants.iter().map(|grant| &**grant.rule), SubresourceWildcards::Match);
+        let mut combined = triggered(&grants, &index, holding, is_eks);
+        combined.retain(|found| found.check.is(&checks::ISSUE_CLIENT_CERT) || found.check.is(&checks::STEAL_PODS));
+        if combined.iter().any(|found| found.check.is(&checks::ISSUE_CLIENT_CERT)) {
+            found.retain(|found| !found.check.is(&checks::APPROVE_CSR));
+        }
+        found.extend(combined);
+    }
     found.extend(of_installers(holding, &found));
+    // The gravest come first, and a few of each check are all that a finding shows.
+    let mut counts: HashMap<&str, usize> = HashMap::default();
+    found.retain(|found| *counts.entry(found.check.id).and_modify(|count| *count += 1).or_insert(1) <= MOST_EVIDENCE);
     found
+}
+
+/// `index` must be of `grants`, which count as held by the holder of `holding`.
+fn triggered<'a>(grants: &[Grant<'a>], index: &RuleIndex, holding: Holding<'_, 'a>, is_eks: bool) -> Vec<Evidence<'a>> {
+    let rules: Vec<&Rule> = grants.iter().map(|grant| &**grant.rule).collect();
+    let hits =
+        matching::hits(&rules, index, holding.scope, is_eks).into_iter().filter(|hit| grants[hit.rule].is_from_input());
+    hits.map(|hit| Evidence { holder: holding.holder, ..Evidence::of(hit.check, hit.severity, grants[hit.rule]) })
+        .collect()
 }
 
 /// Scope that OLM adds, and scope that it fails to take away.

@@ -35,13 +35,14 @@ impl Finding<'_> {
             (None, None) => " cluster-wide".into(),
             (None, Some(_)) => format!(" in {}", listed(&self.namespaces, 4)),
         };
+        let limit = if lead.is_limited_by_name() { ", for some names" } else { "" };
         let role = lead
             .grant
             .is_none()
             .then(|| lead.cause.bound_role())
             .flatten()
             .map(|role| format!(": {} {}", role.kind.name(), role.name));
-        format!("{}{place}{}", lead.check.title, role.unwrap_or_default())
+        format!("{}{place}{limit}{}", lead.check.title, role.unwrap_or_default())
     }
 }
 

@@ -58,9 +58,9 @@ pub fn graph(preface: &Preface, policy: &Authorizer) -> String {
             None => Some(Identity::new(grant.role.id.kind, "", grant.holder.name)),
         };
         if let Some(gathering) =
-            gathering.filter(|role| *role != grant.role.id && std::ptr::eq(grant.cause(), grant.role))
+            gathering.filter(|role| *role != grant.cause().id && grant.cause().bound_role().is_none())
         {
-            let edge = (graph.object(&gathering), "-. aggregates .->", graph.object(&grant.role.id));
+            let edge = (graph.object(&gathering), "-. aggregates .->", graph.object(&grant.cause().id));
             graph.edges.insert(edge);
         }
     }

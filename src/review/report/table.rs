@@ -34,6 +34,7 @@ pub struct Row<'a> {
     risk: Risk,
     /// Of the first rule.
     line: u32,
+    has_later_rules: bool,
 }
 
 /// What one installer step, in one file, gives a subject.
@@ -54,7 +55,7 @@ impl<'a> Row<'a> {
         const USUAL: [&str; 8] = ["get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"];
         let mut verbs = access.values(Axis::Verb).to_vec();
         verbs.sort_by_key(|verb| USUAL.iter().position(|usual| usual == verb).unwrap_or(USUAL.len()));
-        Self { verbs, names: BTreeSet::new(), targets: BTreeMap::new(), risk, line }
+        Self { verbs, names: BTreeSet::new(), targets: BTreeMap::new(), risk, line, has_later_rules: false }
     }
 
     fn add(&mut self, access: &Access<'a>) {
@@ -145,6 +146,7 @@ pub fn sections<'a>(permissions: Vec<(&'a Permission<'a>, Risk)>) -> Vec<Section
             .then(|| [Axis::Group, Axis::Resource].map(|axis| access.values(axis)));
         let row =
             block.entry((access.values(Axis::Verb), named, risk)).or_insert_with(|| Row::new(access, risk, at.line));
+        row.has_later_rules |= row.line != at.line;
         row.line = row.line.min(at.line);
         row.add(access);
     }
@@ -205,7 +207,11 @@ impl Section<'_> {
             page.line(2, PLAIN, &format!("{place}: {}", block.step));
             page.place(2, &block.at);
             for row in &block.rows {
-                let line = if row.line == 0 { String::new() } else { row.line.to_string() };
+                let line = if row.line == 0 {
+                    String::new()
+                } else {
+                    format!("{}{}", row.line, if row.has_later_rules { ".." } else { "" })
+                };
                 row.write(page, (if mark == "|" { DIM } else { mark_style }, &format!("{line:>7} {mark} ")));
             }
         }

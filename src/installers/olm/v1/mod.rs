@@ -12,7 +12,7 @@ use crate::catalog::{Bundle, Route};
 use crate::diagnostic::Diagnostic;
 use crate::input::Manifest;
 use crate::installers::{Context, Expansion, Install, Installer};
-use crate::manifests::csv::{Csv, Mode, Permission, or_default_account};
+use crate::manifests::csv::{Csv, Mode, Permission, name_stem, or_default_account};
 use crate::manifests::olm::{self, ClusterExtension};
 use crate::rbac::validate::is_dns_label;
 use crate::rbac::{Class, Kind, Object, Origin, labels, service_account};
@@ -103,6 +103,15 @@ fn install(
     let previous = previous.map(|bundle| extension.render(bundle, &mut Expansion::default())).transpose()?;
     account::add(&extension, &rendered, previous.as_ref(), context.settings, out);
 
+    let is_same_operator = |other: &&Install| {
+        other.namespace.as_deref() == Some(namespace)
+            && other.csv.as_deref().map(name_stem) == Some(name_stem(rendered.csv.name()))
+    };
+    if let Some(other) = out.installs.iter().find(is_same_operator) {
+        let cause =
+            format!("{:?} would install twice into the namespace {namespace:?}", name_stem(rendered.csv.name()));
+        out.say(Diagnostic::fault(cause).at(&other.at).at(manifest.at()).help("keep one"));
+    }
     let mode = format!("watches {}", watched.unwrap_or("all namespaces"));
     out.installs.push(Install {
         csv: Some(rendered.csv.name().into()),

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::package::{Basis, Entry};
 use super::range::{Range, Syntax};
+use super::resolver::{Resolver, stale_pin};
 use super::source::{Listing, Source};
-use super::{Layout, Resolver, Route, Selection, stale_pin};
+use super::{Layout, Route, Selection};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::input::{Document, Kind, Manifest, Reader};
 use crate::manifests::olm::{CatalogFilter, ClusterExtension};

@@ -72,7 +72,7 @@ impl Configuration {
     /// Everything in `paths`, as a report judges it.
     pub fn judge(&self, paths: &[PathBuf], session: &mut Session) -> Result<(&'static Computed, Settings), Failed> {
         let Session { files, diagnostics, .. } = session;
-        let settings = self.resolve(files, paths, diagnostics)?;
+        let settings = Settings { out: None, ..self.resolve(files, paths, diagnostics)? };
         let computed = Loaded::new(files, settings.clone(), diagnostics)?.compute(Purpose::Report, &[], diagnostics)?;
         if computed.objects.is_empty() && computed.installs.is_empty() {
             diagnostics.push(Diagnostic::warning("the input holds no installer and no RBAC").help("check the path"));
@@ -96,7 +96,7 @@ impl Configuration {
         }
         let files = files.in_snapshot(diagnostics.need(Snapshot::of_revision(revision))?);
         let config = self.config.as_deref().filter(|config| files.exists(config));
-        let mut settings = self.resolve_with(config, &files, paths, diagnostics)?;
+        let mut settings = Settings { out: None, ..self.resolve_with(config, &files, paths, diagnostics)? };
         settings.inputs.retain(|input| files.exists(input));
         // Otherwise both sides would be the same files, and every change would pass.
         if let Some(outside) =

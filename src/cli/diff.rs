@@ -15,7 +15,7 @@ use crate::rbac::authorizer::Authorizer;
 use crate::review::permissions;
 use crate::review::report::diff::Difference;
 use crate::review::report::{self, Preface};
-use crate::settings::{Platform, Purpose};
+use crate::settings::{Platform, Purpose, Settings};
 
 #[derive(Args)]
 #[command(override_usage = "rolecast diff [OPTIONS] OLD NEW\n       rolecast diff [OPTIONS] --base REV [PATH]...")]
@@ -70,7 +70,7 @@ pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Faile
 
 fn load(arguments: &Arguments, session: &mut Session) -> Result<(Loaded, Loaded), Failed> {
     let (Arguments { paths, base, configuration, .. }, Session { files, diagnostics, .. }) = (arguments, session);
-    let mut settings = configuration.resolve(files, paths, diagnostics)?;
+    let mut settings = Settings { out: None, ..configuration.resolve(files, paths, diagnostics)? };
     let old = match (base, &paths[..]) {
         (Some(revision), _) => {
             let old = configuration.load_revision(revision, paths, files, diagnostics)?;

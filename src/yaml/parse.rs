@@ -253,14 +253,14 @@ impl<'a> Builder<'a> {
             ErrorKind::UnexpectedCharacter { .. } => "unexpected character".into(),
             _ => error.info(),
         };
-        let help = if self.chunk.text.contains("{{") {
-            "render the template first, or leave the file out with --exclude"
-        } else if cause.contains("tab") {
-            "indent with spaces"
-        } else if cause.contains("escape") {
-            "remove the backslash, or double it"
-        } else {
-            "correct the syntax; a value that starts with a symbol such as `*` needs quotes"
+        let text = self.chunk.text;
+        let help = match () {
+            _ if text.contains("{{") => "render the template first, or leave the file out with --exclude",
+            _ if text.contains(":\u{a0}") => "a colon is followed by a no-break space (U+00A0); use a plain space",
+            _ if text.starts_with("```") => "remove the Markdown fence around it",
+            _ if cause.contains("tab") => "indent with spaces",
+            _ if cause.contains("escape") => "remove the backslash, or double it",
+            _ => "correct the syntax; a value that starts with a symbol such as `*` needs quotes",
         };
         Error::new(line, format!("invalid YAML: {cause}"), help)
     }

@@ -300,3 +300,11 @@ fn a_configs_exclude_patterns_keep_their_anchors_and_negations() {
         );
     }
 }
+
+#[test]
+fn a_pasted_file_gets_a_message_that_names_the_cause() {
+    let clean = fixture("che/current/checluster.yaml");
+    piped("render -", clean.replace("kind: ", "kind:\u{a0}")).refuses("no-break space");
+    piped("render -", format!("```yaml\n{clean}```\n")).refuses("Markdown fence");
+    piped("render -", clean.replace("  ", "\t")).refuses("spaces");
+}

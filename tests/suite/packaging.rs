@@ -43,4 +43,12 @@ fn every_way_of_installing_gives_a_binary_that_renders() {
         .exits(1)
         .prints("git add -- rbac");
     tree.rolecast("render user --out user/rbac --check").succeeds();
+
+    let wheel = shell("ls \"$PWD\"/wheels/*.whl").stdout;
+    let from_wheel = format!("language: python\n    additional_dependencies: [{}]", wheel.trim());
+    tree.write(
+        "user/.pre-commit-config.yaml",
+        fixture("hosts/pre-commit/pre-commit-config.yaml").replace("language: system", &from_wheel),
+    );
+    shell("cd user && git add . && pre-commit run --all-files && ls ../cache/*/py_env-*/bin/rolecast").succeeds();
 }

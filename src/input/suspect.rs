@@ -4,8 +4,13 @@
 //! rolecast refuses. So this errs towards suspicion, and sees through escapes.
 
 use super::Kind;
+use crate::limits;
 
 pub fn possible_kinds<'k>(text: &str, kinds: &'k [Kind]) -> Vec<&'k Kind> {
+    // No template is this large. It is past a limit, and should be refused without delay.
+    if text.len() > 8 * limits::MIB {
+        return kinds.iter().collect();
+    }
     let text = unescaped(text).to_ascii_lowercase();
     let has_tag = ["!!", "!<"]
         .iter()

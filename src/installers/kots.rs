@@ -101,6 +101,7 @@ fn expand(context: &Context, out: &mut Expansion) {
             let origin = |scope: &str| Origin::new(application.at(), format!("KOTS install {scope}"));
             out.add([Object::account(namespace, account, &origin("account")).labelled(&own_labels)]);
             match out.diagnostics.ok(targets(*application, namespace, takes_additional, settings)) {
+                Some(Some(targets)) if !out.objects.has_room(2 * targets.len(), 0, application.at()) => {}
                 Some(Some(targets)) => {
                     let origin = origin("with minimal RBAC");
                     out.add(

@@ -59,6 +59,8 @@ fn word(value: &str) -> Option<&str> {
 /// other than LF and CRLF, behind which a key could hide.
 fn unindented_lines(bytes: &[u8]) -> Option<Vec<usize>> {
     const BLOCK: usize = 128;
+    // No object has so many, and a file that is past the limits should not be scanned to its end.
+    const MOST_LINES: usize = 10_000;
     // No branch per byte, so that this compiles to vector code.
     let notable = |(&b, &next): (&u8, &u8)| {
         ((b == b'\n') & (next != b' ')) | ((b == b'\r') & (next != b'\n')) | (b == 0xc2) | (b == 0xe2)
@@ -71,7 +73,8 @@ fn unindented_lines(bytes: &[u8]) -> Option<Vec<usize>> {
         for (within, _) in block.iter().zip(following).enumerate().filter(|(_, pair)| notable(*pair)) {
             let at = index * BLOCK + within;
             match bytes[at..] {
-                [b'\n', ..] => starts.push(at + 1),
+                [b'\n', ..] if starts.len() < MOST_LINES => starts.push(at + 1),
+                [b'\n', ..] => return None,
                 [b'\r', ..] | [0xc2, 0x85, ..] | [0xe2, 0x80, 0xa8 | 0xa9, ..] => return None,
                 _ => {}
             }

@@ -237,6 +237,17 @@ fn input_past_a_limit_is_refused() {
     fs::File::options().write(true).open(tree.path().join("huge.yaml")).unwrap().set_len(300 << 20).unwrap();
     tree.rolecast("render").refuses("larger than the limit of 256 MiB");
 
+    let cluster = |number| {
+        object(
+            "kubermatic.k8c.io/v1",
+            "Cluster",
+            &format!("c{number}"),
+            json!({"metadata": {"labels": {"project-id": "p"}}}),
+        )
+    };
+    piped("render -", stream(&(0..25_000).map(cluster).collect::<Vec<_>>())).refuses("would pass the limit");
+    piped("render -", "{}".repeat(1_000_002)).refuses("limit of 1000000 documents");
+
     let names: Vec<String> = (0..5000).map(|number| format!("n{number}")).collect();
     let wide = csv("demo.v1", &vec![rule("get", "", &names.join(" ")); 10], &[]);
     piped("render -", stream(&[wide, group("a/g", json!({"targetNamespaces": names}))]))

@@ -50,7 +50,7 @@ fn expand(context: &Context, out: &mut Expansion) {
         return generation.user_cluster(out);
     }
     let owned = owned::find(context, generation, &objects, out);
-    out.for_each(&owned.iter().filter(|object| is_here(object.kind)).collect::<Vec<_>>(), |object, out| {
+    let expand_one = |object: &&Owned, out: &mut Expansion| {
         generation.object_roles(object, out);
         if object.kind.kind == "Cluster" {
             generation.cluster_roles(object, out);
@@ -60,7 +60,19 @@ fn expand(context: &Context, out: &mut Expansion) {
                 format!("Kubermatic, project {}", object.project),
             ));
         }
-    });
+    };
+    let here: Vec<&Owned> = owned.iter().filter(|object| is_here(object.kind)).collect();
+    // A Cluster makes dozens of objects. Counting the smallest one's shows early if they cannot all fit.
+    let clusters = here.iter().filter(|object| object.kind.kind == "Cluster");
+    if let Some(smallest) = clusters.clone().min_by_key(|cluster| cluster.has_mla()) {
+        let mut sample = Expansion::default();
+        expand_one(smallest, &mut sample);
+        let each = sample.objects.into_objects().map_or(0, |objects| objects.len());
+        if !out.objects.has_room(each * clusters.count(), 0, &smallest.document.at) {
+            return;
+        }
+    }
+    out.for_each(&here, expand_one);
     let projects: Vec<&Owned> = owned.iter().filter(|object| object.kind.kind == "Project").collect();
     out.installs.extend(projects.iter().map(|project| Install::of(project.document, None, "Kubermatic")));
     generation.create_roles(context, &projects, is_here, out);

@@ -42,7 +42,8 @@ fn expand(context: &Context, out: &mut Expansion) {
         copies::spread(operator, &plan, &shipped, stamp, out);
         out.add(plan::accounts(operator, &shipped, stamp));
         out.add(plan.into_iter().flatten().chain(shipped));
-        if context.wants_all() {
+        let api_roles = 3 * operator.csv.owned_apis().count();
+        if context.wants_all() && out.objects.has_room(api_roles, 0, operator.csv.at()) {
             out.add(runtime::objects(operator, stamp));
         }
     });

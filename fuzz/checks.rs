@@ -38,7 +38,7 @@ pub fn manifests(bytes: &[u8]) {
     let Ok(mut loaded) = Loaded::new(&Files::default(), Settings::default(), &mut diagnostics) else { return };
     loaded.read.push(pipeline::reader().text(&yaml::decode_text(bytes), &Location::whole("<fuzz>")));
     let Ok(computed) = loaded.compute(Purpose::Report, &[], &mut diagnostics) else { return };
-    let written = stream::yaml(&computed.objects, Generated { all: true });
+    let written = stream::yaml(&computed.objects, Generated { all: true }).concat();
     assert_eq!(yaml::split(&written).len(), computed.objects.len() + 1);
     let Ok(policy) = Authorizer::new(&computed.objects) else { return };
     assert!(permissions::gained(&policy, &policy).is_ok_and(|gained| gained.is_empty()));

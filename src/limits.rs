@@ -9,7 +9,10 @@ pub const FILE_BYTES: usize = 256 * MIB;
 pub const FILE_DOCUMENTS: usize = OUTPUT_OBJECTS + 1;
 
 /// Keys and values in one document.
-pub const DOCUMENT_NODES: usize = 4_000_000;
+pub const DOCUMENT_NODES: usize = 1_500_000;
+
+/// The same for a kustomize ResourceList, which holds a whole build.
+pub const RESOURCE_LIST_NODES: usize = 8_000_000;
 
 /// Lists and maps inside each other.
 pub const NESTING: usize = 200;

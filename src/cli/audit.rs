@@ -74,5 +74,5 @@ pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Faile
         Format::Json => audit.json(),
         Format::Sarif => audit.sarif(),
     };
-    Ok(Outcome { stdout, is_negative: findings.iter().any(|finding| finding.lead.severity >= arguments.fail_on) })
+    Ok(Outcome::of(stdout, findings.iter().any(|finding| finding.lead.severity >= arguments.fail_on)))
 }

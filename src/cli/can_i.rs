@@ -27,5 +27,5 @@ pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Faile
     let (question, objects) = arguments.question.read(session)?;
     let policy = session.policy(objects)?;
     let answer = question.can(&policy, &arguments.user, &arguments.groups);
-    Ok(Outcome { stdout: report::query::can_i(&answer, session.has_colour), is_negative: matches!(answer, Answer::No) })
+    Ok(Outcome::of(report::query::can_i(&answer, session.has_colour), matches!(answer, Answer::No)))
 }

@@ -44,7 +44,8 @@ impl Console {
         report(&diagnostics.merged());
         let Ok(outcome) = outcome else { return ExitCode::from(2) };
         let mut stdout = io::stdout().lock();
-        match stdout.write_all(outcome.stdout.as_bytes()).and_then(|()| stdout.flush()) {
+        match outcome.stdout.iter().try_for_each(|part| stdout.write_all(part.as_bytes())).and_then(|()| stdout.flush())
+        {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 report(&[Diagnostic::error(format!("cannot write to standard output: {error}"))]);
                 ExitCode::from(2)

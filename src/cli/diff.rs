@@ -65,7 +65,7 @@ pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Faile
         Format::Markdown => difference.markdown(),
         Format::Json => difference.json(),
     };
-    Ok(Outcome { stdout, is_negative: !gained.is_empty() })
+    Ok(Outcome::of(stdout, !gained.is_empty()))
 }
 
 fn load(arguments: &Arguments, session: &mut Session) -> Result<(Loaded, Loaded), Failed> {

@@ -70,13 +70,19 @@ struct Session {
 /// Nothing is printed until a command has succeeded, because a partial output gets pruned.
 #[derive(Default)]
 struct Outcome {
-    stdout: String,
+    stdout: Vec<String>,
     is_negative: bool,
+}
+
+impl Outcome {
+    fn of(stdout: String, is_negative: bool) -> Self {
+        Self { stdout: vec![stdout], is_negative }
+    }
 }
 
 impl From<String> for Outcome {
     fn from(stdout: String) -> Self {
-        Self { stdout, is_negative: false }
+        Self::of(stdout, false)
     }
 }
 

@@ -50,5 +50,6 @@ pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Faile
     let changes = folder::update(&out, &objects, header, diagnostics)?;
     render::note_changes(&out, &changes, diagnostics);
     let reminder = diagnostics.need(pre_commit::reminder_to_stage(&out))?;
-    Ok(Outcome { is_negative: reminder.is_some() || !changes.is_empty(), stdout: reminder.unwrap_or_default() })
+    let is_negative = reminder.is_some() || !changes.is_empty();
+    Ok(Outcome::of(reminder.unwrap_or_default(), is_negative))
 }

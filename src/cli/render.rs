@@ -57,7 +57,7 @@ pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Faile
     let objects = &until_exit(compute(files, settings, diagnostics)?).objects;
     Ok(match out {
         None if arguments.format == Some(Format::Json) => stream::json(objects).into(),
-        None => stream::yaml(objects, header).into(),
+        None => Outcome { stdout: stream::yaml(objects, header), is_negative: false },
         Some(out) if arguments.check => {
             let changes = folder::drift(&out, objects, header, diagnostics)?;
             if !changes.is_empty() {
@@ -65,7 +65,7 @@ pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Faile
                     .at(&files.location(&out));
                 diagnostics.push(stale.help("run the same command without --check"));
             }
-            Outcome { stdout: unified_diff(&out, &changes, *has_colour), is_negative: !changes.is_empty() }
+            Outcome::of(unified_diff(&out, &changes, *has_colour), !changes.is_empty())
         }
         Some(out) => {
             note_changes(&out, &folder::update(&out, objects, header, diagnostics)?, diagnostics);

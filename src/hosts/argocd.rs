@@ -98,7 +98,7 @@ fn render(files: &Files, mut overrides: Overrides, diagnostics: &mut Diagnostics
         settings.platform.get_or_insert(Platform::Openshift);
     }
     let header = Generated { all: settings.all };
-    Ok(stream::yaml(&Loaded::new(files, settings, diagnostics)?.render(diagnostics)?.objects, header))
+    Ok(stream::yaml(&Loaded::new(files, settings, diagnostics)?.render(diagnostics)?.objects, header).concat())
 }
 
 fn refuse_unconfined<'a>(mut paths: impl Iterator<Item = &'a PathBuf>) -> Result<(), Diagnostic> {

@@ -6,24 +6,24 @@ use crate::parallel;
 use crate::rbac::Object;
 use crate::yaml::{self, Node};
 
-/// A YAML stream under rolecast's header.
-pub fn yaml(objects: &[Object], header: Generated) -> String {
-    each(header.header(), objects, write_document)
+/// A YAML stream under rolecast's header, in parts: joining a large one would double its memory.
+pub fn yaml(objects: &[Object], header: Generated) -> Vec<String> {
+    [header.header().into()].into_iter().chain(parts(objects, write_document)).collect()
 }
 
 /// YAML documents to follow others.
 pub fn more_documents(objects: &[Object]) -> String {
-    each("", objects, write_document)
+    each(objects, write_document)
 }
 
 /// Items for a block list whose dashes are at `indent`.
 pub fn block_items(objects: &[Object], indent: usize) -> String {
-    each("", objects, |out, object| yaml::write_document(out, &Node::list([object]), indent))
+    each(objects, |out, object| yaml::write_document(out, &Node::list([object]), indent))
 }
 
 /// Items for a JSON or flow list, each after a comma.
 pub fn flow_items(objects: &[Object]) -> String {
-    each("", objects, |out, object| {
+    each(objects, |out, object| {
         out.push_str(", ");
         yaml::write_flow(out, &object);
     })
@@ -31,7 +31,7 @@ pub fn flow_items(objects: &[Object]) -> String {
 
 /// A `v1` `List`.
 pub fn json(objects: &[Object]) -> String {
-    let items = each("", objects, |out, object| {
+    let items = each(objects, |out, object| {
         out.push(',');
         for line in serde_json::to_string_pretty(&object).unwrap_or_default().lines() {
             out.push_str("\n    ");
@@ -56,12 +56,14 @@ fn write_document(out: &mut String, object: Node) {
     yaml::write_document(out, &object, 0);
 }
 
-fn each(start: &str, objects: &[Object], write: impl Fn(&mut String, Node) + Sync) -> String {
-    let mut texts = parallel::map_batches(objects, 256, |batch| {
+fn each(objects: &[Object], write: impl Fn(&mut String, Node) + Sync) -> String {
+    parts(objects, write).concat()
+}
+
+fn parts(objects: &[Object], write: impl Fn(&mut String, Node) + Sync) -> Vec<String> {
+    parallel::map_batches(objects, 256, |batch| {
         let mut text = String::new();
         batch.iter().for_each(|object| write(&mut text, manifest::tree(object)));
         text
-    });
-    texts.insert(0, start.into());
-    texts.concat()
+    })
 }

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::{Class, Kind, Object, selector};
 use crate::diagnostic::Diagnostic;
@@ -26,6 +27,10 @@ pub struct Aggregation<'a> {
     suppliers: Vec<OnceCell<Vec<Supplier<'a>>>>,
 }
 
+fn selectors(role: &Object) -> &[LabelSelector] {
+    role.aggregation().and_then(|rule| rule.cluster_role_selectors.as_deref()).unwrap_or_default()
+}
+
 fn is_builtin(role: &Object) -> bool {
     role.origin.class == Class::Builtin
 }
@@ -36,16 +41,21 @@ impl<'a> Aggregation<'a> {
         let every_role: Vec<usize> = (0..roles.len()).collect();
         let builtin: HashMap<_, usize> =
             every_role.iter().filter(|&&role| is_builtin(roles[role])).map(|&role| (&roles[role].id, role)).collect();
-        let mut by_label: HashMap<(&str, &str), Vec<usize>> = HashMap::default();
+        let asked =
+            roles.iter().flat_map(|role| selectors(role)).flat_map(|selector| selector.match_labels.iter().flatten());
+        let mut by_label: HashMap<(&str, &str), Vec<usize>> =
+            asked.map(|(key, value)| ((&**key, &**value), Vec::new())).collect();
         for (position, role) in roles.iter().enumerate() {
-            role.labels.iter().for_each(|(key, value)| by_label.entry((key, value)).or_default().push(position));
+            for (key, value) in role.labels.iter() {
+                by_label.entry((key, value)).and_modify(|labelled| labelled.push(position));
+            }
         }
         let (mut selected, mut tests) = (Vec::new(), 0);
         for role in &roles {
             // Applied over a built-in role, this one may keep that role's rules under its own labels.
             let mut sources: Vec<usize> =
                 builtin.get(&role.id).filter(|_| !is_builtin(role)).copied().into_iter().collect();
-            for selector in role.aggregation().iter().flat_map(|rule| rule.cluster_role_selectors.iter().flatten()) {
+            for selector in selectors(role) {
                 let labelled = selector.match_labels.iter().flatten();
                 let candidates =
                     labelled.map(|(key, value)| by_label.get(&(key, value)).map_or(&[][..], Vec::as_slice));

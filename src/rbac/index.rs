@@ -121,11 +121,10 @@ impl<'a> RuleIndex<'a> {
         }
     }
 
-    /// Whether any rule covers `resource`, in whatever group. It rules out most questions cheaply.
-    pub fn mentions(&self, resource: &str) -> bool {
-        [Part::EveryName, Part::SomeNames]
-            .iter()
-            .any(|&part| self.postings(part, Axis::Resource, resource).next().is_some())
+    /// Whether any rule allows anything on this resource. It rules out most questions cheaply.
+    pub fn reaches(&self, group: &str, resource: &str) -> bool {
+        let asked = [(Axis::Group, group), (Axis::Resource, resource)];
+        [Part::EveryName, Part::SomeNames].iter().any(|&part| !self.covering_all(part, asked).is_empty())
     }
 
     /// The parts of `access` that no rule allows, as disjoint pieces.

@@ -16,6 +16,10 @@ const NODE_WEIGHT: usize = 8;
 impl<'a> Chunk<'a> {
     /// The document's tree. A document with nothing but comments is null.
     pub fn parse(&self) -> Result<Node<'a>, Error> {
+        self.parse_up_to(limits::DOCUMENT_NODES)
+    }
+
+    pub fn parse_up_to(&self, most_nodes: usize) -> Result<Node<'a>, Error> {
         let text = self.text.strip_prefix('\u{feff}').unwrap_or(self.text);
         let options = granit_parser::options! {
             disallow_directives: true,
@@ -33,6 +37,7 @@ impl<'a> Chunk<'a> {
             items: Vec::new(),
             entries: Vec::new(),
             nodes: 0,
+            most_nodes,
             weight: 0,
             aliased: 0,
             deepest: 0,
@@ -59,6 +64,7 @@ struct Builder<'a> {
     items: Vec<Node<'a>>,
     entries: Vec<Entry<'a>>,
     nodes: usize,
+    most_nodes: usize,
     /// The size so far with aliases expanded, and the part of it that aliases added.
     weight: usize,
     aliased: usize,
@@ -119,8 +125,8 @@ impl<'a> Builder<'a> {
         let (weight_before, deepest_before) = (self.weight, std::mem::replace(&mut self.deepest, depth));
         self.weight += NODE_WEIGHT;
         self.nodes += 1;
-        if self.nodes > limits::DOCUMENT_NODES {
-            let cause = format!("the document has more than {} keys and values", limits::DOCUMENT_NODES);
+        if self.nodes > self.most_nodes {
+            let cause = format!("the document has more than {} keys and values", self.most_nodes);
             return Err(Error::new(line, cause, "split it into several documents"));
         }
         if depth > limits::NESTING {

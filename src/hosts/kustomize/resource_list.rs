@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use crate::diagnostic::{Diagnostic, Location};
 use crate::input::{File, Reader};
+use crate::limits;
 use crate::output::stream;
 use crate::rbac::Object;
 use crate::yaml::{self, Node, Value};
@@ -36,7 +37,7 @@ impl<'a> ResourceList<'a> {
         }
         let mut lists = Vec::new();
         for chunk in yaml::split(parsable) {
-            let root = chunk.parse().map_err(|error| error.at(at))?;
+            let root = chunk.parse_up_to(limits::RESOURCE_LIST_NODES).map_err(|error| error.at(at))?;
             let start = chunk.text.as_ptr().addr() - parsable.as_ptr().addr();
             lists.extend((!matches!(root.value, Value::Null)).then_some(Self {
                 original,

@@ -37,14 +37,14 @@ impl Check {
 type Triggers = Vec<(&'static Check, usize)>;
 
 /// Each trigger under each of its resources, since most rules mention few of them.
-static BY_RESOURCE: LazyLock<Vec<(&str, Triggers)>> = LazyLock::new(|| {
-    let mut by_resource: HashMap<&str, Vec<_>> = HashMap::default();
+static BY_RESOURCE: LazyLock<Vec<((&str, &str), Triggers)>> = LazyLock::new(|| {
+    let mut by_resource: HashMap<_, Triggers> = HashMap::default();
     for check in checks::ON_PERMISSIONS {
         for (position, trigger) in check.triggers.iter().enumerate() {
             trigger
                 .resources
                 .split(' ')
-                .for_each(|resource| by_resource.entry(resource).or_default().push((check, position)));
+                .for_each(|resource| by_resource.entry((trigger.group, resource)).or_default().push((check, position)));
         }
     }
     by_resource.into_iter().collect()
@@ -53,7 +53,8 @@ static BY_RESOURCE: LazyLock<Vec<(&str, Triggers)>> = LazyLock::new(|| {
 /// `index` must be of `rules`. Each check appears once for a rule, gravest first.
 pub fn hits(rules: &[&Rule], index: &RuleIndex, scope: Option<&str>, is_eks: bool) -> Vec<Hit> {
     let mut hits = Vec::new();
-    for (resource, triggers) in BY_RESOURCE.iter().filter(|(resource, _)| index.mentions(resource)) {
+    for ((_, resource), triggers) in BY_RESOURCE.iter().filter(|((group, resource), _)| index.reaches(group, resource))
+    {
         for &(check, position) in triggers {
             let trigger = &check.triggers[position];
             let Some(full) = check.severity_in(scope).filter(|_| scope.is_none() || !trigger.needs_cluster_scope)

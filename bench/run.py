@@ -8,6 +8,7 @@ Exits 1 if a goal is missed.
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -39,6 +40,14 @@ COMMANDS = {
     "legacy plugin, CSVs alone": "KUSTOMIZE_PLUGIN_CONFIG_ROOT=. rolecast ./plugin-config.yaml < stream-{n}.yaml",
 }
 
+# Reports whose time is bounded by a multiple of render's.
+RENDER = "rolecast render -n bench csvs-300"
+REPORTS = [
+    ("audit", "rolecast audit -n bench csvs-300", 2.0),
+    ("diff, none changed", "rolecast diff -n bench csvs-300 csvs-300", 2.5),
+    ("diff, all upgraded", "rolecast diff -n bench csvs-300 upgraded-300", 2.5),
+]
+
 
 @dataclass
 class Figure:
@@ -62,6 +71,17 @@ def measure(command: str) -> Figure:
     return Figure(json.loads(Path("times.json").read_text())["results"][0]["median"], usage.ru_maxrss / 1024)
 
 
+def ratio(first: str, second: str, rounds: int = 9) -> float:
+    """How many times as long `first` takes. The two alternate, so that a slow minute affects both."""
+    options = ["--ignore-failure", "--warmup", "1", "--runs", "2", "--export-json", "times.json"]
+    ratios = []
+    for _ in range(rounds):
+        subprocess.run(["hyperfine", *options, first, second], check=True, capture_output=True)
+        one, other = (result["median"] for result in json.loads(Path("times.json").read_text())["results"])
+        ratios.append(one / other)
+    return statistics.median(ratios)
+
+
 def goals(figures: dict[str, list[Figure]]) -> list[tuple[str, float, str, float]]:
     """Each goal as its name, the measured value, `at least` or `at most`, and the bound."""
     csvs, bundles = figures["render, CSVs alone"], figures["render"]
@@ -74,8 +94,7 @@ def goals(figures: dict[str, list[Figure]]) -> list[tuple[str, float, str, float
             "at least",
             12,
         ),
-        ("300 CSVs: audit / render", figures["audit, CSVs alone"][1].seconds / csvs[1].seconds, "at most", 2),
-        ("300 CSVs: diff / render", figures["diff, CSVs alone, all upgraded"][1].seconds / csvs[1].seconds, "at most", 2.5),
+        *((f"300 CSVs: {name} / render", ratio(command, RENDER), "at most", bound) for name, command, bound in REPORTS),
         ("CSVs: 3,000 / 300", csvs[2].seconds / csvs[1].seconds, "at most", 12),
         ("Bundles: 3,000 / 300", bundles[2].seconds / bundles[1].seconds, "at most", 12),
         ("3,000 CSVs: MB", csvs[2].megabytes, "at most", 300),

@@ -80,7 +80,6 @@ fn every_check_and_setting_is_documented() {
 }
 
 #[test]
-#[ignore = "needs git"]
 fn the_pull_request_gate_fails_only_on_a_gain() {
     let workflow = documents(&fixture("hosts/github/rbac-gate.yaml")).remove(0);
     let steps = list(&workflow["jobs"]["gate"]["steps"])

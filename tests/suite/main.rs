@@ -20,5 +20,6 @@ mod policies;
 mod pre_commit;
 mod review;
 mod sample;
+mod snapshots;
 mod support;
 mod yaml;

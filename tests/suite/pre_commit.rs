@@ -45,7 +45,6 @@ fn added_changed_and_deleted_inputs_reach_the_commit() {
 }
 
 #[test]
-#[ignore = "needs git"]
 fn the_hook_renders_the_index_with_its_submodules() {
     let tree = Tree::new().with_fixture("vendor", "kots/current").with_fixture("repo/che", "che/current");
     let script = "cd vendor && git init -q && git add . && git commit -qm one && cd ../repo && git init -q \

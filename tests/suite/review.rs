@@ -161,7 +161,6 @@ fn a_huge_rule_is_never_multiplied_out() {
 }
 
 #[test]
-#[ignore = "needs git"]
 fn base_uses_that_revisions_whole_tree_and_config() {
     let tree = Tree::new().with_fixture("catalog", "catalog").with_fixture("hosts/team", "hosts/flux");
     tree.shell("git init -q && git add . && git commit -qm one").succeeds();

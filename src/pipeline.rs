@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use crate::catalog::{self, Offered};
-use crate::diagnostic::{Diagnostic, Diagnostics, Failed, Level};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Level};
 use crate::input::{self, Documents, File, Files, Generated, Kind, Reader};
 use crate::installers::{Context, Expansion, INSTALLERS, Install, plain};
 use crate::manifests;
@@ -36,7 +36,7 @@ pub struct Computed {
 
 impl Loaded {
     pub fn new(files: &Files, settings: Settings, diagnostics: &mut Diagnostics) -> Result<Self, Failed> {
-        let files = diagnostics.need(files.configured_by(&settings))?;
+        let files = diagnostics.require(files.configured_by(&settings))?;
         Ok(Self { read: input::read(&files, &reader(), &settings, diagnostics), files, settings })
     }
 
@@ -66,7 +66,7 @@ impl Loaded {
         let computed = computed?;
         if computed.objects.is_empty() && computed.installs.is_empty() && !skips_packages {
             return Err(diagnostics.fail(
-                Diagnostic::error("found no installer with RBAC to render, and empty output would make a GitOps controller prune everything").help(
+                Diagnostic::error(Code::NoInstaller, "found no installer with RBAC to render, and empty output would make a GitOps controller prune everything").help(
                     "name a path with a ClusterServiceVersion, Subscription, ClusterExtension, KOTS Application, \
                      Kubermatic object or CheCluster; if the last one is gone on purpose, delete the rendered folder too",
                 ),
@@ -97,9 +97,9 @@ impl Loaded {
         if purpose == Purpose::Report {
             plain::expand(&context, &mut expansion);
         }
-        diagnostics.append(expansion.diagnostics);
+        diagnostics.extend(expansion.diagnostics);
 
-        let mut objects = diagnostics.need(expansion.objects.into_objects())?;
+        let mut objects = diagnostics.require(expansion.objects.into_objects())?;
         if purpose == Purpose::Render {
             objects.iter_mut().for_each(leave_aggregated_rules_to_kubernetes);
         }
@@ -123,13 +123,17 @@ fn remaining_documents(read: Vec<File>, purpose: Purpose, diagnostics: &mut Diag
     }
     if !own_output.is_empty() && purpose == Purpose::Report {
         diagnostics.push(
-            Diagnostic::assumption("files with rolecast's header are its own output, and add nothing")
-                .at_each(&own_output),
+            Diagnostic::assumption(
+                Code::NoInstaller,
+                "files with rolecast's header are its own output, and add nothing",
+            )
+            .at_each(&own_output),
         );
     }
     if !passed_over.is_empty() {
         diagnostics.push(
-            Diagnostic::note("passed over what does not parse and names no kind that matters").at_each(&passed_over),
+            Diagnostic::note(Code::NoInstaller, "passed over what does not parse and names no kind that matters")
+                .at_each(&passed_over),
         );
     }
     Documents(documents)
@@ -145,11 +149,11 @@ fn leave_aggregated_rules_to_kubernetes(object: &mut Object) {
 /// The settings in `config`, or else in the working directory's `rolecast.yaml`, if there is one.
 pub fn read_settings(files: &Files, config: Option<&Path>, diagnostics: &mut Diagnostics) -> Result<Settings, Failed> {
     let path = config.unwrap_or(Path::new(settings::FILE_NAME));
-    if config.is_none() && !diagnostics.need(files.locate(path))?.exists() {
+    if config.is_none() && !diagnostics.require(files.locate(path))?.exists() {
         let misnamed = path.with_extension("yml");
         return if files.is_file(&misnamed) {
             Err(diagnostics.fail(
-                Diagnostic::error("rolecast does not look for its config under this name")
+                Diagnostic::error(Code::NoInstaller, "rolecast does not look for its config under this name")
                     .at(&files.location(&misnamed))
                     .help("rename it to rolecast.yaml, or pass it with --config"),
             ))
@@ -157,5 +161,5 @@ pub fn read_settings(files: &Files, config: Option<&Path>, diagnostics: &mut Dia
             Ok(Settings::default())
         };
     }
-    settings::from_file(path, &diagnostics.need(files.read(path))?, diagnostics)
+    settings::from_file(path, &diagnostics.require(files.read(path))?, diagnostics)
 }

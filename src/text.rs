@@ -1,7 +1,7 @@
 //! Small helpers for text that people read.
 
 use std::borrow::Cow;
-use std::fmt::{Debug, Display};
+use std::fmt::Display;
 
 /// Whether a character could move the cursor, reorder the line or hide in it.
 pub fn is_deceptive(c: char) -> bool {
@@ -39,9 +39,4 @@ pub fn listed(items: impl IntoIterator<Item = impl Display>, most: usize) -> Str
         0 => shown.join(", "),
         others => format!("{} and {others} more", shown.join(", ")),
     }
-}
-
-/// Values from the input, each in quotes as a diagnostic needs them.
-pub fn quoted(items: impl IntoIterator<Item = impl Debug>) -> String {
-    listed(items.into_iter().map(|item| format!("{item:?}")), 12)
 }

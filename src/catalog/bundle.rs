@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::diagnostic::{Diagnostic, Diagnostics, Location};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Location};
 use crate::input::{self, Document, File, Files, Reader, given_twice};
 use crate::manifests::csv::{Csv, name_stem};
 use crate::manifests::rbac::{Lookalike, RoleOrBinding, ServiceAccount};
@@ -79,7 +79,7 @@ impl Bundle {
         };
         match csvs.iter().find(|other| other.digest != csv.digest) {
             Some(other) if other.name == csv.name => Err(given_twice(&csv, other)),
-            Some(other) => Err(Diagnostic::error("one bundle holds two ClusterServiceVersions")
+            Some(other) => Err(Diagnostic::error(Code::Bundle, "one bundle holds two ClusterServiceVersions")
                 .at(&csv.at)
                 .at(&other.at)
                 .help("give each its own folder, or leave one out with --exclude")),
@@ -239,9 +239,12 @@ fn check_whole(files: &Files, manifests: &Path, members: &[&mut File], diagnosti
     let is_partial = || files.count_entries(manifests) > members.len();
     match csv {
         Some(csv) if members.iter().all(|file| file.is_named) && is_partial() => diagnostics.push(
-            Diagnostic::incomplete("only the named files of this bundle are read, and it may ship RBAC in others")
-                .at(&csv.at)
-                .help("name the bundle's folder"),
+            Diagnostic::incomplete(
+                Code::Bundle,
+                "only the named files of this bundle are read, and it may ship RBAC in others",
+            )
+            .at(&csv.at)
+            .help("name the bundle's folder"),
         ),
         None if Metadata::beside_manifests(files, manifests).is_ok_and(|metadata| !metadata.package.is_empty())
             && !is_partial() =>
@@ -253,7 +256,7 @@ fn check_whole(files: &Files, manifests: &Path, members: &[&mut File], diagnosti
 }
 
 fn without_csv(at: &Location) -> Diagnostic {
-    Diagnostic::error("this bundle has no ClusterServiceVersion")
+    Diagnostic::error(Code::Bundle, "this bundle has no ClusterServiceVersion")
         .at(at)
         .help("restore its file, or leave the bundle out with --exclude")
 }

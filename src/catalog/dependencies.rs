@@ -9,7 +9,8 @@ use std::rc::Rc;
 use super::package::{Basis, Entry, Requirement};
 use super::resolver::Resolver;
 use super::subscriptions::Chosen;
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::Message;
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, message};
 use crate::settings::Choice;
 
 impl<'a> Resolver<'a> {
@@ -37,10 +38,12 @@ impl<'a> Resolver<'a> {
         diagnostics: &mut Diagnostics,
     ) -> Result<(), Diagnostic> {
         let name = chosen[dependent].entry.name.clone();
-        let unmet =
-            |help: String| Diagnostic::error(format!("{name:?} depends on {requirement}, which is unmet")).help(help);
+        let unmet = |help: Message| {
+            Diagnostic::error(Code::Dependency, message!("{} depends on {}, which is unmet", name, requirement))
+                .help(help)
+        };
         let supply =
-            || "add the catalog that has it with --catalog, or leave its package out with --skip-package".to_owned();
+            || "add the catalog that has it with --catalog, or leave its package out with --skip-package".into();
         let is_met = |requirement: &Requirement, chosen: &[Chosen]| {
             chosen.iter().any(|other| requirement.is_met_by(&other.entry))
         };
@@ -68,8 +71,8 @@ impl<'a> Resolver<'a> {
                 return Ok(());
             }
             if let Some(other) = chosen.iter().find(|other| other.entry.package == *package) {
-                return Err(unmet(format!(
-                    "the namespace gets {:?} of that package; choose one that fits with --pin",
+                return Err(unmet(message!(
+                    "the namespace gets {} of that package; choose one that fits with --pin",
                     other.entry.name
                 )));
             }
@@ -80,7 +83,11 @@ impl<'a> Resolver<'a> {
             // Nothing is known of a skipped package, so it may be the one that provides the API.
             None if matches!(requirement, Requirement::Api(_)) && !self.settings.skip_package.is_empty() => {
                 diagnostics.push(
-                    Diagnostic::incomplete(format!("{requirement} is taken to come from a skipped package")).at(at),
+                    Diagnostic::incomplete(
+                        Code::SkippedPackage,
+                        message!("{} is taken to come from a skipped package", requirement),
+                    )
+                    .at(at),
                 );
             }
             None => return Err(unmet(supply())),
@@ -136,9 +143,11 @@ impl<'a> Resolver<'a> {
                         listing: listing.clone(),
                         entry: entry.clone(),
                         channel: channel.clone(),
-                        why: format!(
-                            "{:?} depends on {requirement}, and it is the first fit in the channel {channel:?}",
-                            dependent.entry.name
+                        why: message!(
+                            "{} depends on {}, and it is the first fit in the channel {}",
+                            dependent.entry.name,
+                            requirement,
+                            channel
                         ),
                         subscription: dependent.subscription,
                         dependent: Some(dependent.entry.name.clone()),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Bundle, Namespaces, Route, Selection};
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, message};
 use crate::manifests::csv::name_stem;
 use crate::settings::{Choice, Settings};
 
@@ -41,11 +41,14 @@ pub fn bundles(
         let mut versions = bundles.iter().filter(|bundle| bundle.operator() == pin.package).peekable();
         if versions.peek().is_none() {
             diagnostics.push(
-                Diagnostic::warning(format!("nothing installs the pinned package {:?}", pin.package))
+                Diagnostic::warning(Code::Choice, message!("nothing installs the pinned package {}", pin.package))
                     .help("check its spelling"),
             );
         } else if versions.all(|bundle| bundle.csv.name != pin.csv) {
-            diagnostics.push(Diagnostic::error(format!("the input has no bundle {:?}", pin.csv)).help("correct --pin"));
+            diagnostics.push(
+                Diagnostic::error(Code::MissingBundle, message!("the input has no bundle {}", pin.csv))
+                    .help("correct --pin"),
+            );
         }
     }
     bundles.retain(|bundle| Choice::of(&settings.pin, bundle.operator()).is_none_or(|pin| pin == bundle.csv.name));

@@ -7,12 +7,11 @@ use super::range::{Range, Syntax};
 use super::resolver::{Resolver, stale_pin};
 use super::source::{Listing, Source};
 use super::{Layout, Route, Selection};
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, message, values};
 use crate::input::{Document, Kind, Manifest, Reader};
 use crate::manifests::olm::{CatalogFilter, ClusterExtension};
 use crate::rbac::selector;
 use crate::settings::Choice;
-use crate::text::quoted;
 
 /// The label that OLM gives each ClusterCatalog.
 const NAME_LABEL: &str = "olm.operatorframework.io/metadata.name";
@@ -27,8 +26,11 @@ impl<'a> Resolver<'a> {
         let (at, filter) = (extension.at(), &extension.spec.source.catalog);
         extension.warn_of_unknown_keys("OLM", diagnostics);
         if filter.package_name.is_empty() {
-            return Err(Diagnostic::error("this ClusterExtension has no `spec.source.catalog.packageName`")
-                .help("name its package"));
+            return Err(Diagnostic::error(
+                Code::InvalidObject,
+                "this ClusterExtension has no `spec.source.catalog.packageName`",
+            )
+            .help("name its package"));
         }
         if self.is_skipped(&filter.package_name, at, diagnostics) {
             return Ok(None);
@@ -51,19 +53,24 @@ impl<'a> Resolver<'a> {
             [] => return Err(first_error.unwrap_or_else(|| self.unknown_package(&filter.package_name, ""))),
             // Every source includes the input, and that is not a tie.
             [(rank, first, entry), (next_rank, second, other), ..] if rank == next_rank && entry.at != other.at => {
-                return Err(Diagnostic::error(format!(
-                    "the package {:?} is in the catalogs {:?} and {:?}, which have the same priority",
-                    filter.package_name, first.source.name, second.source.name
-                ))
+                return Err(Diagnostic::error(
+                    Code::OlmV1,
+                    message!(
+                        "the package {} is in the catalogs {} and {}, which have the same priority",
+                        filter.package_name,
+                        first.source.name,
+                        second.source.name
+                    ),
+                )
                 .help("OLM refuses this too; set `spec.source.catalog.selector`, or a ClusterCatalog's `priority`"));
             }
             [(_, listing, entry), ..] => (listing, entry),
         };
         if let Some(requirement) = entry.requires.first() {
-            return Err(Diagnostic::error(format!(
-                "OLM v1 refuses a bundle with dependencies, and {:?} depends on {requirement}",
-                entry.name
-            ))
+            return Err(Diagnostic::error(
+                Code::OlmV1,
+                message!("OLM v1 refuses a bundle with dependencies, and {} depends on {}", entry.name, requirement),
+            )
             .help("install it with a Subscription, or choose a version without dependencies"));
         }
 
@@ -80,11 +87,11 @@ impl<'a> Resolver<'a> {
             Some(_) => "it is pinned",
             None => "it is the highest version that the ClusterExtension allows",
         };
-        let bundle = self.fetch(listing, entry, &reader, why, at, diagnostics);
+        let bundle = self.fetch(listing, entry, &reader, &why.into(), at, diagnostics);
         if let Some(Layout::Manifests(folder)) = bundle.as_ref().map(|bundle| &bundle.layout)
             && let Some(nested) = self.files.list(folder)?.iter().find(|path| self.files.is_folder(path))
         {
-            return Err(Diagnostic::error("OLM v1 refuses a bundle with a folder inside `manifests/`")
+            return Err(Diagnostic::error(Code::OlmV1, "OLM v1 refuses a bundle with a folder inside `manifests/`")
                 .at(&self.files.location(nested))
                 .help("remove it"));
         }
@@ -121,7 +128,7 @@ impl<'a> Resolver<'a> {
         let mut fitting = package.by_version();
         if !filter.version.is_empty() {
             let range = Range::parse(&filter.version, Syntax::Extension).ok_or_else(|| {
-                Diagnostic::error(format!("{:?} is not a version range", filter.version))
+                Diagnostic::error(Code::OlmV1, message!("{} is not a version range", filter.version))
                     .help("write it like 1.2.3, 1.2.x, ~1.2 or >=1.2, <2")
             })?;
             fitting.retain(|entry| entry.version.as_ref().is_some_and(|version| range.contains(version)));
@@ -150,14 +157,17 @@ impl<'a> Resolver<'a> {
         best.ok_or_else(|| {
             let versions =
                 package.by_version().into_iter().filter_map(|entry| Some(entry.version.as_ref()?.to_string()));
-            Diagnostic::error(format!(
-                "no bundle of {:?} fits this ClusterExtension's `version`, `channels` and upgrade path",
-                package.name
-            ))
-            .help(format!(
+            Diagnostic::error(
+                Code::MissingBundle,
+                message!(
+                    "no bundle of {} fits this ClusterExtension's `version`, `channels` and upgrade path",
+                    package.name
+                ),
+            )
+            .help(message!(
                 "add the bundle with --catalog; at hand are the versions {} in the channels {}",
-                quoted(versions),
-                quoted(package.channels.keys())
+                values(versions),
+                values(package.channels.keys())
             ))
         })
     }

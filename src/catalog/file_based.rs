@@ -10,7 +10,7 @@ use memchr::memmem;
 
 use super::bundle::word_at;
 use super::package::{Basis, Channel, Entry, Member, Package};
-use crate::diagnostic::{Diagnostic, Location};
+use crate::diagnostic::{Code, Diagnostic, Location, message};
 use crate::input::{self, Document, Files, Reader};
 use crate::yaml::{self, Chunk, Node};
 use crate::{limits, parallel};
@@ -129,7 +129,7 @@ impl Inline {
                     .ok()
                     .filter(|bytes| !bytes.is_empty())
                     .ok_or_else(|| {
-                        Diagnostic::error("this `olm.bundle.object` has no base64 `data`")
+                        Diagnostic::error(Code::Catalog, "this `olm.bundle.object` has no base64 `data`")
                             .at(&at.on(object.line))
                             .help("render the catalog again with `opm render`")
                     })?;
@@ -204,10 +204,13 @@ pub fn assemble(name: &str, records: &[Record]) -> Result<Option<Package>, Diagn
         let is_content_for_entry = matches!((&earlier.content, &record.content),
             (Content::Bundle(_, a), Content::Bundle(_, b)) if a.is_some() != b.is_some());
         if earlier.digest != record.digest && !is_content_for_entry {
-            return Err(Diagnostic::error(format!("the package {name:?} is defined twice, in different ways"))
-                .at(&earlier.at)
-                .at(&record.at)
-                .help("give --catalog one catalog, or name the source of each: --catalog SOURCE=PATH"));
+            return Err(Diagnostic::error(
+                Code::Catalog,
+                message!("the package {} is defined twice, in different ways", name),
+            )
+            .at(&earlier.at)
+            .at(&record.at)
+            .help("give --catalog one catalog, or name the source of each: --catalog SOURCE=PATH"));
         }
         match &record.content {
             Content::Package { default_channel } => package.default_channel.clone_from(default_channel),

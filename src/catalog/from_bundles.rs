@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::bundle::{Bundle, Layout, read_metadata_file};
 use super::package::{Api, Basis, Channel, Entry, Member, Package, Requirement};
 use super::range::parse_version;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::input::{self, Files};
 use crate::manifests::csv::{ApiDescription, Csv};
 use crate::yaml::{self, KeyCase, Value};
@@ -124,7 +124,9 @@ pub fn entry(files: &Files, package: &str, bundle: &Bundle) -> Result<Entry, Dia
     }
     for chunk in yaml::split(csv.annotation("olm.properties")) {
         let properties = chunk.parse().map_err(|_| {
-            Diagnostic::error("the annotation `olm.properties` is not JSON").at(csv.at()).help("correct it")
+            Diagnostic::error(Code::Bundle, "the annotation `olm.properties` is not JSON")
+                .at(csv.at())
+                .help("correct it")
         })?;
         entry.add_properties(properties.as_list().unwrap_or_default());
     }

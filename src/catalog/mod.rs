@@ -24,12 +24,11 @@ pub use namespaces::Namespaces;
 
 use self::resolver::Resolver;
 use self::shelf::Shelf;
-use crate::diagnostic::{Diagnostic, Diagnostics, Location};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Location, message, values};
 use crate::input::{self, Document, Documents, Files, Manifest, Reader};
 use crate::manifests::csv::Csv;
 use crate::manifests::olm::{CatalogObject, ClusterExtension, Subscription};
 use crate::settings::{Purpose, Settings};
-use crate::text::quoted;
 
 /// A bundle that will be installed.
 pub struct Selection {
@@ -113,10 +112,13 @@ fn check_sources(subscriptions: &[Manifest<Subscription>], settings: &Settings) 
     let sources: BTreeMap<&String, &Location> =
         wanted.map(|subscription| (&subscription.spec.source, subscription.at())).collect();
     if sources.len() > 1 && settings.catalog.iter().any(|catalog| catalog.source.is_none()) {
-        return Err(Diagnostic::error(format!(
-            "the Subscriptions name several sources ({}), and a catalog is tied to none",
-            quoted(sources.keys())
-        ))
+        return Err(Diagnostic::error(
+            Code::Catalog,
+            message!(
+                "the Subscriptions name several sources ({}), and a catalog is tied to none",
+                values(sources.keys())
+            ),
+        )
         .at_each(sources.into_values())
         .help("say which is which: --catalog SOURCE=PATH"));
     }

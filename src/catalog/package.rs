@@ -1,14 +1,13 @@
 //! A package as OLM's resolvers see it: channels of entries, whatever they were read from.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use semver::Version;
 
 use super::bundle::word_at;
 use super::range::{Range, Syntax, parse_version};
-use crate::diagnostic::{Diagnostic, Location};
-use crate::text::quoted;
+use crate::diagnostic::{Code, Diagnostic, Location, message, values};
+use crate::diagnostic::{Message, ToMessage};
 use crate::yaml::Node;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,15 +74,15 @@ impl Requirement {
     }
 }
 
-impl fmt::Display for Requirement {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let joined = |parts: &[Requirement], word| parts.iter().map(Self::to_string).collect::<Vec<_>>().join(word);
+impl ToMessage for Requirement {
+    fn to_message(&self) -> Message {
+        let joined = |parts: &[Requirement], word| Message::join(parts.iter().map(Self::to_message), word);
         match self {
-            Self::Package { name, range } => write!(f, "the package {name:?} in the range {range:?}"),
-            Self::Api(api) => write!(f, "the API {:?}", format!("{}.{}.{}", api.kind, api.version, api.group)),
-            Self::All(parts) => f.write_str(&joined(parts, " and ")),
-            Self::Any(parts) => f.write_str(&joined(parts, " or ")),
-            Self::Opaque => f.write_str("a `not`, `cel` or label constraint that rolecast cannot evaluate"),
+            Self::Package { name, range } => message!("the package {} in the range {}", name, range),
+            Self::Api(api) => message!("the API {}", format!("{}.{}.{}", api.kind, api.version, api.group)),
+            Self::All(parts) => joined(parts, " and "),
+            Self::Any(parts) => joined(parts, " or "),
+            Self::Opaque => "a `not`, `cel` or label constraint that rolecast cannot evaluate".into(),
         }
     }
 }
@@ -184,21 +183,22 @@ pub struct Package {
 impl Package {
     pub fn entry(&self, name: &str) -> Result<&Entry, Diagnostic> {
         self.entries.get(name).ok_or_else(|| {
-            Diagnostic::error(format!("the package {:?} has no bundle {name:?}", self.name))
-                .help(format!("add it with --catalog; at hand are {}", quoted(self.entries.keys().rev())))
+            Diagnostic::error(Code::MissingBundle, message!("the package {} has no bundle {}", self.name, name))
+                .help(message!("add it with --catalog; at hand are {}", values(self.entries.keys().rev())))
         })
     }
 
     pub fn channel(&self, name: &str) -> Result<&Channel, Diagnostic> {
         self.channels.get(name).ok_or_else(|| {
-            let known = if self.channels.is_empty() { "none".into() } else { quoted(self.channels.keys()) };
-            Diagnostic::error(format!(
-                "the package {:?} has no channel {name:?} in the bundles and catalogs at hand",
-                self.name
-            ))
-            .help(format!(
-                "its channels are {known}. If an overlay sets the channel, name that overlay as PATH; \
-                     otherwise add the channel's bundles with --catalog, or choose one with --pin"
+            let known = if self.channels.is_empty() { "none".into() } else { values(self.channels.keys()) };
+            Diagnostic::error(
+                Code::Channel,
+                message!("the package {} has no channel {} in the bundles and catalogs at hand", self.name, name),
+            )
+            .help(message!(
+                "its channels are {}. If an overlay sets the channel, name that overlay as PATH; \
+                     otherwise add the channel's bundles with --catalog, or choose one with --pin",
+                known
             ))
         })
     }
@@ -222,11 +222,10 @@ impl Package {
             }
         };
         let [head] = heads[..] else {
-            return Err(Diagnostic::error(format!(
-                "the channel {name:?} of {:?} has {} heads, and needs one",
-                self.name,
-                heads.len()
-            ))
+            return Err(Diagnostic::error(
+                Code::Channel,
+                message!("the channel {} of {} has {} heads, and needs one", name, self.name, heads.len()),
+            )
             .at(&self.at)
             .help("OLM refuses such a catalog; correct its `replaces` and `skips`"));
         };

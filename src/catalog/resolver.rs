@@ -6,16 +6,20 @@ use super::Bundle;
 use super::package::{Entry, Package};
 use super::shelf::Shelf;
 use super::source::{Listing, Source};
-use crate::diagnostic::{Diagnostic, Diagnostics, Location};
+use crate::diagnostic::Message;
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Location, message, values};
 use crate::input::{Files, Manifest, Reader};
 use crate::manifests::olm::CatalogObject;
 use crate::settings::{Choice, Purpose, Settings};
-use crate::text::quoted;
 
 pub fn stale_pin(csv: &str) -> Diagnostic {
-    Diagnostic::warning(format!(
-        "the pinned bundle {csv:?} is outside the channel or version that is asked for, so OLM would not install it"
-    ))
+    Diagnostic::warning(
+        Code::Choice,
+        message!(
+            "the pinned bundle {} is outside the channel or version that is asked for, so OLM would not install it",
+            csv
+        ),
+    )
     .help("check --pin")
 }
 
@@ -53,8 +57,13 @@ impl<'a> Resolver<'a> {
     pub fn is_skipped(&self, package: &str, at: &Location, diagnostics: &mut Diagnostics) -> bool {
         let skipped = self.settings.skips(package);
         if skipped {
-            diagnostics
-                .push(Diagnostic::incomplete(format!("the package {package:?} is left out by --skip-package")).at(at));
+            diagnostics.push(
+                Diagnostic::incomplete(
+                    Code::SkippedPackage,
+                    message!("the package {} is left out by --skip-package", package),
+                )
+                .at(at),
+            );
         }
         skipped
     }
@@ -62,11 +71,15 @@ impl<'a> Resolver<'a> {
     pub fn unknown_package(&self, package: &str, source: &str) -> Diagnostic {
         let is_named = |shelf: &Shelf| shelf.source.is_some();
         let for_source = if source.is_empty() || !self.shelves.iter().any(is_named) {
-            String::new()
+            Message::default()
         } else {
-            format!(" for the source {source:?}")
+            message!(" for the source {}", source)
         };
-        Diagnostic::error(format!("no bundle or catalog at hand{for_source} has the package {package:?}")).help(
+        Diagnostic::error(
+            Code::MissingPackage,
+            message!("no bundle or catalog at hand{} has the package {}", for_source, package),
+        )
+        .help(
             "add its catalog and bundle with --catalog (`oc image extract INDEX --path /configs/PACKAGE/:DIR` \
              fetches the catalog), or leave it out with --skip-package",
         )
@@ -82,22 +95,25 @@ impl<'a> Resolver<'a> {
     ) -> Option<&'e Entry> {
         let likeliest = *fitting.first()?;
         if fitting.len() > 1 {
-            let refusal = Diagnostic::error(format!(
-                "several bundles of {:?} fit, and their annotations do not say which one the catalog offers: {}",
-                package.name,
-                quoted(fitting.iter().map(|entry| &entry.name))
-            ))
+            let refusal = Diagnostic::error(
+                Code::Choice,
+                message!(
+                    "several bundles of {} fit, and their annotations do not say which one the catalog offers: {}",
+                    package.name,
+                    values(fitting.iter().map(|entry| &entry.name))
+                ),
+            )
             .at(at)
             .help("add the package's file-based catalog with --catalog, or choose with --pin PACKAGE=CSV");
             diagnostics.push(
-                self.purpose.guess(refusal, format!("{:?} is the bundle that the catalog offers", likeliest.name)),
+                self.purpose.guess(refusal, message!("{} is the bundle that the catalog offers", likeliest.name)),
             );
         } else if Choice::of(&self.settings.pin, &package.name).is_none() {
             diagnostics.push(
-                Diagnostic::assumption(format!(
-                    "{:?}, the only fitting bundle at hand, is the one that the catalog offers",
-                    likeliest.name
-                ))
+                Diagnostic::assumption(
+                    Code::Choice,
+                    message!("{}, the only fitting bundle at hand, is the one that the catalog offers", likeliest.name),
+                )
                 .at(at),
             );
         }
@@ -109,15 +125,18 @@ impl<'a> Resolver<'a> {
         listing: &Listing,
         entry: &Entry,
         reader: &Reader,
-        why: &str,
+        why: &Message,
         at: &Location,
         diagnostics: &mut Diagnostics,
     ) -> Option<Bundle> {
         diagnostics.push(
-            Diagnostic::note(format!("chose {:?} for the package {:?}: {why}", entry.name, entry.package)).at(at),
+            Diagnostic::note(Code::Choice, message!("chose {} for the package {}: {}", entry.name, entry.package, why))
+                .at(at),
         );
         if entry.is_deprecated {
-            diagnostics.push(Diagnostic::warning(format!("the catalog marks {:?} as deprecated", entry.name)).at(at));
+            diagnostics.push(
+                Diagnostic::warning(Code::Choice, message!("the catalog marks {} as deprecated", entry.name)).at(at),
+            );
         }
         let bundle = listing.fetch(entry, reader, diagnostics);
         diagnostics.ok(bundle.map_err(|error| error.at(at)))

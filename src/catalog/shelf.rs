@@ -185,7 +185,7 @@ impl<'a> Shelf<'a> {
         let mut diagnostics = Diagnostics::default();
         loose.bundles =
             bundle::extract(files, &mut parallel::map(&with_csv, |path| reader.file(files, path)), &mut diagnostics);
-        diagnostics.take(Level::Error).into_iter().next().map_or(Ok(loose), Err)
+        diagnostics.take(|found| found.level == Level::Error).into_iter().next().map_or(Ok(loose), Err)
     }
 }
 

@@ -7,7 +7,7 @@ use super::file_based::{self, Content, Inline, Record};
 use super::from_bundles;
 use super::package::{Api, Basis, Entry, Package};
 use super::shelf::Shelf;
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, message};
 use crate::input::{self, Files, Reader, given_twice};
 use crate::manifests::csv::Csv;
 use crate::settings::{Choice, Settings};
@@ -131,10 +131,10 @@ impl Listing<'_> {
             let shipped =
                 |bundle: &Bundle| bundle.shipped.iter().map(|document| document.digest).collect::<BTreeSet<_>>();
             return match whole.collect::<Result<Vec<_>, _>>()?.iter().find(|other| shipped(other) != shipped(&first)) {
-                Some(other) => Err(Diagnostic::error(format!(
-                    "the bundle {:?} is given twice, shipping different objects",
-                    entry.name
-                ))
+                Some(other) => Err(Diagnostic::error(
+                    Code::Duplicate,
+                    message!("the bundle {} is given twice, shipping different objects", entry.name),
+                )
                 .at(&first.csv.at)
                 .at(&other.csv.at)
                 .help("keep one")),
@@ -156,14 +156,14 @@ impl Listing<'_> {
 /// Extracting `/manifests/` from an image can drop the files straight into a folder of another name.
 fn warn_of_rbac_beside(files: &Files, reader: &Reader, lone: &Bundle, diagnostics: &mut Diagnostics) {
     let path = std::path::Path::new(&lone.csv.at.source.name);
-    if lone.csv.at.source.built || !files.is_file(path) {
+    if matches!(lone.csv.at.source.form, crate::diagnostic::Form::Built(_)) || !files.is_file(path) {
         return;
     }
     let siblings = files.list(&input::parent(path)).unwrap_or_default();
     let siblings = siblings.iter().filter(|sibling| input::has_manifest_extension(sibling) && files.is_file(sibling));
     if siblings.flat_map(|sibling| reader.file(files, sibling).documents).any(|document| bundle::is_rbac(&document)) {
         diagnostics.push(
-            Diagnostic::incomplete("the RBAC files beside this CSV are not counted as shipped with it")
+            Diagnostic::incomplete(Code::Bundle, "the RBAC files beside this CSV are not counted as shipped with it")
                 .at(&lone.csv.at)
                 .help("if they are one bundle, move them into a folder named `manifests`"),
         );
@@ -176,11 +176,18 @@ fn missing_content(entry: &Entry) -> Diagnostic {
             && image.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-/:@".contains(&b))
     };
     // The command is for pasting into a shell, so it takes nothing but a plain image reference.
-    let image = if is_reference(&entry.image) { format!("{:?}", entry.image) } else { "IMAGE".into() };
-    Diagnostic::error(format!(
-        "the catalog lists the bundle {:?} without its permissions, which are in the image {:?}",
-        entry.name, entry.image
-    ))
+    let image = if is_reference(&entry.image) { message!("{}", entry.image) } else { "IMAGE".into() };
+    Diagnostic::error(
+        Code::MissingBundle,
+        message!(
+            "the catalog lists the bundle {} without its permissions, which are in the image {}",
+            entry.name,
+            entry.image
+        ),
+    )
     .at(&entry.at)
-    .help(format!("extract it, and add `--catalog bundle`: mkdir bundle && oc image extract {image} --path /:bundle"))
+    .help(message!(
+        "extract it, and add `--catalog bundle`: mkdir bundle && oc image extract {} --path /:bundle",
+        image
+    ))
 }

@@ -6,7 +6,8 @@ use super::package::{Basis, Entry};
 use super::resolver::{Resolver, stale_pin};
 use super::source::Listing;
 use super::{Route, Selection};
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::Message;
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, message, words};
 use crate::input::Manifest;
 use crate::manifests::olm::Subscription;
 use crate::settings::Choice;
@@ -15,7 +16,7 @@ pub struct Chosen<'a> {
     pub listing: Rc<Listing<'a>>,
     pub entry: Entry,
     pub channel: String,
-    pub why: String,
+    pub why: Message,
     /// The Subscription that asked for it, or for what depends on it.
     pub subscription: Manifest<'a, Subscription>,
     pub dependent: Option<String>,
@@ -50,8 +51,11 @@ impl<'a> Resolver<'a> {
     ) -> Result<Chosen<'a>, Diagnostic> {
         let spec = &subscription.value.spec;
         if spec.package.is_empty() {
-            return Err(Diagnostic::error(format!("the Subscription {:?} has no `spec.name`", subscription.name()))
-                .help("name its package; if it is a patch, name the overlay that applies it as PATH"));
+            return Err(Diagnostic::error(
+                Code::InvalidObject,
+                message!("the Subscription {} has no `spec.name`", subscription.name()),
+            )
+            .help("name its package; if it is a patch, name the overlay that applies it as PATH"));
         }
         let pin = Choice::of(&self.settings.pin, &spec.package);
         let only_channel =
@@ -73,9 +77,10 @@ impl<'a> Resolver<'a> {
                     && package.basis != Basis::Unknown
                     && !package.channel(channel)?.has(starting)
                 {
-                    return Err(Diagnostic::error(format!(
-                        "the startingCSV {starting:?} is not in the channel {channel:?}"
-                    ))
+                    return Err(Diagnostic::error(
+                        Code::Channel,
+                        message!("the startingCSV {} is not in the channel {}", starting, channel),
+                    )
                     .help("correct `startingCSV` or `channel`, or add that bundle with --catalog"));
                 }
                 (package.entry(starting)?, "it is the startingCSV".into())
@@ -97,7 +102,7 @@ impl<'a> Resolver<'a> {
         asked: &str,
         subscription: Manifest<Subscription>,
         diagnostics: &mut Diagnostics,
-    ) -> Result<(&'l Entry, String), Diagnostic> {
+    ) -> Result<(&'l Entry, Message), Diagnostic> {
         let package = &listing.package;
         let channel = if asked.is_empty() { &package.default_channel } else { asked };
         if package.basis == Basis::Unknown {
@@ -113,23 +118,34 @@ impl<'a> Resolver<'a> {
             ));
         }
         if channel.is_empty() {
-            return Err(Diagnostic::error(format!("the package {:?} has no default channel", package.name))
-                .help("set `spec.channel`"));
+            return Err(Diagnostic::error(
+                Code::Channel,
+                message!("the package {} has no default channel", package.name),
+            )
+            .help("set `spec.channel`"));
         }
         let head = package.channel_order(channel)?[0];
         if package.basis == Basis::Annotations {
             diagnostics.push(
-                Diagnostic::assumption(format!(
-                    "the channel {channel:?} ends in {:?}, the highest version at hand that is annotated with it",
-                    head.name
-                ))
+                Diagnostic::assumption(
+                    Code::Channel,
+                    message!(
+                        "the channel {} ends in {}, the highest version at hand that is annotated with it",
+                        channel,
+                        head.name
+                    ),
+                )
                 .at(subscription.at())
                 .help("a file-based catalog in --catalog gives the real head"),
             );
         }
         Ok((
             head,
-            format!("it is the head of the {}channel {channel:?}", if asked.is_empty() { "default " } else { "" }),
+            message!(
+                "it is the head of the {}channel {}",
+                words(if asked.is_empty() { "default " } else { "" }),
+                channel
+            ),
         ))
     }
 
@@ -139,24 +155,24 @@ impl<'a> Resolver<'a> {
         let is_pinned = Choice::of(&self.settings.pin, &entry.package).is_some();
         let is_starting = !is_pinned && chosen.dependent.is_none() && !spec.starting_csv.is_empty();
         if is_manual && !is_pinned && !is_starting {
-            let refusal = Diagnostic::error(format!("approval is Manual in this namespace, and nothing says which version of {:?} is approved", entry.package))
+            let refusal = Diagnostic::error(Code::Approval, message!("approval is Manual in this namespace, and nothing says which version of {} is approved", entry.package))
                 .at(at)
-                .help(format!(
-                    "set `startingCSV`, or pass --pin {:?}; otherwise a new head's roles would reach the running operator unapproved",
-                    format!("{}={}", entry.package, entry.name)
-                ));
-            diagnostics.push(
-                self.purpose.guess(refusal, format!("{:?} is approved, although approval is Manual", entry.name)),
-            );
+                .help(message!("set `startingCSV`, or pass --pin {}; otherwise a new head's roles would reach the running operator unapproved", format!("{}={}", entry.package, entry.name)));
+            diagnostics
+                .push(self.purpose.guess(refusal, message!("{} is approved, although approval is Manual", entry.name)));
         }
         let head =
             listing.package.channel_order(channel).ok().filter(|_| is_starting && !is_manual).map(|order| order[0]);
         if let Some(head) = head.filter(|head| head.name != entry.name) {
             diagnostics.push(
-                Diagnostic::warning(format!(
-                    "approval is automatic, so OLM goes on from {:?} to {:?}, whose RBAC may differ",
-                    entry.name, head.name
-                ))
+                Diagnostic::warning(
+                    Code::Approval,
+                    message!(
+                        "approval is automatic, so OLM goes on from {} to {}, whose RBAC may differ",
+                        entry.name,
+                        head.name
+                    ),
+                )
                 .at(at)
                 .help("set `installPlanApproval: Manual`, or remove `startingCSV`"),
             );

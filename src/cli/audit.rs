@@ -54,10 +54,11 @@ pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Faile
         let mut of_base = Diagnostics::default();
         let loaded = configuration.load_revision(revision, paths, &session.files, &mut of_base);
         let judged = loaded.and_then(|loaded| loaded.compute(Purpose::Report, &computed.installs, &mut of_base));
-        earlier = Some(judged.inspect_err(|Failed| diagnostics.append(of_base))?);
+        earlier = Some(judged.inspect_err(|Failed| diagnostics.extend(of_base))?);
     }
 
-    let earlier = earlier.map(|earlier| diagnostics.need(Authorizer::new(&until_exit(earlier).objects))).transpose()?;
+    let earlier =
+        earlier.map(|earlier| diagnostics.require(Authorizer::new(&until_exit(earlier).objects))).transpose()?;
     let policy = session.policy(&computed.objects)?;
     let diagnostics = &mut session.diagnostics;
     let mut findings = audit::findings(&policy, earlier.as_ref(), settings.platform == Some(Platform::Eks));

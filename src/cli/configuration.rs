@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::{Session, until_exit};
-use crate::diagnostic::{Diagnostic, Diagnostics, Failed};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed};
 use crate::input::git::Snapshot;
 use crate::input::{self, Files, STDIN};
 use crate::pipeline::{self, Computed, Loaded};
@@ -26,9 +26,8 @@ impl Configuration {
     pub fn resolve(&self, files: &Files, paths: &[PathBuf], diagnostics: &mut Diagnostics) -> Result<Settings, Failed> {
         let config = self.config.as_deref();
         if paths.iter().filter(|path| *path == Path::new(STDIN)).count() > 1 {
-            return Err(
-                diagnostics.fail(Diagnostic::error("standard input can be read only once").help("give `-` once"))
-            );
+            return Err(diagnostics
+                .fail(Diagnostic::error(Code::Usage, "standard input can be read only once").help("give `-` once")));
         }
         self.resolve_with(config, files, paths, diagnostics)
     }
@@ -41,7 +40,7 @@ impl Configuration {
         diagnostics: &mut Diagnostics,
     ) -> Result<Settings, Failed> {
         let from_file = pipeline::read_settings(files, config, diagnostics)?;
-        let mut settings = diagnostics.need(from_file.overridden_by(self.flags.given()))?;
+        let mut settings = diagnostics.require(from_file.overridden_by(self.flags.given()))?;
         let tidy = |paths: &[PathBuf]| paths.iter().map(|path| files.canonical(path).ok()).collect::<Vec<_>>();
         // What a config's folder holds must not depend on where rolecast is run from.
         if settings.out.is_some() && settings.inputs.is_empty() {
@@ -61,7 +60,7 @@ impl Configuration {
             files.is_file(path) && files.canonical(path).ok() != files.canonical(Path::new(FILE_NAME)).ok()
         }) {
             diagnostics.push(
-                Diagnostic::note("this config is not in the working directory, so it is not used")
+                Diagnostic::note(Code::Usage, "this config is not in the working directory, so it is not used")
                     .at(&files.location(&path))
                     .help("pass it with --config"),
             );
@@ -75,7 +74,9 @@ impl Configuration {
         let settings = Settings { out: None, ..self.resolve(files, paths, diagnostics)? };
         let computed = Loaded::new(files, settings.clone(), diagnostics)?.compute(Purpose::Report, &[], diagnostics)?;
         if computed.objects.is_empty() && computed.installs.is_empty() {
-            diagnostics.push(Diagnostic::warning("the input holds no installer and no RBAC").help("check the path"));
+            diagnostics.push(
+                Diagnostic::warning(Code::Usage, "the input holds no installer and no RBAC").help("check the path"),
+            );
         }
         Ok((until_exit(computed), settings))
     }
@@ -90,11 +91,11 @@ impl Configuration {
     ) -> Result<Loaded, Failed> {
         if paths.iter().any(|path| path == Path::new(STDIN)) {
             return Err(diagnostics.fail(
-                Diagnostic::error("standard input has no earlier revision")
+                Diagnostic::error(Code::Usage, "standard input has no earlier revision")
                     .help("name paths in the repository with --base"),
             ));
         }
-        let files = files.in_snapshot(diagnostics.need(Snapshot::of_revision(revision))?);
+        let files = files.in_snapshot(diagnostics.require(Snapshot::of_revision(revision))?);
         let config = self.config.as_deref().filter(|config| files.exists(config));
         let mut settings = Settings { out: None, ..self.resolve_with(config, &files, paths, diagnostics)? };
         settings.inputs.retain(|input| files.exists(input));
@@ -102,7 +103,7 @@ impl Configuration {
         if let Some(outside) =
             settings.inputs.iter().find(|input| files.locate(input).is_ok_and(|real| real == **input))
         {
-            let error = Diagnostic::error("this is outside the repository, so it has no earlier revision")
+            let error = Diagnostic::error(Code::Usage, "this is outside the repository, so it has no earlier revision")
                 .at(&Files::default().location(outside));
             return Err(diagnostics.fail(error.help("run rolecast inside the repository that holds it")));
         }

@@ -8,7 +8,7 @@ use anstream::{AutoStream, ColorChoice};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::Outcome;
-use crate::diagnostic::{Diagnostic, Diagnostics, Failed, Level};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Level, message, words};
 use crate::review::report::terminal::{BOLD, CYAN, DIM, PLAIN, Page, RED, YELLOW};
 
 const PROGRESS_AFTER: Duration = Duration::from_secs(1);
@@ -47,7 +47,10 @@ impl Console {
         match outcome.stdout.iter().try_for_each(|part| stdout.write_all(part.as_bytes())).and_then(|()| stdout.flush())
         {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                report(&[Diagnostic::error(format!("cannot write to standard output: {error}"))]);
+                report(&[Diagnostic::error(
+                    Code::CannotWrite,
+                    message!("cannot write to standard output: {}", words(error)),
+                )]);
                 ExitCode::from(2)
             }
             _ => ExitCode::from(u8::from(outcome.is_negative)),
@@ -65,13 +68,17 @@ fn report(diagnostics: &[Diagnostic]) {
             Level::Incomplete | Level::Warning | Level::Fault => (YELLOW, "warning: ", 5),
             Level::Error => (RED, "error: ", 50),
         };
-        page.put(style.bold(), label).put(BOLD, &diagnostic.message).end_line();
+        page.put(style.bold(), label).put(BOLD, &diagnostic.message.to_string());
+        if diagnostic.level >= Level::Incomplete {
+            page.put(DIM, &format!(" [{}]", diagnostic.code.name()));
+        }
+        page.end_line();
         diagnostic.places.iter().take(most_places).for_each(|at| page.place(2, at));
         if diagnostic.places.len() > most_places {
             page.line(6, DIM, &format!("and {} more", diagnostic.places.len() - most_places));
         }
         if let Some(help) = &diagnostic.help {
-            page.put(DIM, "   = help: ").put(PLAIN, help).end_line();
+            page.put(DIM, "   = help: ").put(PLAIN, &help.to_string()).end_line();
         }
     }
     // If even this fails, there is nowhere left to say so.

@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 
 use super::configuration::Configuration;
 use super::{Outcome, Session, until_exit};
-use crate::diagnostic::{Diagnostic, Diagnostics, Failed};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed};
 use crate::input::{Generated, STDIN};
 use crate::installers::Install;
 use crate::parallel;
@@ -53,11 +53,11 @@ pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Faile
     let (old, new) = (until_exit(old?), until_exit(new?));
 
     let (before, after) = parallel::join(|| Authorizer::new(&old.objects), || Authorizer::new(&new.objects));
-    let (before, after) = (diagnostics.need(before)?, diagnostics.need(after)?);
+    let (before, after) = (diagnostics.require(before)?, diagnostics.require(after)?);
     report::note_unknown_roles(&after, diagnostics);
     let (gained, lost) =
         parallel::join(|| permissions::gained(&before, &after), || permissions::gained(&after, &before));
-    let (gained, lost) = (diagnostics.need(gained)?, diagnostics.need(lost)?);
+    let (gained, lost) = (diagnostics.require(gained)?, diagnostics.require(lost)?);
     let preface = Preface::take(diagnostics);
     let difference = Difference::new(&preface, &gained, &lost, is_eks);
     let stdout = match arguments.format {
@@ -87,9 +87,8 @@ fn load(arguments: &Arguments, session: &mut Session) -> Result<(Loaded, Loaded)
             old
         }
         (None, _) => {
-            return Err(
-                diagnostics.fail(Diagnostic::error("diff needs two sides").help("give OLD and NEW, or --base REV"))
-            );
+            return Err(diagnostics
+                .fail(Diagnostic::error(Code::Usage, "diff needs two sides").help("give OLD and NEW, or --base REV")));
         }
     };
     Ok((old, Loaded::new(files, settings, diagnostics)?))

@@ -35,7 +35,7 @@ enum Format {
 pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
     let (computed, _) = arguments.configuration.judge(&arguments.paths, session)?;
     let policy = session.policy(&computed.objects)?;
-    let permissions = session.diagnostics.need(permissions::all(&policy))?;
+    let permissions = session.diagnostics.require(permissions::all(&policy))?;
     let preface = Preface::take(&mut session.diagnostics);
     let explanation = Explanation { preface: &preface, installs: &computed.installs, permissions: &permissions };
     Ok(Outcome::from(match arguments.format {

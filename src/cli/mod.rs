@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::console::Console;
-use crate::diagnostic::{Diagnostic, Diagnostics, Failed};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed};
 use crate::hosts::{argocd, kustomize};
 use crate::input::Files;
 use crate::rbac::Object;
@@ -89,7 +89,7 @@ impl From<String> for Outcome {
 impl Session {
     /// The policy to report on.
     fn policy(&mut self, objects: &'static [Object]) -> Result<Authorizer<'static>, Failed> {
-        let policy = self.diagnostics.need(Authorizer::new(objects))?;
+        let policy = self.diagnostics.require(Authorizer::new(objects))?;
         report::note_unknown_roles(&policy, &mut self.diagnostics);
         Ok(policy)
     }
@@ -128,7 +128,7 @@ fn run(session: &mut Session) -> Result<Outcome, Failed> {
         return match kustomize::function(files, diagnostics)? {
             Some(resource_list) => Ok(resource_list.into()),
             None => Err(diagnostics.fail(
-                Diagnostic::error("no command was given, and standard input is not a kustomize ResourceList")
+                Diagnostic::error(Code::Usage, "no command was given, and standard input is not a kustomize ResourceList")
                     .help("usage: rolecast <COMMAND>; `rolecast render -` reads manifests from standard input, and `rolecast --help` lists the rest"),
             )),
         };

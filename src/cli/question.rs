@@ -38,7 +38,7 @@ impl QuestionArguments {
     /// The question, and the objects to ask it of.
     pub fn read(self, session: &mut Session) -> Result<(Question, &'static [Object]), Failed> {
         let objects = &self.configuration.judge(&self.paths, session)?.0.objects;
-        let what = session.diagnostics.need(What::parse(&self.what, self.subresource.as_deref(), objects))?;
+        let what = session.diagnostics.require(What::parse(&self.what, self.subresource.as_deref(), objects))?;
         let question =
             Question { verb: self.verb, what, namespace: self.namespace.filter(|namespace| !namespace.is_empty()) };
         question.doubt(objects).into_iter().for_each(|doubt| session.diagnostics.push(doubt));

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 
 use super::configuration::Configuration;
 use super::{Outcome, Session, until_exit};
-use crate::diagnostic::{Diagnostic, Diagnostics, Failed};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, message, words};
 use crate::input::{Files, Generated};
 use crate::output::folder::{self, Change};
 use crate::output::stream;
@@ -49,9 +49,8 @@ pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Faile
     let mut settings = arguments.configuration.resolve(files, &arguments.paths, diagnostics)?;
     settings.out = arguments.out.or(settings.out).filter(|_| arguments.format.is_none());
     if arguments.check && settings.out.is_none() {
-        return Err(
-            diagnostics.fail(Diagnostic::error("--check needs a folder to compare with").help("pass --out DIR"))
-        );
+        return Err(diagnostics
+            .fail(Diagnostic::error(Code::Usage, "--check needs a folder to compare with").help("pass --out DIR")));
     }
     let (out, header) = (settings.out.clone(), Generated { all: settings.all });
     let objects = &until_exit(compute(files, settings, diagnostics)?).objects;
@@ -61,8 +60,9 @@ pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Faile
         Some(out) if arguments.check => {
             let changes = folder::drift(&out, objects, header, diagnostics)?;
             if !changes.is_empty() {
-                let stale = Diagnostic::note(format!("{} out of date", counted(changes.len(), "file")))
-                    .at(&files.location(&out));
+                let stale =
+                    Diagnostic::note(Code::Usage, message!("{} out of date", words(counted(changes.len(), "file"))))
+                        .at(&files.location(&out));
                 diagnostics.push(stale.help("run the same command without --check"));
             }
             Outcome::of(unified_diff(&out, &changes, *has_colour), !changes.is_empty())
@@ -78,7 +78,7 @@ pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Faile
 pub fn compute(files: &Files, settings: Settings, diagnostics: &mut Diagnostics) -> Result<Computed, Failed> {
     let loaded = Loaded::new(files, settings, diagnostics)?;
     if let Some(out) = &loaded.settings.out {
-        let real_out = diagnostics.need(files.canonical(out))?;
+        let real_out = diagnostics.require(files.canonical(out))?;
         let installers =
             loaded.read.iter().filter(|file| file.documents.iter().any(|document| document.drives_install));
         let mut inputs = loaded.settings.inputs.iter().chain(installers.filter_map(|file| file.path.as_ref()));
@@ -86,6 +86,7 @@ pub fn compute(files: &Files, settings: Settings, diagnostics: &mut Diagnostics)
             .any(|input| files.exists(input) && files.canonical(input).is_ok_and(|input| input.starts_with(&real_out)))
         {
             let error = Diagnostic::error(
+                Code::Usage,
                 "the output folder holds input, which its kustomization.yaml would stop from being deployed",
             );
             diagnostics.push(error.at(&files.location(out)).help("give --out a folder of its own"));
@@ -97,8 +98,10 @@ pub fn compute(files: &Files, settings: Settings, diagnostics: &mut Diagnostics)
 pub fn note_changes(out: &Path, changes: &[Change], diagnostics: &mut Diagnostics) {
     let removed = changes.iter().filter(|change| change.new.is_none()).count();
     if !changes.is_empty() {
-        let note =
-            Diagnostic::note(format!("wrote {} and removed {removed}", counted(changes.len() - removed, "file")));
+        let note = Diagnostic::note(
+            Code::Usage,
+            message!("wrote {} and removed {}", words(counted(changes.len() - removed, "file")), removed),
+        );
         diagnostics.push(note.at(&Files::default().location(out)));
     }
 }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::diagnostic::{Diagnostic, Diagnostics, Failed, Level};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Level, message, words};
 use crate::input::{Files, Generated, STDIN, normalized};
 use crate::output::stream;
 use crate::pipeline::{self, Loaded};
@@ -62,13 +62,15 @@ struct Parameter {
 /// The manifests for the Application in the working directory.
 pub fn generate(files: &Files, diagnostics: &mut Diagnostics) -> Result<String, Failed> {
     // What is wrong with a parameter comes from no file, and may be said in full.
-    let overrides = diagnostics.need(parameters(&env::var("ARGOCD_APP_PARAMETERS").unwrap_or_default()))?;
-    let files = files.fenced_in(diagnostics.need(repository_root())?);
+    let overrides = diagnostics.require(parameters(&env::var("ARGOCD_APP_PARAMETERS").unwrap_or_default()))?;
+    let files = files.fenced_in(diagnostics.require(repository_root())?);
     let manifests = render(&files, overrides, diagnostics);
     diagnostics.iter_mut().for_each(Diagnostic::redact);
-    if diagnostics.iter().any(|diagnostic| diagnostic.level == Level::Error && diagnostic.message.contains('"')) {
-        diagnostics
-            .push(Diagnostic::note("values from files are hidden here; `rolecast render` in a checkout shows them"));
+    if diagnostics.iter().any(|diagnostic| diagnostic.level == Level::Error && diagnostic.message.has_values()) {
+        diagnostics.push(Diagnostic::note(
+            Code::Usage,
+            "values from files are hidden here; `rolecast render` in a checkout shows them",
+        ));
     }
     manifests
 }
@@ -78,17 +80,17 @@ fn render(files: &Files, mut overrides: Overrides, diagnostics: &mut Diagnostics
     let config = overrides.remove("config").as_ref().and_then(path);
     let inputs: Option<Vec<PathBuf>> =
         overrides.remove("inputs").and_then(|inputs| Some(inputs.as_array()?.iter().filter_map(path).collect()));
-    diagnostics.need(refuse_unconfined(config.iter()))?;
+    diagnostics.require(refuse_unconfined(config.iter()))?;
     let from_file = pipeline::read_settings(files, config.as_deref(), diagnostics)?;
-    let mut settings = diagnostics.need(from_file.overridden_by(overrides))?;
+    let mut settings = diagnostics.require(from_file.overridden_by(overrides))?;
     settings.inputs = inputs.unwrap_or(settings.inputs);
     if settings.inputs.is_empty() {
         settings.inputs.push(".".into());
     }
     settings.out = None;
     let paths = settings.inputs.iter().chain(settings.catalog.iter().map(|catalog| &catalog.path));
-    diagnostics.need(refuse_unconfined(paths.clone()))?;
-    diagnostics.need(paths.into_iter().try_for_each(|path| files.locate(path).map(drop)))?;
+    diagnostics.require(refuse_unconfined(paths.clone()))?;
+    diagnostics.require(paths.into_iter().try_for_each(|path| files.locate(path).map(drop)))?;
 
     settings.destination_namespace = env::var("ARGOCD_APP_NAMESPACE").ok().filter(|namespace| !namespace.is_empty());
     let is_openshift_api = |api: &str| {
@@ -103,7 +105,7 @@ fn render(files: &Files, mut overrides: Overrides, diagnostics: &mut Diagnostics
 
 fn refuse_unconfined<'a>(mut paths: impl Iterator<Item = &'a PathBuf>) -> Result<(), Diagnostic> {
     if paths.any(|path| path.has_root() || path == Path::new(STDIN)) {
-        return Err(Diagnostic::error("an absolute path or `-` is not allowed under Argo CD")
+        return Err(Diagnostic::error(Code::Usage, "an absolute path or `-` is not allowed under Argo CD")
             .help("give paths relative to the Application's path, inside the repository"));
     }
     Ok(())
@@ -111,9 +113,9 @@ fn refuse_unconfined<'a>(mut paths: impl Iterator<Item = &'a PathBuf>) -> Result
 
 /// The working directory less the Application's path. If they do not fit, the working directory itself.
 fn repository_root() -> Result<PathBuf, Diagnostic> {
-    let here = Path::new(".")
-        .canonicalize()
-        .map_err(|error| Diagnostic::error(format!("cannot find the working directory: {error}")))?;
+    let here = Path::new(".").canonicalize().map_err(|error| {
+        Diagnostic::error(Code::Usage, message!("cannot find the working directory: {}", words(error)))
+    })?;
     let source_path = normalized(Path::new(&env::var_os("ARGOCD_APP_SOURCE_PATH").unwrap_or_default()));
     let levels =
         if source_path.is_relative() && here.ends_with(&source_path) { source_path.components().count() } else { 0 };
@@ -123,14 +125,14 @@ fn repository_root() -> Result<PathBuf, Diagnostic> {
 fn parameters(json: &str) -> Result<Overrides, Diagnostic> {
     // With no parameters Argo CD passes the text `null`, and with no plugin block nothing.
     let given: Option<Vec<Parameter>> = serde_json::from_str(if json.trim().is_empty() { "null" } else { json })
-        .map_err(|_| Diagnostic::error("ARGOCD_APP_PARAMETERS is not a JSON list of parameters"))?;
+        .map_err(|_| Diagnostic::error(Code::Usage, "ARGOCD_APP_PARAMETERS is not a JSON list of parameters"))?;
     let mut overrides = Overrides::new();
     for Parameter { name, string, array, map } in given.into_iter().flatten() {
         let key = if name == "namespace" { "installNamespace" } else { &name };
         let Some(&(_, shape)) = PARAMETERS.iter().find(|(allowed, _)| *allowed == key) else {
             let allowed = PARAMETERS.map(|(allowed, _)| allowed).join(", ");
-            return Err(Diagnostic::error(format!("{name:?} is not a parameter of this plugin"))
-                .help(format!("the parameters are {allowed}")));
+            return Err(Diagnostic::error(Code::Usage, message!("{} is not a parameter of this plugin", name))
+                .help(message!("the parameters are {}", words(allowed))));
         };
         let pairs = map.into_iter().flatten().map(|(key, value)| format!("{key}={value}"));
         // The UI sends a parameter that was opened and left empty.
@@ -146,8 +148,15 @@ fn parameters(json: &str) -> Result<Overrides, Diagnostic> {
             (Shape::Text, [text]) => Value::from(text.as_str()),
             (Shape::Boolean, [word]) if word.eq_ignore_ascii_case("true") => Value::from(true),
             (Shape::Boolean, [word]) if word.eq_ignore_ascii_case("false") => Value::from(false),
-            (Shape::Boolean, _) => return Err(Diagnostic::error(format!("the parameter {key} takes true or false"))),
-            (Shape::Text, _) => return Err(Diagnostic::error(format!("the parameter {key} takes one string"))),
+            (Shape::Boolean, _) => {
+                return Err(Diagnostic::error(
+                    Code::Usage,
+                    message!("the parameter {} takes true or false", words(key)),
+                ));
+            }
+            (Shape::Text, _) => {
+                return Err(Diagnostic::error(Code::Usage, message!("the parameter {} takes one string", words(key))));
+            }
         };
         overrides.insert(key.into(), value);
     }

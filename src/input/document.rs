@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use crate::diagnostic::{Diagnostic, Diagnostics, Location};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Location, message, words};
 use crate::yaml::{self, Decoded, KeyCase, Node, UnknownKey};
 
 type Content = Decoded<Box<dyn Any + Send + Sync>>;
@@ -161,8 +161,9 @@ impl Document {
         let exact = self.exact.as_ref().map_err(Clone::clone)?;
         let content = self.folded.as_ref().filter(|_| case == KeyCase::Folded).unwrap_or(exact);
         let value = content.value.as_ref().map_err(|error| error.at(&self.at))?;
-        let value =
-            value.downcast_ref().ok_or_else(|| Diagnostic::error("this is another kind of object").at(&self.at))?;
+        let value = value
+            .downcast_ref()
+            .ok_or_else(|| Diagnostic::error(Code::CannotRead, "this is another kind of object").at(&self.at))?;
         Ok(Manifest { document: self, value, unknown_keys: &content.unknown_keys })
     }
 }
@@ -202,12 +203,15 @@ impl<'a, T> Manifest<'a, T> {
     /// Warns of keys that `reader` drops, in the parts where that changes what is granted.
     pub fn warn_of_unknown_keys(&self, reader: &str, diagnostics: &mut Diagnostics) {
         for unknown in self.unknown_keys {
-            let widens = unknown.advice().contains("`resourceNames`");
+            let widens = unknown.probably_meant() == Some("resourceNames");
             let effect = if widens { ", so the rule covers every name" } else { "" };
             diagnostics.push(
-                Diagnostic::warning(format!("{reader} ignores the key {:?}{effect}", unknown.key))
-                    .at(&self.at().on(unknown.line))
-                    .help(unknown.advice()),
+                Diagnostic::warning(
+                    Code::UnknownKey,
+                    message!("{} ignores the key {}{}", words(reader), unknown.key, words(effect)),
+                )
+                .at(&self.at().on(unknown.line))
+                .help(unknown.advice()),
             );
         }
     }
@@ -257,8 +261,11 @@ pub fn distinct<'a, T: 'static>(
 }
 
 pub fn given_twice(first: &Document, second: &Document) -> Diagnostic {
-    Diagnostic::error(format!("{} {:?} is given twice, with different content", first.kind, first.name))
-        .at(&first.at)
-        .at(&second.at)
-        .help("keep one; if they are alternatives, name one folder at a time or use --exclude")
+    Diagnostic::error(
+        Code::Duplicate,
+        message!("{} {} is given twice, with different content", words(&first.kind), first.name),
+    )
+    .at(&first.at)
+    .at(&second.at)
+    .help("keep one; if they are alternatives, name one folder at a time or use --exclude")
 }

@@ -12,7 +12,7 @@ use indicatif::ProgressBar;
 
 use super::git::Snapshot;
 use super::memo::Memo;
-use crate::diagnostic::{Diagnostic, Location};
+use crate::diagnostic::{Code, Diagnostic, Location, message, words};
 use crate::limits;
 use crate::settings::Settings;
 
@@ -51,7 +51,9 @@ impl Files {
     }
 
     pub fn configured_by(&self, settings: &Settings) -> Result<Self, Diagnostic> {
-        let invalid = |error| Diagnostic::error(format!("--exclude is not a valid pattern: {:?}", format!("{error}")));
+        let invalid = |error: ignore::Error| {
+            Diagnostic::error(Code::Config, message!("--exclude is not a valid pattern: {}", error.to_string()))
+        };
         let mut exclude = GitignoreBuilder::new("");
         for pattern in &settings.exclude {
             let pattern = pattern.strip_prefix("./").map_or(pattern.clone(), |rest| format!("/{rest}"));
@@ -84,7 +86,7 @@ impl Files {
             _ => path.to_owned(),
         };
         if self.fence.as_ref().is_some_and(|fence| !resolved(&real).starts_with(fence)) {
-            return Err(Diagnostic::error("this path leads out of the repository")
+            return Err(Diagnostic::error(Code::OutsideRepository, "this path leads out of the repository")
                 .at(&self.location(path))
                 .help("keep every input inside the repository"));
         }
@@ -140,13 +142,15 @@ impl Files {
             io::ErrorKind::NotFound => "check the path",
             _ => "correct that, or leave it out with --exclude",
         };
-        Diagnostic::error(format!("cannot read this: {error}")).at(&self.location(path)).help(help)
+        Diagnostic::error(Code::CannotRead, message!("cannot read this: {}", words(error)))
+            .at(&self.location(path))
+            .help(help)
     }
 }
 
 pub fn read_stdin() -> Result<Vec<u8>, Diagnostic> {
     read_limited(io::stdin().lock(), 0)
-        .map_err(|error| Diagnostic::error(format!("cannot read standard input: {error}")))
+        .map_err(|error| Diagnostic::error(Code::CannotRead, message!("cannot read standard input: {}", words(error))))
 }
 
 pub fn too_large() -> io::Error {

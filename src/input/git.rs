@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::files::normalized;
 use super::kustomization;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic, message, words};
 
 /// Lists an index as `tag mode object stage<TAB>path`.
 const STAGED: [&str; 4] = ["ls-files", "-z", "-v", "--stage"];
@@ -28,8 +28,9 @@ impl Snapshot {
     pub fn of_revision(revision: &str) -> Result<Self, Diagnostic> {
         let tree = format!("{revision}^{{tree}}");
         let tree = run(git().args(["rev-parse", "--verify", "--end-of-options", &tree])).map_err(|error| {
-            error.help(format!(
-                "check that {revision:?} is a revision of this repository; a shallow clone must fetch it"
+            error.help(message!(
+                "check that {} is a revision of this repository; a shallow clone must fetch it",
+                revision
             ))
         })?;
         Self::new(Some(String::from_utf8_lossy(&tree).trim()), format!("{revision}:"))
@@ -132,7 +133,7 @@ fn link(_: &Path, _: &Path) -> bool {
 }
 
 fn cannot_copy(error: std::io::Error) -> Diagnostic {
-    Diagnostic::error(format!("cannot copy the repository to a temporary folder: {error}"))
+    Diagnostic::error(Code::Git, message!("cannot copy the repository to a temporary folder: {}", words(error)))
 }
 
 /// Whether the work tree, apart from `except`, holds exactly what the index does.
@@ -167,7 +168,8 @@ fn listing(command: &mut Command) -> Result<Vec<String>, Diagnostic> {
 }
 
 fn run(command: &mut Command) -> Result<Vec<u8>, Diagnostic> {
-    let output = command.output().map_err(|error| Diagnostic::error(format!("cannot run git: {error}")))?;
+    let output =
+        command.output().map_err(|error| Diagnostic::error(Code::Git, message!("cannot run git: {}", words(error))))?;
     if output.status.success() {
         return Ok(output.stdout);
     }
@@ -175,5 +177,8 @@ fn run(command: &mut Command) -> Result<Vec<u8>, Diagnostic> {
         !argument.as_encoded_bytes().contains(&b'=') && !argument.as_encoded_bytes().starts_with(b"-")
     };
     let subcommand = command.get_args().find(is_subcommand).unwrap_or_default().to_string_lossy();
-    Err(Diagnostic::error(format!("git {subcommand} failed: {:?}", String::from_utf8_lossy(&output.stderr).trim())))
+    Err(Diagnostic::error(
+        Code::Git,
+        message!("git {} failed: {}", words(subcommand), String::from_utf8_lossy(&output.stderr).trim()),
+    ))
 }

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Arc;
 
 use super::files::normalized;
 use super::{File, Files, Generated, Reader};
-use crate::diagnostic::{Diagnostic, Location, Source};
+use crate::diagnostic::{Code, Diagnostic, Form, Location, message, words};
 use crate::yaml::{self, Value};
 
 const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -112,27 +111,31 @@ impl Kustomization {
             other => other,
         };
         let output = output.map_err(|error| {
-            Diagnostic::error(format!(
-                "this is a kustomization, and neither kustomize nor kubectl could be run: {error}"
-            ))
+            Diagnostic::error(
+                Code::BuildFailed,
+                message!("this is a kustomization, and neither kustomize nor kubectl could be run: {}", words(error)),
+            )
             .at(&self.at)
             .help("install one of them, or pass --raw to read the files as they are")
         })?;
         if !output.status.success() {
             return Err(self.build_failure(&String::from_utf8_lossy(&output.stderr)));
         }
-        let at = Location { source: Arc::new(Source { name: self.at.source.name.clone(), built: true }), line: 0 };
+        let at = self.at.in_form(Form::Built(Default::default()));
         Ok(File { is_named: true, ..reader.text(&yaml::decode_text(&output.stdout), &at) })
     }
 
     fn build_failure(&self, stderr: &str) -> Diagnostic {
         if stderr.contains("external plugin") && stderr.contains("Rolecast") {
-            return Diagnostic::error("this overlay runs rolecast as a plugin, so its build already holds the RBAC")
-                .at(&self.at)
-                .help("pipe it in: kustomize build --enable-alpha-plugins --enable-exec OVERLAY | rolecast COMMAND -");
+            return Diagnostic::error(
+                Code::BuildFailed,
+                "this overlay runs rolecast as a plugin, so its build already holds the RBAC",
+            )
+            .at(&self.at)
+            .help("pipe it in: kustomize build --enable-alpha-plugins --enable-exec OVERLAY | rolecast COMMAND -");
         }
         let causes: Vec<&str> = stderr.lines().filter(|line| !line.starts_with("# Warning")).collect();
-        Diagnostic::error(format!("kustomize cannot build this: {:?}", causes.join(" ")))
+        Diagnostic::error(Code::BuildFailed, message!("kustomize cannot build this: {}", causes.join(" ")))
             .at(&self.at)
             .help("correct it; if the build needs flags, pipe it in: kustomize build ... | rolecast COMMAND -")
     }

@@ -19,7 +19,7 @@ pub use generated::Generated;
 pub use read::{File, Reader};
 
 use self::kustomization::{Included, Kustomization};
-use crate::diagnostic::{Diagnostic, Diagnostics, Location};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Location};
 use crate::settings::Settings;
 use crate::{parallel, yaml};
 
@@ -60,6 +60,7 @@ impl Inputs<'_> {
         let files = self.files;
         if self.catalogs.contains(&files.canonical(root)?) {
             return Err(Diagnostic::error(
+                Code::CannotRead,
                 "this is both an input and a catalog, whose bundles are never installed by themselves",
             )
             .at(&files.location(root))
@@ -105,7 +106,7 @@ impl Inputs<'_> {
             Err(error) => {
                 let is_template = self.files.read(path).is_ok_and(|bytes| yaml::decode_text(&bytes).contains("{{"));
                 diagnostics.push(if is_template {
-                    Diagnostic::incomplete("this kustomization is a template, and was passed over")
+                    Diagnostic::incomplete(Code::CannotRead, "this kustomization is a template, and was passed over")
                         .at_each(&error.places)
                 } else {
                     error.help(
@@ -123,9 +124,12 @@ impl Inputs<'_> {
             let included = Included::by(self.files, [kustomization])?;
             self.refuse_output_in(&included)?;
             if self.files.is_fenced() && !included.absent.is_empty() {
-                return Err(Diagnostic::error("this kustomization includes something that is not in the repository")
-                    .at(&kustomization.at)
-                    .help("keep every base inside the repository"));
+                return Err(Diagnostic::error(
+                    Code::CannotRead,
+                    "this kustomization includes something that is not in the repository",
+                )
+                .at(&kustomization.at)
+                .help("keep every base inside the repository"));
             }
         }
         kustomization.build(self.reader)
@@ -136,6 +140,7 @@ impl Inputs<'_> {
         let out = self.files.canonical(out)?;
         match included.paths.iter().find(|(path, _)| path.starts_with(&out)) {
             Some((_, kustomization)) => Err(Diagnostic::error(
+                Code::CannotRead,
                 "this kustomization includes the output folder, and would move or feed back its roles",
             )
             .at(kustomization)

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::files::{has_manifest_extension, is_manifests_folder, parent};
 use super::kustomization::{Included, Kustomization};
 use super::{File, Files, Reader};
-use crate::diagnostic::{Diagnostic, Diagnostics, Location};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Location, message, words};
 use crate::text::{listed, printable};
 
 /// Checks the files read under `root` against the kustomizations met there.
@@ -32,9 +32,12 @@ pub fn check(
             Some(installer) if is_altered || is_left_out => affected.push((canonical, installer.at.clone())),
             Some(_) if is_manifests_folder(&parent(path)) => _ = bundles.insert(files.location(&parent(&parent(path)))),
             None if is_altered && first.group() == crate::rbac::API_GROUP => diagnostics.push(
-                Diagnostic::assumption("RBAC under a nested kustomization is read as written, not as built")
-                    .at(&first.at)
-                    .help("name the overlay as PATH to build it"),
+                Diagnostic::assumption(
+                    Code::Clusters,
+                    "RBAC under a nested kustomization is read as written, not as built",
+                )
+                .at(&first.at)
+                .help("name the overlay as PATH to build it"),
             ),
             _ => {}
         }
@@ -58,6 +61,7 @@ pub fn check(
     if !unread.is_empty() {
         diagnostics.push(
             Diagnostic::incomplete(
+                Code::Clusters,
                 "a nested kustomization includes a chart, or something remote or missing, which was not read",
             )
             .at_each(unread)
@@ -79,11 +83,12 @@ pub fn check(
     }
     choices.extend(bundles.iter().map(|bundle| bundle.source.name.clone()));
     Err(Diagnostic::error(
+        Code::Clusters,
         "these installers are under kustomizations that may change them, so the files alone would mislead",
     )
     .at_each(affected.iter().map(|(_, at)| at))
-    .help(format!(
+    .help(message!(
         "pass --raw to read the files as they are, or name as PATH the overlays and bundles that you mean: {}",
-        listed(choices.iter().map(|choice| printable(choice)), 40)
+        words(listed(choices.iter().map(|choice| printable(choice)), 40))
     )))
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::document::group_of;
 use super::{Document, Files, Generated, Kind, suspect};
-use crate::diagnostic::{Diagnostic, Location};
+use crate::diagnostic::words;
+use crate::diagnostic::{Code, Diagnostic, Location, message};
 use crate::yaml::{self, Chunk, Node};
 use crate::{limits, parallel};
 
@@ -58,8 +59,8 @@ impl<'a> Reader<'a> {
         let mut chunks = yaml::split(text);
         chunks.iter_mut().for_each(|chunk| chunk.first_line += at.line.saturating_sub(1));
         if chunks.len() > limits::FILE_DOCUMENTS {
-            let cause = format!("this has more than the limit of {} documents", limits::OUTPUT_OBJECTS);
-            return self.unreadable(Diagnostic::error(cause).at(at).help("split it"), at);
+            let cause = message!("this has more than the limit of {} documents", limits::OUTPUT_OBJECTS);
+            return self.unreadable(Diagnostic::error(Code::Limit, cause).at(at).help("split it"), at);
         }
         // Two separators in a row leave no chunk, but they do make an empty first document.
         let first = chunks.first().filter(|chunk| chunk.first_line <= at.line.max(1) + 1 || !text.starts_with("---"));
@@ -175,7 +176,9 @@ impl<'a> Reader<'a> {
         documents.push(match problem {
             None => Document::decoded(node, header, kind, at),
             Some(problem) => {
-                let error = Diagnostic::error(problem).at(&at).help("correct it, or leave the file out with --exclude");
+                let error = Diagnostic::error(Code::InvalidObject, words(problem))
+                    .at(&at)
+                    .help("correct it, or leave the file out with --exclude");
                 Document::unreadable(error, [kind].into_iter(), at)
             }
         });

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::Files;
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics};
 
 impl Files {
     /// The files under `root` that `wanted` accepts, sorted. Links are followed, each folder once.
@@ -50,7 +50,7 @@ impl Files {
                 Ok(_) if is_folder => {}
                 // Opening a pipe would wait for ever, and passing over it might leave a grant out.
                 Ok(_) => diagnostics.push(
-                    Diagnostic::error("this is not a regular file")
+                    Diagnostic::error(Code::CannotRead, "this is not a regular file")
                         .at(&self.location(&path))
                         .help("name it as an argument to read it, or leave it out with --exclude"),
                 ),

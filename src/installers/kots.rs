@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 
 use super::{Context, Expansion, Install, Installer};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::Message;
+use crate::diagnostic::{Code, Diagnostic, message, words};
 use crate::input::{Kind, Manifest};
 use crate::rbac::validate::is_dns_label;
 use crate::rbac::{Object, Origin, Rule, labels, service_account};
@@ -63,16 +64,19 @@ fn expand(context: &Context, out: &mut Expansion) {
     let mut installs: BTreeMap<String, Manifest<Application>> = BTreeMap::new();
     for application in context.documents.read::<Application>(settings.namespace_for(""), &mut out.diagnostics) {
         if application.document.api_version != API_VERSION {
-            out.say(
-                Diagnostic::warning(format!("KOTS passes over an Application that is not `{API_VERSION}`"))
-                    .at(application.at()),
+            out.diagnostics.push(
+                Diagnostic::warning(
+                    Code::Kots,
+                    message!("KOTS passes over an Application that is not `{}`", words(API_VERSION)),
+                )
+                .at(application.at()),
             );
             continue;
         }
         let first = *installs.entry(context.namespace_of(application.document, out)).or_insert(application);
         if first.spec.rbac_fields() != application.spec.rbac_fields() {
-            out.say(
-                Diagnostic::error("two KOTS Applications share a namespace, and ask for different access")
+            out.diagnostics.push(
+                Diagnostic::error(Code::Kots, "two KOTS Applications share a namespace, and ask for different access")
                     .at(first.at())
                     .at(application.at())
                     .help("give each its `metadata.namespace`, or name one release at a time"),
@@ -118,7 +122,7 @@ fn expand(context: &Context, out: &mut Expansion) {
             }
         }
         if is_cluster_wide {
-            out.say(cluster_wide_warning(*application));
+            out.diagnostics.push(cluster_wide_warning(*application));
         }
         out.installs.push(Install::of(
             application.document,
@@ -134,11 +138,15 @@ fn expand(context: &Context, out: &mut Expansion) {
 fn generation(settings: &Settings) -> Result<&'static Generation, Diagnostic> {
     let is_at_least = |since| settings.kots_version.is_none_or(|release| release >= since);
     if settings.kots_minimal_rbac && !is_at_least(MINIMAL_SWITCH_SINCE) {
-        return Err(Diagnostic::error(format!("KOTS has --use-minimal-rbac only from {MINIMAL_SWITCH_SINCE}"))
-            .help("remove --kots-minimal-rbac, or correct --kots-version"));
+        return Err(Diagnostic::error(
+            Code::Kots,
+            message!("KOTS has --use-minimal-rbac only from {}", words(MINIMAL_SWITCH_SINCE)),
+        )
+        .help("remove --kots-minimal-rbac, or correct --kots-version"));
     }
     GENERATIONS.iter().find(|generation| is_at_least(generation.since)).ok_or_else(|| {
-        Diagnostic::error("rolecast does not know the RBAC of KOTS before 1.25.0").help("correct --kots-version")
+        Diagnostic::error(Code::Kots, "rolecast does not know the RBAC of KOTS before 1.25.0")
+            .help("correct --kots-version")
     })
 }
 
@@ -162,9 +170,10 @@ fn targets<'a>(
             template if template.contains("{{") => "KOTS creates RBAC before it renders templates; write the name out",
             _ => "correct it",
         };
-        return Err(Diagnostic::error(format!(
-            "`additionalNamespaces` holds {invalid:?}, which is not a valid namespace"
-        ))
+        return Err(Diagnostic::error(
+            Code::Kots,
+            message!("`additionalNamespaces` holds {}, which is not a valid namespace", invalid),
+        )
         .at(application.at())
         .help(help));
     }
@@ -181,12 +190,16 @@ fn cluster_wide_warning(application: Manifest<Application>) -> Diagnostic {
         }
         _ => ("", "`requireMinimalRBACPrivileges: true` confines it to its namespaces"),
     };
-    Diagnostic::warning(format!("{cause}KOTS gets every permission, cluster-wide")).at(application.at()).help(help)
+    Diagnostic::warning(Code::Kots, message!("{}KOTS gets every permission, cluster-wide", words(cause)))
+        .at(application.at())
+        .help(help)
 }
 
 fn warn_of_mistakes(application: Manifest<Application>, settings: &Settings, out: &mut Expansion) {
     let spec = &application.spec;
-    let mut warn = |message: String, help: &str| out.say(Diagnostic::warning(message).at(application.at()).help(help));
+    let mut warn = |message: Message, help: &'static str| {
+        out.diagnostics.push(Diagnostic::warning(Code::Kots, message).at(application.at()).help(help))
+    };
     if !application
         .document
         .read::<Application>(KeyCase::Folded)
@@ -207,7 +220,7 @@ fn warn_of_mistakes(application: Manifest<Application>, settings: &Settings, out
     let is_too_old = spec.min_kots_version.parse().is_ok_and(|oldest: Release| release < oldest);
     if is_too_old || spec.target_kots_version.parse().is_ok_and(|newest: Release| release > newest) {
         warn(
-            format!("KOTS {release} is outside this Application's `minKotsVersion` and `targetKotsVersion`"),
+            message!("KOTS {} is outside this Application's `minKotsVersion` and `targetKotsVersion`", words(release)),
             "check --kots-version",
         );
     }

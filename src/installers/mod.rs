@@ -9,7 +9,7 @@ pub mod plain;
 use serde::Serialize;
 
 use crate::catalog::Selection;
-use crate::diagnostic::{Diagnostic, Diagnostics, Location};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Location, message};
 use crate::input::{Document, Documents, Kind};
 use crate::parallel;
 use crate::rbac::Object;
@@ -86,13 +86,9 @@ impl Expansion {
         for part in parts {
             collectors.push(part.objects);
             self.installs.extend(part.installs);
-            self.diagnostics.append(part.diagnostics);
+            self.diagnostics.extend(part.diagnostics);
         }
         self.objects.absorb(collectors);
-    }
-
-    fn say(&mut self, diagnostic: Diagnostic) {
-        self.diagnostics.push(diagnostic);
     }
 }
 
@@ -128,12 +124,13 @@ impl Context<'_> {
             .filter(|install| is_counterpart(install))
             .find_map(|install| install.namespace.clone());
         let namespace = counterpart.unwrap_or_else(|| as_namespace(suggestion));
-        let refusal = Diagnostic::error(format!("nothing says which namespace {name:?} installs into"))
-            .at(at)
-            .help(format!("name it, for example with --install-namespace {namespace:?}"));
-        out.say(self.purpose.guess(
+        let refusal =
+            Diagnostic::error(Code::Namespace, message!("nothing says which namespace {} installs into", name))
+                .at(at)
+                .help(message!("name it, for example with --install-namespace {}", namespace));
+        out.diagnostics.push(self.purpose.guess(
             refusal,
-            format!("{name:?} installs into the namespace {namespace:?} (set it with --install-namespace)"),
+            message!("{} installs into the namespace {} (set it with --install-namespace)", name, namespace),
         ));
         namespace
     }

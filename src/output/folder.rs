@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha224};
 
 use super::stream;
-use crate::diagnostic::{Diagnostic, Diagnostics, Failed, Location};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Location, message, words};
 use crate::input::{self, Files, Generated, kustomization};
 use crate::parallel;
 use crate::rbac::{Identity, Kind, Object};
@@ -61,13 +61,13 @@ pub fn drift(
     header: Generated,
     diagnostics: &mut Diagnostics,
 ) -> Result<Vec<Change>, Failed> {
-    let mut wanted = diagnostics.need(contents(objects, header))?;
+    let mut wanted = diagnostics.require(contents(objects, header))?;
     for object in objects.iter().filter(|object| object.id.name.contains('_')) {
-        let cause = format!("Flux cannot track {}, because its name has an underscore", object.id);
-        diagnostics.push(Diagnostic::warning(cause).at(&object.origin.at));
+        let cause = message!("Flux cannot track {}, because its name has an underscore", object.id);
+        diagnostics.push(Diagnostic::warning(Code::OutputFolder, cause).at(&object.origin.at));
     }
     let files = Files::default();
-    let paths = if folder.exists() { diagnostics.need(files.list(folder))? } else { Vec::new() };
+    let paths = if folder.exists() { diagnostics.require(files.list(folder))? } else { Vec::new() };
     let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let texts = parallel::map(&paths, |path| {
         let is_candidate =
@@ -75,7 +75,7 @@ pub fn drift(
         // Git may have checked the folder out with CRLF.
         is_candidate.then(|| files.read(path).map(|bytes| yaml::decode_text(&bytes).replace("\r\n", "\n"))).transpose()
     });
-    let texts: Vec<Option<String>> = diagnostics.need(texts.into_iter().collect())?;
+    let texts: Vec<Option<String>> = diagnostics.require(texts.into_iter().collect())?;
     let index = paths
         .iter()
         .zip(&texts)
@@ -101,15 +101,18 @@ pub fn drift(
             changes.extend((old != new).then_some(Change { name, old, new }));
         } else if new.is_some() || kustomization::is_file_name(path) {
             diagnostics.push(
-                Diagnostic::error("this is in the way, and is not rolecast's")
+                Diagnostic::error(Code::OutputFolder, "this is in the way, and is not rolecast's")
                     .at(&at)
                     .help("move it, or give --out a folder of its own"),
             );
         } else if input::has_manifest_extension(path) {
             diagnostics.push(
-                Diagnostic::warning("this is not rolecast's, so the folder's kustomization.yaml does not deploy it")
-                    .at(&at)
-                    .help("move it out of the rendered folder"),
+                Diagnostic::warning(
+                    Code::OutputFolder,
+                    "this is not rolecast's, so the folder's kustomization.yaml does not deploy it",
+                )
+                .at(&at)
+                .help("move it out of the rendered folder"),
             );
         }
     }
@@ -124,7 +127,7 @@ fn contents(objects: &[Object], header: Generated) -> Result<BTreeMap<String, St
     let mut files: BTreeMap<String, String> =
         parallel::map(objects, |object| (file_name(&object.id), stream::file(object, header))).into_iter().collect();
     if files.len() < objects.len() {
-        return Err(Diagnostic::error("two objects would get the same file name")
+        return Err(Diagnostic::error(Code::OutputFolder, "two objects would get the same file name")
             .help("rename one, or render to standard output"));
     }
     let mut index = String::from(header.header());
@@ -156,19 +159,19 @@ pub fn update(
     diagnostics: &mut Diagnostics,
 ) -> Result<Vec<Change>, Failed> {
     let failure = |error: io::Error| {
-        Diagnostic::error(format!("cannot write the folder: {error}"))
+        Diagnostic::error(Code::CannotWrite, message!("cannot write the folder: {}", words(error)))
             .at(&Location::whole(folder.to_string_lossy()))
             .help("correct that, and run again")
     };
     let missing: Vec<&Path> =
         folder.ancestors().take_while(|path| !path.as_os_str().is_empty() && !path.exists()).collect();
-    let updated = diagnostics.need(lock(folder).map_err(failure)).and_then(|_lock| {
+    let updated = diagnostics.require(lock(folder).map_err(failure)).and_then(|_lock| {
         let changes = drift(folder, objects, header, diagnostics)?;
         let applied = remove_temporary_files(folder).and_then(|()| apply(folder, &changes));
         if applied.is_err() {
             remove_temporary_files(folder).ok();
         }
-        diagnostics.need(applied.map_err(failure)).map(|()| changes)
+        diagnostics.require(applied.map_err(failure)).map(|()| changes)
     });
     if updated.is_err() {
         missing.into_iter().try_for_each(fs::remove_dir).ok();

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::{Class, Kind, Object, selector};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic, message};
 use crate::limits;
 
 /// A role whose written rules are in force in another.
@@ -62,11 +62,13 @@ impl<'a> Aggregation<'a> {
                 let fewest = candidates.min_by_key(|candidates| candidates.len()).unwrap_or(&every_role);
                 tests += fewest.len();
                 if tests > limits::AGGREGATION_PAIRS {
-                    let cause = format!(
+                    let cause = message!(
                         "aggregation rules select among more than the limit of {} roles in all",
                         limits::AGGREGATION_PAIRS
                     );
-                    return Err(Diagnostic::error(cause).at(&role.origin.at).help("use narrower selectors"));
+                    return Err(Diagnostic::error(Code::Limit, cause)
+                        .at(&role.origin.at)
+                        .help("use narrower selectors"));
                 }
                 sources.extend(
                     fewest.iter().filter(|&&other| {

@@ -11,7 +11,7 @@ use super::access::{Request, Target};
 use super::aggregation::{Aggregation, Supplier};
 use super::index::{RuleIndex, SubresourceWildcards};
 use super::{Body, Class, Identity, Kind, Object, Rule, defaults};
-use crate::diagnostic::{Diagnostic, Location};
+use crate::diagnostic::{Code, Diagnostic, Location, message};
 use crate::limits;
 use crate::yaml::Located;
 
@@ -234,8 +234,8 @@ impl<'a> Authorizer<'a> {
             });
             grants += sets[set].rules.len();
             if grants > limits::GRANTS {
-                let cause = format!("the subjects hold more than the limit of {} rules in all", limits::GRANTS);
-                return Err(Diagnostic::error(cause).help("report on a part of the input at a time"));
+                let cause = message!("the subjects hold more than the limit of {} rules in all", limits::GRANTS);
+                return Err(Diagnostic::error(Code::Limit, cause).help("report on a part of the input at a time"));
             }
             holdings.push((place, Bound { bindings, set }));
         }

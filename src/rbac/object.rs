@@ -1,7 +1,6 @@
 //! The five kinds of RBAC object, each with the reason that it exists.
 
 use std::cmp::Ordering;
-use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -11,7 +10,7 @@ use k8s_openapi::api::rbac::v1::{AggregationRule, RoleRef, Subject};
 use serde::Deserialize;
 
 use super::{Labels, Rule};
-use crate::diagnostic::Location;
+use crate::diagnostic::{Location, Message, ToMessage, message, words};
 use crate::yaml::Located;
 
 pub const API_GROUP: &str = "rbac.authorization.k8s.io";
@@ -106,10 +105,9 @@ impl Identity {
     }
 }
 
-/// As a diagnostic names it, with the input's text in quotes.
-impl fmt::Display for Identity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {:?}", self.kind.name(), self.path())
+impl ToMessage for Identity {
+    fn to_message(&self) -> Message {
+        message!("{} {}", words(self.kind.name()), self.path())
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use super::{AccountFields, Body, Object, validate};
-use crate::diagnostic::{Diagnostic, Diagnostics, Location};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Location, message, words};
 use crate::{limits, parallel};
 
 /// Objects as installers produce them: in any order, with repeats, within the output limit.
@@ -61,9 +61,12 @@ impl Collector {
     pub fn into_objects(self) -> Result<Vec<Object>, Diagnostic> {
         let Some(cause) = self.total.overflowed_at.get() else { return Ok(self.objects) };
         let (objects, mebibytes) = (limits::OUTPUT_OBJECTS, limits::OUTPUT_BYTES / limits::MIB);
-        Err(Diagnostic::error(format!("the RBAC would pass the limit of {objects} objects or {mebibytes} MiB"))
-            .at(cause)
-            .help("split the input, or target fewer namespaces"))
+        Err(Diagnostic::error(
+            Code::Limit,
+            message!("the RBAC would pass the limit of {} objects or {} MiB", objects, mebibytes),
+        )
+        .at(cause)
+        .help("split the input, or target fewer namespaces"))
     }
 }
 
@@ -117,7 +120,7 @@ fn clash(first: &Object, second: &Object) -> Diagnostic {
         (Body::Role { .. }, _) => "rules",
         (Body::Account(_), _) => "settings",
     };
-    Diagnostic::fault(format!("{} is made twice, with different {difference}", first.id))
+    Diagnostic::fault(Code::Duplicate, message!("{} is made twice, with different {}", first.id, words(difference)))
         .at(&first.origin.at)
         .at(&second.origin.at)
         .help("a cluster holds only one of them, so the other's access would be wrong; rename or remove one")

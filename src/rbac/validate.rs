@@ -3,7 +3,8 @@
 use k8s_openapi::api::rbac::v1::Subject;
 
 use super::{API_GROUP, Body, Kind, Labels, Object, Rule, defaults, selector};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic, message};
+use crate::diagnostic::{Message, words};
 
 const ANNOTATION_BYTES: usize = 262_144;
 
@@ -47,8 +48,9 @@ pub fn faults(object: &Object) -> Vec<Diagnostic> {
     let at = &object.origin.at;
     let mut faults = Vec::new();
     // The messages leave the object's name out where one cause would spoil many objects.
-    let mut refuse = |line: u32, problem: String| {
-        let fault = Diagnostic::fault(format!("the API server would refuse {problem}")).at(&at.on(line));
+    let mut refuse = |line: u32, problem: Message| {
+        let fault =
+            Diagnostic::fault(Code::InvalidRbac, message!("the API server would refuse {}", problem)).at(&at.on(line));
         faults.push(fault.help("correct it; an install on a cluster fails for the same reason"));
     };
     identity_problems(object).for_each(|problem| refuse(0, problem));
@@ -61,24 +63,27 @@ pub fn faults(object: &Object) -> Vec<Diagnostic> {
     if let Some(aggregation) = object.aggregation() {
         let selectors = aggregation.cluster_role_selectors.as_deref().unwrap_or_default();
         if selectors.is_empty() || !selectors.iter().all(selector::is_valid) {
-            refuse(0, format!("{}, whose aggregationRule needs one or more valid selectors", object.id));
+            refuse(0, message!("{}, whose aggregationRule needs one or more valid selectors", object.id));
         }
     }
     if let Body::Binding { role, subjects } = &object.body {
         if role.api_group != API_GROUP || !is_role_name(&role.name) || object.bound_role().is_none() {
-            refuse(0, format!("{}, which cannot refer to {:?} {:?}", object.id, role.kind, role.name));
+            refuse(0, message!("{}, which cannot refer to {} {}", object.id, role.kind, role.name));
         }
         for subject in subjects {
             if let Some(problem) = subject_problem(subject, object.id.kind) {
-                refuse(0, format!("the subject {:?}: {problem}", subject.name));
+                refuse(0, message!("the subject {}: {}", subject.name, words(problem)));
             }
         }
     }
     if defaults::has_identity(&object.id) {
         faults.push(
-            Diagnostic::fault(format!("{} would overwrite the built-in one of that name", object.id))
-                .at(at)
-                .help("use another name: Kubernetes relies on this object, and pruning would delete it"),
+            Diagnostic::fault(
+                Code::InvalidRbac,
+                message!("{} would overwrite the built-in one of that name", object.id),
+            )
+            .at(at)
+            .help("use another name: Kubernetes relies on this object, and pruning would delete it"),
         );
     }
     let mut with_variable = None;
@@ -87,35 +92,39 @@ pub fn faults(object: &Object) -> Vec<Diagnostic> {
     });
     if let Some(text) = with_variable {
         faults.push(
-            Diagnostic::fault(format!("{text:?} holds a variable, and substituting it would change the grant"))
-                .at(at)
-                .help("substitute the variables before rolecast runs, for example with `flux envsubst`"),
+            Diagnostic::fault(
+                Code::InvalidRbac,
+                message!("{} holds a variable, and substituting it would change the grant", text),
+            )
+            .at(at)
+            .help("substitute the variables before rolecast runs, for example with `flux envsubst`"),
         );
     }
     faults
 }
 
-fn identity_problems(object: &Object) -> impl Iterator<Item = String> {
+fn identity_problems(object: &Object) -> impl Iterator<Item = Message> {
     let id = &object.id;
     let name = match id.kind {
         Kind::ServiceAccount => (!is_dns_subdomain(&id.name)).then_some("must be a lower-case DNS subdomain"),
         _ => (!is_role_name(&id.name)).then_some("must not be empty, `.` or `..`, nor hold `/` or `%`"),
     };
     let namespace = object.scope().filter(|namespace| !is_dns_label(namespace)).map(|namespace| {
-        format!("the namespace {namespace:?}: it takes 1 to 63 lower-case letters, digits and inner dashes")
+        message!("the namespace {}: it takes 1 to 63 lower-case letters, digits and inner dashes", namespace)
     });
-    name.map(|rule| format!("{id}, whose name {rule}")).into_iter().chain(namespace)
+    name.map(|rule| message!("{}, whose name {}", id, words(rule))).into_iter().chain(namespace)
 }
 
-fn metadata_problems<'a>(labels: &'a Labels, annotations: &'a Labels) -> impl Iterator<Item = String> + 'a {
+fn metadata_problems<'a>(labels: &'a Labels, annotations: &'a Labels) -> impl Iterator<Item = Message> + 'a {
     let label_keys = labels.keys().filter(|key| !is_label_key(key));
     let annotation_keys = annotations.keys().filter(|key| !is_label_key(&key.to_lowercase()));
-    let keys = label_keys.chain(annotation_keys).map(|key| format!("the label or annotation key {key:?}"));
+    let keys = label_keys.chain(annotation_keys).map(|key| message!("the label or annotation key {}", key));
     let values = labels.iter().filter(|(_, value)| !is_label_value(value)).map(|(key, value)| {
-        format!("the label {key:?} set to {value:?}: it takes up to 63 letters, digits and inner `.`, `_` or `-`")
+        message!("the label {} set to {}: it takes up to 63 letters, digits and inner `.`, `_` or `-`", key, value)
     });
     let size: usize = annotations.iter().map(|(key, value)| key.len() + value.len()).sum();
-    keys.chain(values).chain((size > ANNOTATION_BYTES).then(|| format!("annotations of over {ANNOTATION_BYTES} bytes")))
+    keys.chain(values)
+        .chain((size > ANNOTATION_BYTES).then(|| message!("annotations of over {} bytes", ANNOTATION_BYTES)))
 }
 
 fn rule_problem(rule: &Rule, kind: Kind) -> Option<&'static str> {

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use foldhash::HashSet;
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic, message};
 use crate::limits;
 use crate::manifests::olm::V0_GROUP;
 use crate::rbac::Class;
@@ -70,8 +70,11 @@ fn beyond<'a>(policy: &Authorizer<'a>, old: Option<&Authorizer<'a>>) -> Result<V
             }
             permissions.extend(pieces.iter().flat_map(by_resource).map(|access| Permission { grant, access }));
             if permissions.len() > limits::PERMISSIONS {
-                let cause = format!("the report would list more than the limit of {} permissions", limits::PERMISSIONS);
-                return Err(Diagnostic::error(cause).at(&grant.at()).help("report on a part of the input at a time"));
+                let cause =
+                    message!("the report would list more than the limit of {} permissions", limits::PERMISSIONS);
+                return Err(Diagnostic::error(Code::Limit, cause)
+                    .at(&grant.at())
+                    .help("report on a part of the input at a time"));
             }
         }
     }
@@ -107,7 +110,10 @@ fn by_resource<'a>(access: &Access<'a>) -> Vec<Access<'a>> {
 }
 
 fn too_intricate(grant: &Grant) -> Diagnostic {
-    Diagnostic::error("this rule overlaps with others in more ways than the limit for comparing rules allows")
-        .at(&grant.at())
-        .help("split the rule, or leave its file out with --exclude")
+    Diagnostic::error(
+        Code::Limit,
+        "this rule overlaps with others in more ways than the limit for comparing rules allows",
+    )
+    .at(&grant.at())
+    .help("split the rule, or leave its file out with --exclude")
 }

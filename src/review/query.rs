@@ -2,14 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic, message, values};
 use crate::rbac::access::{Request, Target};
 use crate::rbac::authorizer::{
     ANONYMOUS, AUTHENTICATED, Authorizer, Grant, Holder, HolderKind, MASTERS, UNAUTHENTICATED,
 };
 use crate::rbac::resources::{self, SUBRESOURCES};
 use crate::rbac::{Object, defaults};
-use crate::text::quoted;
 
 #[derive(Debug, PartialEq)]
 pub enum What {
@@ -41,7 +40,7 @@ impl What {
         if text.starts_with('/') {
             return match subresource {
                 None => Ok(Self::Url(text.into())),
-                Some(_) => Err(Diagnostic::error("a URL has no subresource").help("remove --subresource")),
+                Some(_) => Err(Diagnostic::error(Code::Usage, "a URL has no subresource").help("remove --subresource")),
             };
         }
         let (kind, after) = text.split_once('/').unwrap_or((text, ""));
@@ -76,13 +75,15 @@ fn look_up(kind: &str, objects: &[Object]) -> Result<(String, String), Diagnosti
         mentioning.flat_map(|rule| &rule.api_groups).filter(|group| *group != "*").collect();
     match groups.first() {
         Some(group) if groups.len() == 1 => Ok((group.to_string(), word.into())),
-        Some(_) => {
-            Err(Diagnostic::error(format!("the resource {word:?} is in several API groups: {}", quoted(groups)))
-                .help("write it as resource.group"))
-        }
-        None => Err(Diagnostic::error(format!(
-            "{word:?} is not one of Kubernetes' resources, and the input names no API group for it"
-        ))
+        Some(_) => Err(Diagnostic::error(
+            Code::Usage,
+            message!("the resource {} is in several API groups: {}", word, values(groups)),
+        )
+        .help("write it as resource.group")),
+        None => Err(Diagnostic::error(
+            Code::Usage,
+            message!("{} is not one of Kubernetes' resources, and the input names no API group for it", word),
+        )
         .help("check its plural spelling, or write it as resource.group")),
     }
 }
@@ -127,8 +128,9 @@ impl Question {
             objects.iter().chain(defaults::objects()).flat_map(Object::rules).flat_map(|rule| &rule.api_groups);
         let (cause, help) = if self.namespace.is_some() && self.is_cluster_scoped() {
             (
-                format!(
-                    "{resource:?} is cluster-scoped, so a real request has no namespace and no RoleBinding can allow it"
+                message!(
+                    "{} is cluster-scoped, so a real request has no namespace and no RoleBinding can allow it",
+                    resource
                 ),
                 "ask without --namespace",
             )
@@ -138,15 +140,15 @@ impl Question {
             && self.namespace.as_ref() != Some(name)
         {
             (
-                format!("a real request for the Namespace {name:?} counts as being in that namespace"),
+                message!("a real request for the Namespace {} counts as being in that namespace", name),
                 "give it as --namespace too",
             )
         } else if resources::all().iter().all(|known| known.group != group) && mentioned.all(|other| other != group) {
-            (format!("the API group {group:?} is neither Kubernetes' own nor in the input"), "check its spelling")
+            (message!("the API group {} is neither Kubernetes' own nor in the input", group), "check its spelling")
         } else {
             return None;
         };
-        Some(Diagnostic::warning(cause).help(help))
+        Some(Diagnostic::warning(Code::Usage, cause).help(help))
     }
 
     /// Answers as the API server would for `kubectl --as user --as-group group...`.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::Settings;
-use crate::diagnostic::{Diagnostic, Diagnostics, Failed, Location};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Location, message};
 use crate::yaml::{self, KeyCase, Node, Value};
 
 pub const FILE_NAME: &str = "rolecast.yaml";
@@ -27,10 +27,10 @@ pub fn from_file(path: &Path, bytes: &[u8], diagnostics: &mut Diagnostics) -> Re
     let at = Location::whole(path.to_string_lossy());
     let text = yaml::decode_text(bytes);
     let parsed: Result<Vec<Node>, _> = yaml::split(&text).iter().map(|chunk| chunk.parse()).collect();
-    let mut documents = diagnostics.need(parsed.map_err(|error| error.at(&at)))?;
+    let mut documents = diagnostics.require(parsed.map_err(|error| error.at(&at)))?;
     documents.retain(|document| !matches!(document.value, Value::Null));
     let [document] = &documents[..] else {
-        let error = Diagnostic::error("a config file holds exactly one document").at(&at);
+        let error = Diagnostic::error(Code::Config, "a config file holds exactly one document").at(&at);
         return Err(diagnostics.fail(error.help("start it with `apiVersion: rolecast.dev/v1` and `kind: Rolecast`")));
     };
     let mut settings = from_document(document, &at, diagnostics)?;
@@ -54,14 +54,16 @@ pub fn from_file(path: &Path, bytes: &[u8], diagnostics: &mut Diagnostics) -> Re
 pub fn from_document(document: &Node, at: &Location, diagnostics: &mut Diagnostics) -> Result<Settings, Failed> {
     let at = at.on(document.line);
     let decoded = yaml::decode::<Config>(document, KeyCase::Exact);
-    let config = diagnostics.need(decoded.value.map_err(|error| error.at(&at)))?;
+    let config = diagnostics.require(decoded.value.map_err(|error| error.at(&at)))?;
     if (config.api_version.as_str(), config.kind.as_str()) != ("rolecast.dev/v1", "Rolecast") {
-        let error = Diagnostic::error("this is not a config that this release of rolecast reads").at(&at);
+        let error = Diagnostic::error(Code::Config, "this is not a config that this release of rolecast reads").at(&at);
         return Err(diagnostics.fail(error.help("it needs `apiVersion: rolecast.dev/v1` and `kind: Rolecast`")));
     }
     for unknown in &decoded.unknown_keys {
         diagnostics.push(
-            Diagnostic::error(format!("unknown key {:?}", unknown.key)).at(&at.on(unknown.line)).help(unknown.advice()),
+            Diagnostic::error(Code::Config, message!("unknown key {}", unknown.key))
+                .at(&at.on(unknown.line))
+                .help(unknown.advice()),
         );
     }
     if config
@@ -71,7 +73,7 @@ pub fn from_document(document: &Node, at: &Location, diagnostics: &mut Diagnosti
         .any(|entry| [&entry.id, &entry.subject, &entry.reason].iter().any(|text| text.trim().is_empty()))
     {
         diagnostics.push(
-            Diagnostic::error("each entry of `accept` needs an `id`, a `subject` and a `reason`")
+            Diagnostic::error(Code::Config, "each entry of `accept` needs an `id`, a `subject` and a `reason`")
                 .at(&at)
                 .help("copy the id and the subject from the finding, and say why it may stay"),
         );

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub use file::{FILE_NAME, from_document, from_file};
 pub use values::{CatalogPath, Choice, Release};
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic, message, words};
 use crate::rbac::validate::is_dns_label;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize, Serialize)]
@@ -168,8 +168,9 @@ impl Settings {
     pub fn overridden_by(self, overrides: Overrides) -> Result<Self, Diagnostic> {
         let mut values = self.by_key();
         values.extend(overrides);
-        let merged: Self = serde_json::from_value(values.into())
-            .map_err(|error| Diagnostic::error(format!("a setting has an invalid value: {error}")))?;
+        let merged: Self = serde_json::from_value(values.into()).map_err(|error| {
+            Diagnostic::error(Code::Config, message!("a setting has an invalid value: {}", words(error)))
+        })?;
         merged.check()?;
         Ok(Self { inputs: self.inputs, out: self.out, destination_namespace: self.destination_namespace, ..merged })
     }
@@ -185,21 +186,29 @@ impl Settings {
         let targets = self.target_namespaces.iter().filter(|_| self.target_namespaces != ["*"]);
         let others = [&self.install_namespace, &self.che_operator_namespace, &self.che_devworkspace_namespace];
         if let Some(invalid) = others.into_iter().flatten().chain(targets).find(|name| !is_dns_label(name)) {
-            return Err(Diagnostic::error(format!("{invalid:?} is not a valid namespace"))
+            return Err(Diagnostic::error(Code::Config, message!("{} is not a valid namespace", invalid))
                 .help("use 1 to 63 lower-case letters, digits and inner dashes; as a target, '*' must stand alone"));
         }
         if self.olm_version.is_some_and(|release| release.0 != 0)
             || self.olm_v1_version.is_some_and(|release| release.0 != 1)
         {
-            return Err(Diagnostic::error("--olm-version takes a release 0.x, and --olm-v1-version a release 1.x")
-                .help("give OLM's own release, not OpenShift's: --olm-version 0.26 for 4.14, --olm-v1-version 1.1 for 4.18"));
+            return Err(Diagnostic::error(
+                Code::Config,
+                "--olm-version takes a release 0.x, and --olm-v1-version a release 1.x",
+            )
+            .help(
+                "give OLM's own release, not OpenShift's: --olm-version 0.26 for 4.14, --olm-v1-version 1.1 for 4.18",
+            ));
         }
         for choices in [&self.pin, &self.upgrade_from] {
             if let Some(choice) =
                 choices.iter().find(|choice| Choice::of(choices, &choice.package) != Some(&choice.csv))
             {
-                return Err(Diagnostic::error(format!("two bundles are named for the package {:?}", choice.package))
-                    .help("keep one"));
+                return Err(Diagnostic::error(
+                    Code::Config,
+                    message!("two bundles are named for the package {}", choice.package),
+                )
+                .help("keep one"));
             }
         }
         Ok(())
@@ -233,10 +242,10 @@ pub enum Purpose {
 
 impl Purpose {
     /// `render` refuses to guess. A report goes on, and says what it `assumed`.
-    pub fn guess(self, refusal: Diagnostic, assumed: String) -> Diagnostic {
+    pub fn guess(self, refusal: Diagnostic, assumed: crate::diagnostic::Message) -> Diagnostic {
         match self {
             Purpose::Render => refusal,
-            Purpose::Report => Diagnostic { places: refusal.places, ..Diagnostic::assumption(assumed) },
+            Purpose::Report => Diagnostic { places: refusal.places, ..Diagnostic::assumption(refusal.code, assumed) },
         }
     }
 }

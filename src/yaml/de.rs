@@ -10,6 +10,8 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visit
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, Error, Node, Value};
+use crate::diagnostic::Message;
+use crate::diagnostic::{message, words};
 
 /// How keys are matched to fields.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,13 +31,17 @@ pub struct UnknownKey {
 }
 
 impl UnknownKey {
-    /// The field that was probably meant, or else all of them.
-    pub fn advice(&self) -> String {
+    pub fn probably_meant(&self) -> Option<&'static str> {
         let key = self.key.to_lowercase().replace(['-', '_'], "");
         let likeness = |field: &str| strsim::normalized_damerau_levenshtein(&key, &field.to_lowercase());
-        match self.fields.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-            Some(field) if likeness(field) >= 0.7 => format!("did you mean `{field}`?"),
-            _ => format!("the keys here are {}", self.fields.join(", ")),
+        let nearest = self.fields.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        nearest.filter(|field| likeness(field) >= 0.7)
+    }
+
+    pub fn advice(&self) -> Message {
+        match self.probably_meant() {
+            Some(field) => message!("did you mean `{}`?", words(field)),
+            None => message!("the keys here are {}", words(self.fields.join(", "))),
         }
     }
 }
@@ -125,7 +131,7 @@ impl<'a> Reader<'a> {
             ("a list", _) => "write it as a list, such as [value]",
             _ => "correct the value",
         };
-        Err(Error::new(self.node.line, format!("expected {expected}, found {found}"), help))
+        Err(Error::invalid(self.node.line, message!("expected {}, found {}", words(expected), words(found)), help))
     }
 
     fn entries(self) -> Result<&'a [Entry<'a>], Error> {
@@ -176,7 +182,11 @@ fn winning_spelling<'a>(a: &'a Entry<'a>, b: &'a Entry<'a>, field: &str) -> Resu
     if both.into_iter().all(is_word_list) || both.iter().all(|node| node.as_str().is_some()) {
         return Ok(if a.key > b.key { a } else { b });
     }
-    Err(Error::new(b.line, format!("`{field}` is given twice, in different letter case"), "keep one of them"))
+    Err(Error::invalid(
+        b.line,
+        message!("`{}` is given twice, in different letter case", words(field)),
+        "keep one of them",
+    ))
 }
 
 fn on_line(mut error: Error, line: u32) -> Error {
@@ -326,11 +336,11 @@ impl<'de, 'a, I: Iterator<Item = Field<'a>>> de::MapAccess<'de> for Fields<'a, I
 /// serde's own wording would quote the offending value.
 impl de::Error for Error {
     fn custom<T: Display>(message: T) -> Self {
-        Self { line: 0, message: message.to_string(), help: None, fields: Vec::new() }
+        Self { help: None, ..Self::invalid(0, words(message), "") }
     }
 
     fn invalid_type(_: de::Unexpected, expected: &dyn de::Expected) -> Self {
-        Self::new(0, format!("expected {expected}"), "correct the value")
+        Self::invalid(0, message!("expected {}", words(expected)), "correct the value")
     }
 
     fn invalid_value(found: de::Unexpected, expected: &dyn de::Expected) -> Self {
@@ -338,6 +348,6 @@ impl de::Error for Error {
     }
 
     fn unknown_variant(_: &str, expected: &'static [&'static str]) -> Self {
-        Self::new(0, format!("expected one of {}", expected.join(", ")), "correct the value")
+        Self::invalid(0, message!("expected one of {}", words(expected.join(", "))), "correct the value")
     }
 }

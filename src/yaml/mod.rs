@@ -18,38 +18,51 @@ pub use node::{Entry, Node, Value};
 pub use stream::{Chunk, Format, decode_text, split};
 pub use write::{write_document, write_flow};
 
-use crate::diagnostic::{Diagnostic, Location};
+use crate::diagnostic::{Code, Diagnostic, Location, Message, message, words};
 
 /// Why a document was refused. The message never quotes a value, which might be a secret.
 #[derive(Clone, Debug)]
 pub struct Error {
     pub line: u32,
-    pub message: String,
-    pub help: Option<&'static str>,
+    code: Code,
+    message: Message,
+    help: Option<&'static str>,
     /// The fields that lead to the value, innermost first.
     fields: Vec<&'static str>,
 }
 
 impl Error {
-    fn new(line: u32, message: impl Into<String>, help: &'static str) -> Self {
-        Self { line, message: message.into(), help: Some(help), fields: Vec::new() }
+    fn new(line: u32, message: impl Into<Message>, help: &'static str) -> Self {
+        Self { line, code: Code::Syntax, message: message.into(), help: Some(help), fields: Vec::new() }
+    }
+
+    fn invalid(line: u32, message: Message, help: &'static str) -> Self {
+        Self { code: Code::InvalidObject, ..Self::new(line, message, help) }
+    }
+
+    fn limit(line: u32, message: Message, help: &'static str) -> Self {
+        Self { code: Code::Limit, ..Self::new(line, message, help) }
     }
 
     /// This error as found in the source of `place`.
     pub fn at(&self, place: &Location) -> Diagnostic {
-        let mut diagnostic = Diagnostic::error(self.to_string()).at(&place.on(self.line));
-        diagnostic.help = self.help.map(String::from);
+        let mut diagnostic = Diagnostic::error(self.code, self.full_message()).at(&place.on(self.line));
+        diagnostic.help = self.help.map(Message::from);
         diagnostic
+    }
+
+    fn full_message(&self) -> Message {
+        if self.fields.is_empty() {
+            return self.message.clone();
+        }
+        let path: Vec<&str> = self.fields.iter().rev().copied().collect();
+        message!("`{}`: {}", words(path.join(".")), self.message)
     }
 }
 
 impl std::fmt::Display for Error {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        if !self.fields.is_empty() {
-            let path: Vec<&str> = self.fields.iter().rev().copied().collect();
-            write!(f, "`{}`: ", path.join("."))?;
-        }
-        f.write_str(&self.message)
+        self.full_message().fmt(f)
     }
 }
 

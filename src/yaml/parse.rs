@@ -8,6 +8,7 @@ use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Sp
 
 use super::dialect::{self, Difference};
 use super::{Chunk, Entry, Error, Format, Node, Value, scalar};
+use crate::diagnostic::{message, words};
 use crate::limits;
 
 /// What a node weighs towards the alias limit, apart from its text.
@@ -126,8 +127,8 @@ impl<'a> Builder<'a> {
         self.weight += NODE_WEIGHT;
         self.nodes += 1;
         if self.nodes > self.most_nodes {
-            let cause = format!("the document has more than {} keys and values", self.most_nodes);
-            return Err(Error::new(line, cause, "split it into several documents"));
+            let cause = message!("the document has more than {} keys and values", self.most_nodes);
+            return Err(Error::limit(line, cause, "split it into several documents"));
         }
         if depth > limits::NESTING {
             return Err(too_deep(line));
@@ -231,12 +232,12 @@ impl<'a> Builder<'a> {
             return Err(too_deep(line));
         }
         if self.aliased > limits::ALIAS_BYTES.min(self.chunk.text.len().saturating_mul(limits::ALIAS_FACTOR)) {
-            let cause = format!(
+            let cause = message!(
                 "aliases expand past the limit of {} times the document's size, or {} MiB",
                 limits::ALIAS_FACTOR,
                 limits::ALIAS_BYTES / limits::MIB
             );
-            return Err(Error::new(line, cause, "use fewer aliases"));
+            return Err(Error::limit(line, cause, "use fewer aliases"));
         }
         Ok(anchored.node.value.clone())
     }
@@ -268,12 +269,16 @@ impl<'a> Builder<'a> {
             _ if cause.contains("escape") => "remove the backslash, or double it",
             _ => "correct the syntax; a value that starts with a symbol such as `*` needs quotes",
         };
-        Error::new(line, format!("invalid YAML: {cause}"), help)
+        Error::new(line, message!("invalid YAML: {}", words(cause)), help)
     }
 }
 
 fn too_deep(line: u32) -> Error {
-    Error::new(line, format!("nesting is deeper than the limit of {} levels", limits::NESTING), "flatten the document")
+    Error::limit(
+        line,
+        message!("nesting is deeper than the limit of {} levels", limits::NESTING),
+        "flatten the document",
+    )
 }
 
 fn is_merge_key(event: &Event) -> bool {

@@ -24,17 +24,17 @@ fn build() -> Location {
 
 /// The new ResourceList, or `None` if standard input is not one.
 pub fn function(files: &Files, diagnostics: &mut Diagnostics) -> Result<Option<String>, Failed> {
-    let bytes = diagnostics.need(input::read_stdin())?;
+    let bytes = diagnostics.require(input::read_stdin())?;
     let text = yaml::decode_text(&bytes);
     let parsable = resource_list::with_plain_line_breaks(&text);
-    let Some(list) = diagnostics.need(ResourceList::find(&text, &parsable, &build()))? else { return Ok(None) };
+    let Some(list) = diagnostics.require(ResourceList::find(&text, &parsable, &build()))? else { return Ok(None) };
     let settings = match list.config() {
         Some(config) => settings::from_document(config, &Location::whole("<function config>"), diagnostics)?,
         None => Settings::default(),
     };
-    let items = diagnostics.need(list.read_items(&pipeline::reader(), &build()))?;
+    let items = diagnostics.require(list.read_items(&pipeline::reader(), &build()))?;
     let additions = additions(files, settings, items, list.has_resources(), diagnostics)?;
-    diagnostics.need(list.with(&additions)).map(Some)
+    diagnostics.require(list.with(&additions)).map(Some)
 }
 
 /// kustomize passes a legacy plugin its config file first. The variable alone could be inherited.
@@ -48,8 +48,8 @@ pub fn legacy_config(first_argument: &OsStr) -> Option<&Path> {
 pub fn legacy_plugin(files: &Files, config: &Path, diagnostics: &mut Diagnostics) -> Result<String, Failed> {
     // The file is a temporary copy, so its paths are taken from the kustomization's folder.
     let settings =
-        settings::from_file(Path::new("<plugin config>"), &diagnostics.need(files.read(config))?, diagnostics)?;
-    let bytes = diagnostics.need(input::read_stdin())?;
+        settings::from_file(Path::new("<plugin config>"), &diagnostics.require(files.read(config))?, diagnostics)?;
+    let bytes = diagnostics.require(input::read_stdin())?;
     let text = yaml::decode_text(&bytes);
     let items = File { is_named: true, ..pipeline::reader().text(&text, &build()) };
     let additions = additions(files, settings, items, !text.trim().is_empty(), diagnostics)?;
@@ -65,7 +65,7 @@ fn additions(
     diagnostics: &mut Diagnostics,
 ) -> Result<Vec<Object>, Failed> {
     settings.out = None;
-    diagnostics.need(wiring::check_placement(files, &settings, has_resources))?;
+    diagnostics.require(wiring::check_placement(files, &settings, has_resources))?;
     let present = items.documents.clone();
     wiring::check_renamed_csvs(&present, diagnostics);
     let mut loaded = Loaded::new(files, settings, diagnostics)?;

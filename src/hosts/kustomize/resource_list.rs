@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::diagnostic::{Diagnostic, Location};
+use crate::diagnostic::{Code, Diagnostic, Location};
 use crate::input::{File, Reader};
 use crate::limits;
 use crate::output::stream;
@@ -69,6 +69,7 @@ impl<'a> ResourceList<'a> {
                 && documents.iter().any(|document| document.drives_install)
             {
                 return Err(Diagnostic::error(
+                    Code::PluginWiring,
                     "this object holds a raw U+0085, U+2028 or U+2029, which parsers read in different ways",
                 )
                 .at(&at.on(item.line))
@@ -83,7 +84,7 @@ impl<'a> ResourceList<'a> {
     /// The original text, with `additions` after the last item.
     pub fn with(&self, additions: &[Object]) -> Result<String, Diagnostic> {
         let unusable = || {
-            Diagnostic::error("this ResourceList has no plain `items` list to add to")
+            Diagnostic::error(Code::PluginWiring, "this ResourceList has no plain `items` list to add to")
                 .help("write it out, without an alias")
         };
         let items =

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, message, words};
 use crate::input::kustomization::Kustomization;
 use crate::input::{Document, Files};
 use crate::manifests::csv::{Csv, name_stem};
@@ -20,7 +20,7 @@ const PLACE_IT: &str = "list rolecast under `transformers:` of the outermost kus
 
 /// The working directory is the folder of the kustomization that lists rolecast.
 pub fn check_placement(files: &Files, settings: &Settings, has_resources: bool) -> Result<(), Diagnostic> {
-    let refuse = |cause: &str| Err(Diagnostic::error(cause).help(PLACE_IT));
+    let refuse = |cause: &'static str| Err(Diagnostic::error(Code::PluginWiring, cause).help(PLACE_IT));
     if !has_resources && settings.inputs.is_empty() {
         return refuse("kustomize passed no resources: under `generators:`, rolecast cannot see the build");
     }
@@ -43,7 +43,7 @@ pub fn check_renamed_csvs(present: &[Arc<Document>], diagnostics: &mut Diagnosti
         {
             let cause =
                 "the overlay renames this CSV, which is not deployed; OLM hashes its real name into every role's";
-            diagnostics.push(Diagnostic::error(cause).at(&document.at).help(
+            diagnostics.push(Diagnostic::error(Code::PluginWiring, cause).at(&document.at).help(
                 "remove `namePrefix` and `nameSuffix`, or name the bundle in the config's `inputs` or `catalog`",
             ));
         }
@@ -71,10 +71,10 @@ pub fn not_yet_present(computed: Computed, present: &[Arc<Document>], diagnostic
                 diagnostics.push(stale(&own));
             }
             Some(own) if own.body != object.body && own.id.kind != Kind::ServiceAccount => diagnostics.push(
-                Diagnostic::warning(format!(
-                    "the build already has {}, which is kept, though the installer's differs",
-                    own.id
-                ))
+                Diagnostic::warning(
+                    Code::PluginWiring,
+                    message!("the build already has {}, which is kept, though the installer's differs", own.id),
+                )
                 .at(&own.origin.at),
             ),
             Some(_) => {}
@@ -98,12 +98,15 @@ pub fn not_yet_present(computed: Computed, present: &[Arc<Document>], diagnostic
             .map(|subject| (Kind::ServiceAccount, subject.name.as_str()));
         for (kind, name) in accounts.chain(role.iter().map(|Identity { kind, name, .. }| (*kind, name.as_str()))) {
             if let Some(at) = renamed.get(&(kind, name)) {
-                let cause = format!(
-                    "the overlay renames the {} {name:?}, and kustomize would point the installer's bindings at the new name",
-                    kind.name()
+                let cause = message!(
+                    "the overlay renames the {} {}, and kustomize would point the installer's bindings at the new name",
+                    words(kind.name()),
+                    name
                 );
                 diagnostics.push(
-                    Diagnostic::error(cause).at(at).help("do not rename it, or move it to another kustomization"),
+                    Diagnostic::error(Code::PluginWiring, cause)
+                        .at(at)
+                        .help("do not rename it, or move it to another kustomization"),
                 );
             }
         }
@@ -134,7 +137,10 @@ fn is_olm_output(object: &Object) -> bool {
 }
 
 fn stale(object: &Object) -> Diagnostic {
-    Diagnostic::error("the build holds OLM roles that were rendered before this overlay changed them or their operator")
-        .at(&object.origin.at)
-        .help(PLACE_IT)
+    Diagnostic::error(
+        Code::PluginWiring,
+        "the build holds OLM roles that were rendered before this overlay changed them or their operator",
+    )
+    .at(&object.origin.at)
+    .help(PLACE_IT)
 }

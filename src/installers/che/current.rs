@@ -2,7 +2,7 @@
 
 use super::manifest::DevEnvironments;
 use super::{Che, first_set, tables};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic, message, words};
 use crate::installers::{Expansion, Install};
 use crate::manifests::Namespace;
 use crate::rbac::{Kind, Labels, Object, Rule, labels, named_subject, service_account};
@@ -40,17 +40,19 @@ pub fn expand(che: &Che, out: &mut Expansion) {
     che.add_tls_job(tls_secret, out);
     for role in extra_roles.into_iter().filter(|role| !role.trim().is_empty()) {
         if role != role.trim() {
-            let cause = format!(
-                "the extra role {role:?} has spaces around it, so Che deletes its binding on every pass; it is left out"
+            let cause = message!(
+                "the extra role {} has spaces around it, so Che deletes its binding on every pass; it is left out",
+                role
             );
-            out.say(Diagnostic::warning(cause).at(at).help("remove the spaces"));
+            out.diagnostics.push(Diagnostic::warning(Code::Che, cause).at(at).help("remove the spaces"));
             continue;
         }
         // The binding is named after the role. Kubernetes' own are refused later; a distribution adds more.
         if role.starts_with("system:") {
             let cause =
-                format!("Che names its binding {role:?}, and would overwrite any built-in binding of that name");
-            out.say(Diagnostic::fault(cause).at(at).help("list a ClusterRole of your own instead"));
+                message!("Che names its binding {}, and would overwrite any built-in binding of that name", role);
+            out.diagnostics
+                .push(Diagnostic::fault(Code::Che, cause).at(at).help("list a ClusterRole of your own instead"));
         }
         che.add_extra_role(role, role, out);
     }
@@ -85,10 +87,11 @@ fn add_capabilities(che: &Che, environments: &DevEnvironments, out: &mut Expansi
                 .named(first_set([&*configuration.constraint, &name]))]
         };
         let controller_namespace = che.context.settings.che_devworkspace_namespace.as_deref().unwrap_or_else(|| {
-            let assumed = format!(
-                "the DevWorkspace Operator is in `{OPERATORS_NAMESPACE}` (set it with --che-devworkspace-namespace)"
+            let assumed = message!(
+                "the DevWorkspace Operator is in `{}` (set it with --che-devworkspace-namespace)",
+                words(OPERATORS_NAMESPACE)
             );
-            out.say(Diagnostic::assumption(assumed).at(che.manifest.at()));
+            out.diagnostics.push(Diagnostic::assumption(Code::Che, assumed).at(che.manifest.at()));
             OPERATORS_NAMESPACE
         });
         let controller = service_account(Some(controller_namespace), "devworkspace-controller-serviceaccount");
@@ -128,9 +131,12 @@ fn is_user_namespace(labels: &Labels) -> bool {
 fn add_metrics(che: &Che, includes_server: bool, out: &mut Expansion) {
     let usual = if che.is_openshift { OPERATORS_NAMESPACE } else { &che.namespace };
     let operator_namespace = che.context.settings.che_operator_namespace.as_deref().unwrap_or_else(|| {
-        out.say(
-            Diagnostic::assumption(format!("the Che operator is in {usual:?} (set it with --che-operator-namespace)"))
-                .at(che.manifest.at()),
+        out.diagnostics.push(
+            Diagnostic::assumption(
+                Code::Che,
+                message!("the Che operator is in {} (set it with --che-operator-namespace)", usual),
+            )
+            .at(che.manifest.at()),
         );
         usual
     });

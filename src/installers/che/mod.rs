@@ -11,7 +11,7 @@ use k8s_openapi::api::rbac::v1::Subject;
 use self::manifest::CheCluster;
 use self::tables::{Generation, On, Row};
 use super::{Context, Expansion, Installer};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic, message, words};
 use crate::input::{self, Manifest};
 use crate::manifests::Secret;
 use crate::rbac::{Kind, Object, Origin, Rule, labels, service_account};
@@ -50,8 +50,8 @@ fn expand(context: &Context, out: &mut Expansion) {
         }
     }
     if on_current.len() > 1 {
-        out.say(
-            Diagnostic::fault("the Che operator allows one CheCluster in a cluster")
+        out.diagnostics.push(
+            Diagnostic::fault(Code::Che, "the Che operator allows one CheCluster in a cluster")
                 .at_each(on_current)
                 .help("name one at a time"),
         );
@@ -75,18 +75,19 @@ impl<'a> Che<'a> {
             "org.eclipse.che/v1" => true,
             "org.eclipse.che/v2" => false,
             other => {
-                return Err(Diagnostic::error(format!("{other:?} is not a CheCluster's apiVersion"))
+                return Err(Diagnostic::error(Code::Che, message!("{} is not a CheCluster's apiVersion", other))
                     .help("use org.eclipse.che/v2 or org.eclipse.che/v1"));
             }
         };
         let is_current = match settings.che_version {
             None if is_v1 => {
-                out.say(
+                out.diagnostics.push(
                     Diagnostic::assumption(
+                        Code::Che,
                         "this v1 CheCluster is for the 7.27 operator; on a newer one these roles would be wrong",
                     )
                     .at(manifest.at())
-                    .help(format!("for today's operator, pass --che-version {CURRENT_SINCE}")),
+                    .help(message!("for today's operator, pass --che-version {}", words(CURRENT_SINCE))),
                 );
                 false
             }
@@ -94,31 +95,35 @@ impl<'a> Che<'a> {
             Some(release) if release >= CURRENT_SINCE => true,
             Some(Release(7, 26 | 27, _)) if is_v1 => false,
             Some(Release(7, 26 | 27, _)) => {
-                return Err(
-                    Diagnostic::error("Che 7.27 does not know org.eclipse.che/v2").help("correct --che-version")
-                );
+                return Err(Diagnostic::error(Code::Che, "Che 7.27 does not know org.eclipse.che/v2")
+                    .help("correct --che-version"));
             }
             Some(release) => {
-                return Err(Diagnostic::error(format!(
-                    "rolecast does not know the rules of Che {release}, and the operator fights any that differ"
-                ))
-                .help(format!("it knows 7.26, 7.27, and {CURRENT_SINCE} and later; correct --che-version")));
+                return Err(Diagnostic::error(
+                    Code::Che,
+                    message!(
+                        "rolecast does not know the rules of Che {}, and the operator fights any that differ",
+                        words(release)
+                    ),
+                )
+                .help(message!("it knows 7.26, 7.27, and {} and later; correct --che-version", words(CURRENT_SINCE))));
             }
         };
         let domain = if is_v1 { &spec.k8s.ingress_domain } else { &spec.networking.domain };
         if domain.is_empty() && !settings.is_openshift() {
             let field = if is_v1 { "spec.k8s.ingressDomain" } else { "spec.networking.domain" };
-            let stops = format!("on Kubernetes the operator creates nothing until `{field}` is set");
+            let stops = message!("on Kubernetes the operator creates nothing until `{}` is set", words(field));
             match settings.platform {
                 None => {
-                    return Err(Diagnostic::error("this CheCluster names no domain, so it does not tell the platform, and Che's roles depend on that")
+                    return Err(Diagnostic::error(Code::Che, "this CheCluster names no domain, so it does not tell the platform, and Che's roles depend on that")
                         .help("pass --platform openshift or --platform kubernetes"));
                 }
-                Some(_) => out.say(Diagnostic::warning(stops).at(manifest.at())),
+                Some(_) => out.diagnostics.push(Diagnostic::warning(Code::Che, stops).at(manifest.at())),
             }
         } else if settings.platform.is_none() {
-            out.say(
+            out.diagnostics.push(
                 Diagnostic::assumption(
+                    Code::Che,
                     "the platform is Kubernetes, as the CheCluster names a domain (set it with --platform)",
                 )
                 .at(manifest.at()),
@@ -214,9 +219,12 @@ impl<'a> Che<'a> {
         {
             return;
         }
-        out.say(
-            Diagnostic::assumption(format!("the Secret {secret:?} is not on the cluster yet, so Che runs its TLS job"))
-                .at(self.manifest.at()),
+        out.diagnostics.push(
+            Diagnostic::assumption(
+                Code::Che,
+                message!("the Secret {} is not on the cluster yet, so Che runs its TLS job", secret),
+            )
+            .at(self.manifest.at()),
         );
         let (account, scope, origin) =
             ("che-tls-job-service-account", Some(self.namespace.as_str()), self.origin("TLS job"));

@@ -1,7 +1,7 @@
 //! What the 7.27 operator decides from a v1 CheCluster.
 
 use super::{Che, first_set, tables};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::installers::{Expansion, Install};
 use crate::rbac::{Kind, Object};
 
@@ -9,8 +9,9 @@ pub fn expand(che: &Che, out: &mut Expansion) {
     let (spec, at, namespace) = (&che.manifest.spec, che.manifest.at(), che.namespace.as_str());
     let server = &spec.server;
     if che.is_openshift && spec.auth.openshift_oauth.is_none() {
-        out.say(
+        out.diagnostics.push(
             Diagnostic::assumption(
+                Code::Che,
                 "OAuth is on, as it is when OpenShift has an identity provider (set `auth.openShiftoAuth`)",
             )
             .at(at),
@@ -28,8 +29,9 @@ pub fn expand(che: &Che, out: &mut Expansion) {
     }
     for role in server.che_cluster_roles.split(',').map(str::trim).filter(|_| !server.che_cluster_roles.is_empty()) {
         if role.is_empty() {
-            out.say(
+            out.diagnostics.push(
                 Diagnostic::error(
+                    Code::Che,
                     "`server.cheClusterRoles` has an empty item, for which the API server refuses Che's binding",
                 )
                 .at(at)
@@ -52,8 +54,9 @@ pub fn expand(che: &Che, out: &mut Expansion) {
             )],
             out,
         );
-        out.say(
+        out.diagnostics.push(
             Diagnostic::warning(
+                Code::Che,
                 "Che 7.27 binds `cheWorkspaceClusterRole` to an account named `view`, which it never creates",
             )
             .at(at),
@@ -68,8 +71,9 @@ pub fn expand(che: &Che, out: &mut Expansion) {
         che.add_gateway(out);
     }
     if spec.dev_workspace.enable == Some(true) && che.is_openshift && has_oauth {
-        out.say(
+        out.diagnostics.push(
             Diagnostic::incomplete(
+                Code::Che,
                 "`devWorkspace.enable` installs more RBAC from the operator's image, which is not computed",
             )
             .at(at),

@@ -9,7 +9,7 @@ use k8s_openapi::api::rbac::v1::Subject;
 use self::owned::{KkpObject, Owned};
 use self::tables::{Generation, HOME_NAMESPACE, Home, KIND_NAMES, LATEST, OwnedKind, PREFIXES, V2_14};
 use super::{Context, Expansion, Install, Installer};
-use crate::diagnostic::{Diagnostic, Location};
+use crate::diagnostic::{Code, Diagnostic, Location, message, words};
 use crate::input::{self, Document, Manifest};
 use crate::rbac::{Kind, Object, Origin, Rule, named_subject, service_account};
 use crate::settings::KubermaticCluster;
@@ -82,10 +82,14 @@ fn generation(objects: &[Manifest<KkpObject>]) -> Result<&'static Generation, Di
     let first_of =
         |generation: &Generation| objects.iter().find(|object| object.document.group() == generation.api_group);
     match (first_of(&V2_14), first_of(&LATEST)) {
-        (Some(old), Some(new)) => Err(Diagnostic::error(format!(
-            "the input mixes {} and {}, which give the same names to different rules",
-            V2_14.api_group, LATEST.api_group
-        ))
+        (Some(old), Some(new)) => Err(Diagnostic::error(
+            Code::Kubermatic,
+            message!(
+                "the input mixes {} and {}, which give the same names to different rules",
+                words(V2_14.api_group),
+                words(LATEST.api_group)
+            ),
+        )
         .at(old.at())
         .at(new.at())
         .help("render one generation at a time")),
@@ -148,8 +152,8 @@ impl Generation {
         let origin = Origin::new(&first.document.at, "Kubermatic's create roles, shared by all projects");
         let writes_bindings = context.wants_all() || context.settings.kubermatic_all_projects;
         if !writes_bindings {
-            out.say(
-                Diagnostic::note("Kubermatic's shared bindings are left out: applying them would drop every project that is not in the input")
+            out.diagnostics.push(
+                Diagnostic::note(Code::Kubermatic, "Kubermatic's shared bindings are left out: applying them would drop every project that is not in the input")
                     .help("if the input holds every Project, pass --kubermatic-all-projects"),
             );
         }

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 
 use super::tables::{Generation, HOME_NAMESPACE, Home, OwnedKind};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::Message;
+use crate::diagnostic::{Code, Diagnostic, message, words};
 use crate::input::{self, Document, Manifest};
 use crate::installers::{Context, Expansion};
 use crate::manifests::{Metadata, Secret};
@@ -105,8 +106,8 @@ pub fn find<'a>(
             continue;
         }
         if document.name.is_empty() {
-            out.say(
-                Diagnostic::error(format!("this {} has no `metadata.name`", kind.kind))
+            out.diagnostics.push(
+                Diagnostic::error(Code::Kubermatic, message!("this {} has no `metadata.name`", words(kind.kind)))
                     .at(&document.at)
                     .help("give it one; a generated name cannot be known offline"),
             );
@@ -120,17 +121,16 @@ pub fn find<'a>(
                     || metadata.labels.contains_key(PROJECT_LABEL)
                     || !metadata.owner_references.is_empty())
             {
-                let refusal = Diagnostic::error(format!(
-                    "this {} has no namespace, and that decides whether KKP gives it roles",
-                    kind.kind
-                ))
+                let refusal = Diagnostic::error(
+                    Code::Kubermatic,
+                    message!("this {} has no namespace, and that decides whether KKP gives it roles", words(kind.kind)),
+                )
                 .at(&document.at)
                 .help("set its `metadata.namespace`, or pass --install-namespace");
-                out.say(
-                    context
-                        .purpose
-                        .guess(refusal, format!("a {} without a namespace is in `{HOME_NAMESPACE}`", kind.kind)),
-                );
+                out.diagnostics.push(context.purpose.guess(
+                    refusal,
+                    message!("a {} without a namespace is in `{}`", words(kind.kind), words(HOME_NAMESPACE)),
+                ));
                 namespace = Some(HOME_NAMESPACE);
             }
             let is_watched = |name: &str| {
@@ -157,7 +157,9 @@ fn project_of<'a>(
     projects: &BTreeSet<&str>,
     out: &mut Expansion,
 ) -> Option<&'a str> {
-    let mut warn = |message: String, help: &str| out.say(Diagnostic::warning(message).at(&document.at).help(help));
+    let mut warn = |message: Message, help: &'static str| {
+        out.diagnostics.push(Diagnostic::warning(Code::Kubermatic, message).at(&document.at).help(help))
+    };
     let stated = match (document.kind.as_str(), object.filter(|_| generation.reads_spec)) {
         ("Project", _) => return Some(&document.name),
         ("UserProjectBinding", Some(binding)) => Some(binding.spec.project_id.as_str()),
@@ -181,14 +183,15 @@ fn project_of<'a>(
     if let Some(stated) = stated {
         if let Some(other) = [referenced, labelled].into_iter().flatten().find(|other| *other != stated) {
             warn(
-                format!("`spec` names the project {stated:?}, which wins, but the metadata names {other:?}"),
+                message!("`spec` names the project {}, which wins, but the metadata names {}", stated, other),
                 "make them agree, or KKP may leave roles for the other behind",
             );
         }
         if !projects.contains(stated) {
             warn(
-                format!(
-                    "the project {stated:?} is not in the input, and KKP gives this object no roles until it exists"
+                message!(
+                    "the project {} is not in the input, and KKP gives this object no roles until it exists",
+                    stated
                 ),
                 "check its name, or add the Project",
             );
@@ -196,10 +199,13 @@ fn project_of<'a>(
     }
     let project = stated.or(referenced).or(labelled);
     if project.is_none() {
-        out.say(
-            Diagnostic::incomplete(format!("this {} belongs to no project, so KKP gives it no roles", document.kind))
-                .at(&document.at)
-                .help(format!("give it the label `{PROJECT_LABEL}`")),
+        out.diagnostics.push(
+            Diagnostic::incomplete(
+                Code::Kubermatic,
+                message!("this {} belongs to no project, so KKP gives it no roles", words(&document.kind)),
+            )
+            .at(&document.at)
+            .help(message!("give it the label `{}`", words(PROJECT_LABEL))),
         );
     }
     project
@@ -231,10 +237,13 @@ fn warn_of_random_names(
             }
             "Project" if !generation.reads_spec && !with_owner.contains(project) => {
                 if metadata.owner_references.iter().all(|owner| owner.kind != "User") {
-                    out.say(
-                        Diagnostic::warning("KKP creates nothing for a Project until it has an owner")
-                            .at(&document.at)
-                            .help("add a UserProjectBinding to its `owners-` group"),
+                    out.diagnostics.push(
+                        Diagnostic::warning(
+                            Code::Kubermatic,
+                            "KKP creates nothing for a Project until it has an owner",
+                        )
+                        .at(&document.at)
+                        .help("add a UserProjectBinding to its `owners-` group"),
                     );
                     continue;
                 }
@@ -242,9 +251,12 @@ fn warn_of_random_names(
             }
             _ => continue,
         };
-        out.say(
-            Diagnostic::incomplete(format!("KKP makes {random} with a random name, so those roles cannot be computed"))
-                .at(&document.at),
+        out.diagnostics.push(
+            Diagnostic::incomplete(
+                Code::Kubermatic,
+                message!("KKP makes {} with a random name, so those roles cannot be computed", words(random)),
+            )
+            .at(&document.at),
         );
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::groups::Targets;
 use super::{Placed, Stamp};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::installers::Expansion;
 use crate::rbac::access::{Access, Axis};
 use crate::rbac::index::{Budget, RuleIndex, SubresourceWildcards, TooIntricate};
@@ -29,7 +29,9 @@ pub fn spread(operator: &Placed, plan: &[[Object; 2]], shipped: &[Object], stamp
         Ok(true) => return,
         Err(TooIntricate) => {
             let cause = "this CSV's `permissions` and `clusterPermissions` overlap in more ways than the limit for comparing rules allows";
-            return out.say(Diagnostic::error(cause).at(operator.csv.at()).help("use fewer or simpler rules"));
+            return out
+                .diagnostics
+                .push(Diagnostic::error(Code::Limit, cause).at(operator.csv.at()).help("use fewer or simpler rules"));
         }
     }
     let by = &operator.targeted_by;

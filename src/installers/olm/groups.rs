@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::{Placed, Stamp, names, runtime};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic, message};
 use crate::input::{Manifest, given_twice};
 use crate::installers::{Context, Expansion};
 use crate::manifests::csv::Mode;
@@ -91,13 +91,16 @@ pub fn read<'a>(context: &Context<'a>, out: &mut Expansion) -> Vec<Group<'a>> {
         manifest.warn_of_unknown_keys("OLM", &mut out.diagnostics);
         let namespace = settings.namespace_for(&manifest.document.namespace);
         if namespace.is_none() {
-            let refusal = Diagnostic::error(format!("the OperatorGroup {:?} has no namespace", manifest.name()))
-                .at(manifest.at())
-                .help("set its `metadata.namespace`, or pass --install-namespace");
-            out.say(
+            let refusal = Diagnostic::error(
+                Code::OperatorGroup,
+                message!("the OperatorGroup {} has no namespace", manifest.name()),
+            )
+            .at(manifest.at())
+            .help("set its `metadata.namespace`, or pass --install-namespace");
+            out.diagnostics.push(
                 context
                     .purpose
-                    .guess(refusal, format!("the OperatorGroup {:?} is in the operator's namespace", manifest.name())),
+                    .guess(refusal, message!("the OperatorGroup {} is in the operator's namespace", manifest.name())),
             );
         }
         Group { manifest, namespace }
@@ -109,9 +112,12 @@ impl Group<'_> {
     pub fn targets(&self, context: &Context, out: &mut Expansion) -> Result<Targets, Diagnostic> {
         let (spec, at) = (&self.manifest.spec, self.manifest.at());
         if let Some(invalid) = spec.target_namespaces.iter().find(|name| !is_dns_label(name)) {
-            return Err(Diagnostic::error(format!("the target {invalid:?} is not a valid namespace"))
-                .at(at)
-                .help("correct it; for all namespaces, remove `targetNamespaces`"));
+            return Err(Diagnostic::error(
+                Code::OperatorGroup,
+                message!("the target {} is not a valid namespace", invalid),
+            )
+            .at(at)
+            .help("correct it; for all namespaces, remove `targetNamespaces`"));
         }
         if !spec.target_namespaces.is_empty() {
             return Ok(Targets::Only(spec.target_namespaces.iter().cloned().collect()));
@@ -120,7 +126,7 @@ impl Group<'_> {
             return Ok(Targets::All);
         }
         if !selector::is_valid(&spec.selector) {
-            return Err(Diagnostic::error("this OperatorGroup's selector is not valid")
+            return Err(Diagnostic::error(Code::OperatorGroup, "this OperatorGroup's selector is not valid")
                 .at(at)
                 .help("check its operators and values"));
         }
@@ -139,12 +145,18 @@ impl Group<'_> {
             verdicts.into_iter().filter(|(_, (matches, _))| *matches).map(|(name, _)| name.clone()).collect();
         if selected.is_empty() {
             return Targets::from_setting(context.settings).ok_or_else(|| {
-                Diagnostic::error("no Namespace in the input matches this OperatorGroup's selector")
-                    .at(at)
-                    .help("add the Namespace manifests with their labels, or name them with --target-namespaces")
+                Diagnostic::error(
+                    Code::OperatorGroup,
+                    "no Namespace in the input matches this OperatorGroup's selector",
+                )
+                .at(at)
+                .help("add the Namespace manifests with their labels, or name them with --target-namespaces")
             });
         }
-        out.say(Diagnostic::assumption("the selector matches no namespaces beyond those in the input").at(at));
+        out.diagnostics.push(
+            Diagnostic::assumption(Code::OperatorGroup, "the selector matches no namespaces beyond those in the input")
+                .at(at),
+        );
         Ok(Targets::Only(selected))
     }
 }
@@ -160,7 +172,7 @@ pub fn roles(groups: &[Group], operators: &[Placed], settings: &Settings, stamp:
         let (Some(namespace), group) = (namespace, manifest.name()) else { continue };
         if group.is_empty() || group.len() > 63 {
             let cause = "OLM labels a group's roles with the group's name, so they cannot be computed unless it has 1 to 63 characters";
-            out.say(Diagnostic::incomplete(cause).at(manifest.at()));
+            out.diagnostics.push(Diagnostic::incomplete(Code::OperatorGroup, cause).at(manifest.at()));
             continue;
         }
         let listed =

@@ -12,7 +12,7 @@ pub mod v1;
 use self::groups::OperatorGroup;
 use self::placement::Placed;
 use super::{Context, Expansion, Installer};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::input::Kind;
 use crate::manifests::{csv, olm};
 
@@ -34,7 +34,7 @@ fn expand(context: &Context, out: &mut Expansion) {
     let operators = placement::place(context, &groups, out);
     let stamp = Stamp::new(context.settings);
     if !stamp.is_used && !operators.is_empty() {
-        out.say(Diagnostic::note("OLM up to 0.26 makes its roles under other names, beside these; its labels are dropped so that it does not delete them"));
+        out.diagnostics.push(Diagnostic::note(Code::Olm, "OLM up to 0.26 makes its roles under other names, beside these; its labels are dropped so that it does not delete them"));
     }
     out.for_each(&operators, |operator, out| {
         let plan = plan::roles(operator, stamp);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::groups::{Group, Targets};
 use crate::catalog::{Bundle, Namespaces, Route, Selection};
-use crate::diagnostic::{Diagnostic, Level};
+use crate::diagnostic::{Code, Diagnostic, Level, message, words};
 use crate::input::{Manifest, given_twice};
 use crate::installers::{Context, Expansion, Install};
 use crate::manifests::csv::{Csv, name_stem};
@@ -48,7 +48,7 @@ pub fn place<'a>(context: &Context<'a>, groups: &[Group], out: &mut Expansion) -
                 .iter()
                 .find_map(|other| clash(other, bundle, &namespace))
                 .into_iter()
-                .for_each(|clash| out.say(clash));
+                .for_each(|clash| out.diagnostics.push(clash));
             others.push(bundle);
         }
         let own_groups = groups_by_namespace.get(&Some(&namespace)).or(groups_by_namespace.get(&None));
@@ -71,14 +71,17 @@ pub fn place<'a>(context: &Context<'a>, groups: &[Group], out: &mut Expansion) -
 pub fn read_csv(bundle: &Bundle, case: KeyCase) -> Result<Manifest<'_, Csv>, Diagnostic> {
     let csv = bundle.csv.read::<Csv>(case)?;
     if csv.metadata.name.is_empty() {
-        return Err(Diagnostic::error("this ClusterServiceVersion has no `metadata.name`")
+        return Err(Diagnostic::error(Code::InvalidObject, "this ClusterServiceVersion has no `metadata.name`")
             .at(csv.at())
             .help("give it one"));
     }
     if csv.spec.install.strategy != "deployment" {
-        return Err(Diagnostic::error("OLM installs only a CSV whose `spec.install.strategy` is `deployment`")
-            .at(&csv.at().on(csv.spec.install.line()))
-            .help("if this is operator-sdk's base or a patch, use the generated bundle"));
+        return Err(Diagnostic::error(
+            Code::InvalidObject,
+            "OLM installs only a CSV whose `spec.install.strategy` is `deployment`",
+        )
+        .at(&csv.at().on(csv.spec.install.line()))
+        .help("if this is operator-sdk's base or a patch, use the generated bundle"));
     }
     Ok(csv)
 }
@@ -113,10 +116,10 @@ fn clash(first: &Bundle, second: &Bundle, namespace: &str) -> Option<Diagnostic>
         return (one.digest != other.digest).then(|| Diagnostic { level: Level::Fault, ..given_twice(one, other) });
     }
     (packages[0] == packages[1] || packages.iter().any(|package| package.is_empty())).then(|| {
-        Diagnostic::fault(format!(
-            "several versions of {:?} would install into the namespace {namespace:?}",
-            name_stem(&one.name)
-        ))
+        Diagnostic::fault(
+            Code::Duplicate,
+            message!("several versions of {} would install into the namespace {}", name_stem(&one.name), namespace),
+        )
         .at(&one.at)
         .at(&other.at)
         .help("name one version as PATH, choose with --pin, or add a Subscription that picks one")
@@ -133,12 +136,16 @@ fn targets(
     let supports = |targets: &Targets| targets.required_modes(namespace).iter().all(|&mode| csv.supports(mode));
     let unsupported = |targets: &Targets, by: &str| {
         let needed: Vec<String> = targets.required_modes(namespace).iter().map(|mode| format!("{mode:?}")).collect();
-        Diagnostic::error(format!(
-            "{:?} supports {}, but {by} needs {}",
-            csv.name(),
-            csv.supported_modes(),
-            needed.join(" and ")
-        ))
+        Diagnostic::error(
+            Code::OperatorGroup,
+            message!(
+                "{} supports {}, but {} needs {}",
+                csv.name(),
+                words(csv.supported_modes()),
+                words(by),
+                words(needed.join(" and "))
+            ),
+        )
         .at(csv.at())
         .help("choose targets that it supports: with --target-namespaces, or in the namespace's OperatorGroup")
     };
@@ -147,8 +154,12 @@ fn targets(
         ([group], flag) => {
             let (targets, at) = (group.targets(context, out)?, group.manifest.at());
             if flag.is_some_and(|flag| flag != targets) {
-                out.say(
-                    Diagnostic::warning("--target-namespaces is ignored where the input has an OperatorGroup").at(at),
+                out.diagnostics.push(
+                    Diagnostic::warning(
+                        Code::OperatorGroup,
+                        "--target-namespaces is ignored where the input has an OperatorGroup",
+                    )
+                    .at(at),
                 );
             }
             if !supports(&targets) {
@@ -156,9 +167,10 @@ fn targets(
             }
             Ok((targets, format!("OperatorGroup {}", group.manifest.name())))
         }
-        ([_, _, ..], _) => Err(Diagnostic::error(format!(
-            "the namespace {namespace:?} has several OperatorGroups, so OLM installs nothing there"
-        ))
+        ([_, _, ..], _) => Err(Diagnostic::error(
+            Code::OperatorGroup,
+            message!("the namespace {} has several OperatorGroups, so OLM installs nothing there", namespace),
+        )
         .at_each(groups.iter().map(|group| group.manifest.at()))
         .help("keep one")),
         ([], Some(targets)) if supports(&targets) => Ok((targets, "--target-namespaces".into())),
@@ -172,16 +184,20 @@ fn targets(
             };
             let targets = choices.iter().find(|targets| supports(targets)).unwrap_or(&choices[0]);
             if !supports(targets) {
-                out.say(Diagnostic {
+                out.diagnostics.push(Diagnostic {
                     level: Level::Fault,
                     ..unsupported(targets, "the OperatorGroup assumed for its namespace")
                 });
             }
             let scope = if *targets == Targets::All { "all namespaces" } else { "the operator's own namespace" };
-            out.say(
-                Diagnostic::assumption(format!(
-                    "the OperatorGroup, which is not in the input, targets {scope} (set it with --target-namespaces)"
-                ))
+            out.diagnostics.push(
+                Diagnostic::assumption(
+                    Code::OperatorGroup,
+                    message!(
+                        "the OperatorGroup, which is not in the input, targets {} (set it with --target-namespaces)",
+                        words(scope)
+                    ),
+                )
                 .at(csv.at()),
             );
             Ok((targets.clone(), "the assumed OperatorGroup".into()))
@@ -193,8 +209,9 @@ fn targets(
 fn warn_of_mistakes(bundle: &Bundle, csv: Manifest<Csv>, out: &mut Expansion) {
     csv.warn_of_unknown_keys("OLM", &mut out.diagnostics);
     if bundle.layout.folder().is_some() && !csv.document.leads_file {
-        out.say(
+        out.diagnostics.push(
             Diagnostic::warning(
+                Code::Olm,
                 "OLM reads only the first document of a bundle's file, and would not find this CSV in the image",
             )
             .at(csv.at())
@@ -204,8 +221,8 @@ fn warn_of_mistakes(bundle: &Bundle, csv: Manifest<Csv>, out: &mut Expansion) {
     let strategy = csv.strategy();
     for entry in strategy.permissions.iter().chain(&strategy.cluster_permissions).filter(|entry| entry.rules.is_none())
     {
-        out.say(
-            Diagnostic::fault("the API server would refuse this CSV: a permission entry has no `rules`")
+        out.diagnostics.push(
+            Diagnostic::fault(Code::Olm, "the API server would refuse this CSV: a permission entry has no `rules`")
                 .at(&csv.at().on(entry.line()))
                 .help("give it rules, or `rules: []`"),
         );

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Placed, Stamp};
 use crate::catalog::Layout;
 use crate::catalog::bundle::is_rbac;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic, message, words};
 use crate::input::Document;
 use crate::installers::Expansion;
 use crate::manifests::rbac::{Lookalike, RoleOrBinding, ServiceAccount};
@@ -26,8 +26,9 @@ pub fn objects(operator: &Placed, purpose: Purpose, stamp: Stamp, out: &mut Expa
             continue;
         }
         if !document.leads_file && document.parse_error().is_none() {
-            out.say(
+            out.diagnostics.push(
                 Diagnostic::incomplete(
+                    Code::Bundle,
                     "OLM reads only the first document of a bundle's file, so it never creates this object",
                 )
                 .at(&document.at)
@@ -39,27 +40,36 @@ pub fn objects(operator: &Placed, purpose: Purpose, stamp: Stamp, out: &mut Expa
         let is_moved =
             object.scope().is_some_and(|scope| !document.namespace.is_empty() && document.namespace != scope);
         if is_moved && operator.bundle.metadata.package.is_empty() {
-            let cause = format!(
-                "beside a CSV in `manifests/`, this counts as shipped, and is moved out of {:?}",
+            let cause = message!(
+                "beside a CSV in `manifests/`, this counts as shipped, and is moved out of {}",
                 document.namespace
             );
-            out.say(
-                Diagnostic::warning(cause).at(&document.at).help("if the folder is not a bundle, give it another name"),
+            out.diagnostics.push(
+                Diagnostic::warning(Code::Bundle, cause)
+                    .at(&document.at)
+                    .help("if the folder is not a bundle, give it another name"),
             );
         }
         if document.api_version.is_empty() {
-            out.say(
-                Diagnostic::warning("this has no `apiVersion`; OLM goes by its kind, and creates it all the same")
-                    .at(&document.at),
+            out.diagnostics.push(
+                Diagnostic::warning(
+                    Code::Bundle,
+                    "this has no `apiVersion`; OLM goes by its kind, and creates it all the same",
+                )
+                .at(&document.at),
             );
         }
         let (first, _) = kept.entry(object.id.clone()).or_insert((document, stamp.managed(object)));
         if first.digest != document.digest {
-            out.say(
-                Diagnostic::warning(format!(
-                    "the bundle ships {} {:?} twice, and OLM ignores this one",
-                    document.kind, document.name
-                ))
+            out.diagnostics.push(
+                Diagnostic::warning(
+                    Code::Bundle,
+                    message!(
+                        "the bundle ships {} {} twice, and OLM ignores this one",
+                        words(&document.kind),
+                        document.name
+                    ),
+                )
                 .at(&document.at)
                 .help("rename or remove one"),
             );
@@ -72,19 +82,24 @@ pub fn objects(operator: &Placed, purpose: Purpose, stamp: Stamp, out: &mut Expa
 /// that would work as RBAC is returned, for a report to count.
 fn stray(document: &Document, operator: &Placed, out: &mut Expansion) -> Option<Object> {
     if document.drives_install {
-        let cause = format!("a bundle cannot ship a {}, so this one is ignored", document.kind);
-        out.say(Diagnostic::warning(cause).at(&document.at).help("move it out of `manifests/`"));
+        let cause = message!("a bundle cannot ship a {}, so this one is ignored", words(&document.kind));
+        out.diagnostics
+            .push(Diagnostic::warning(Code::Bundle, cause).at(&document.at).help("move it out of `manifests/`"));
     }
     let lookalike = document.read::<Lookalike>(KeyCase::Folded).ok()?;
     let object = lookalike.0.to_object(&document.kind, &operator.namespace, origin(document, operator.name()));
     if object.rules().is_empty() && object.subjects().is_empty() && object.aggregation().is_none() {
         return None;
     }
-    out.say(
-        Diagnostic::warning(format!(
-            "OLM may create this {} of {:?} as RBAC; reports count it, and `render` does not",
-            document.kind, document.api_version
-        ))
+    out.diagnostics.push(
+        Diagnostic::warning(
+            Code::Bundle,
+            message!(
+                "OLM may create this {} of {} as RBAC; reports count it, and `render` does not",
+                words(&document.kind),
+                document.api_version
+            ),
+        )
         .at(&document.at)
         .help("correct its `apiVersion`"),
     );
@@ -111,10 +126,15 @@ pub fn read(document: &Document, case: KeyCase, csv: &str, namespace: &str, out:
             && !matches!(*written, "openshift-monitoring" | "openshift-user-workload-monitoring" | "kube-system")
     };
     for leftover in accounts.filter_map(|account| account.namespace.as_deref()).filter(is_leftover) {
-        out.say(
-            Diagnostic::warning(format!(
-                "OLM does not rewrite subjects, so this binds an account in {leftover:?}, not in {namespace:?}"
-            ))
+        out.diagnostics.push(
+            Diagnostic::warning(
+                Code::Bundle,
+                message!(
+                    "OLM does not rewrite subjects, so this binds an account in {}, not in {}",
+                    leftover,
+                    namespace
+                ),
+            )
             .at(&document.at)
             .help("whoever controls that namespace gets this access; install there, or have the bundle corrected"),
         );

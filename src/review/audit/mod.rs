@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 
 use self::checks::Check;
 use super::permissions::{Permission, is_own_condition};
-use crate::diagnostic::{Diagnostic, Diagnostics, Location};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Location, message};
 use crate::parallel;
 use crate::rbac::authorizer::{
     ALL_ACCOUNTS, ANONYMOUS, AUTHENTICATED, Authorizer, Grant, Holder, HolderKind, Holding, MASTERS, UNAUTHENTICATED,
@@ -291,15 +291,15 @@ pub fn check_acceptances(accept: &[Acceptance], findings: Option<&[Finding]>, di
     for entry in accept {
         if checks::all().all(|check| check.id != entry.id) {
             diagnostics.push(
-                Diagnostic::error(format!("`accept` names the unknown check {:?}", entry.id))
+                Diagnostic::error(Code::Config, message!("`accept` names the unknown check {}", entry.id))
                     .help("copy the id from the finding"),
             );
         } else if findings.is_some_and(|findings| !findings.iter().any(|finding| entry.covers(finding))) {
             diagnostics.push(
-                Diagnostic::warning(format!(
-                    "the accepted finding {:?} of {:?} does not occur",
-                    entry.id, entry.subject
-                ))
+                Diagnostic::warning(
+                    Code::Config,
+                    message!("the accepted finding {} of {} does not occur", entry.id, entry.subject),
+                )
                 .help("remove it from `accept`"),
             );
         }

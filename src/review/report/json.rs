@@ -34,7 +34,8 @@ pub struct Place {
 
 impl Place {
     pub fn of(at: &Location) -> Self {
-        Self { file: at.source.name.clone(), line: at.line_in_file() }
+        let at = at.cited();
+        Self { file: at.source.name.clone(), line: at.line.max(1) }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Markdown in which the input's text stays text.
 
 use super::Preface;
+use crate::diagnostic::{Message, Part};
 use crate::text::printable;
 
 /// Anything that could start markup, a link, a mention or a new table cell becomes an entity.
@@ -30,10 +31,20 @@ pub fn code(name: &str) -> String {
     }
 }
 
-/// A diagnostic's message, with what it quotes from the input as code.
-fn message(message: &str) -> String {
-    let parts = message.split(['"', '`']).enumerate();
-    parts.map(|(index, part)| if index % 2 == 1 { code(part) } else { text(part) }).collect()
+/// Values from the input are set as code, and so is what rolecast's own words have in backticks.
+fn message(message: &Message) -> String {
+    let mut out = String::new();
+    for part in message.parts() {
+        match part {
+            Part::Value(value) => out.push_str(&code(value)),
+            Part::Words(words) => {
+                for (index, piece) in words.split('`').enumerate() {
+                    out.push_str(&if index % 2 == 1 { code(piece) } else { text(piece) });
+                }
+            }
+        }
+    }
+    out
 }
 
 pub fn preface(out: &mut String, preface: &Preface) {

@@ -67,7 +67,10 @@ pub fn graph(preface: &Preface, policy: &Authorizer) -> String {
     let mut out = String::from("flowchart LR\n");
     for (title, entries) in preface.sections() {
         entries.iter().for_each(|entry| {
-            out.push_str(&format!("  %% {title}: {}\n", escaped(&entry.message.replace(['"', '`', '(', ')'], ""))))
+            out.push_str(&format!(
+                "  %% {title}: {}\n",
+                escaped(&entry.message.to_string().replace(['"', '`', '(', ')'], ""))
+            ))
         });
     }
     out.push_str(&graph.nodes);

@@ -11,7 +11,7 @@ mod sarif;
 mod table;
 pub mod terminal;
 
-use crate::diagnostic::{Diagnostic, Diagnostics, Level};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Level, message};
 use crate::rbac::authorizer::Authorizer;
 use crate::text::listed;
 
@@ -25,7 +25,8 @@ pub struct Preface {
 impl Preface {
     /// Takes its entries out of `diagnostics`, so that they are said once.
     pub fn take(diagnostics: &mut Diagnostics) -> Self {
-        Self { assumptions: diagnostics.take(Level::Assumption), incomplete: diagnostics.take(Level::Incomplete) }
+        let mut take = |level| diagnostics.take(|found| found.level == level).merged();
+        Self { assumptions: take(Level::Assumption), incomplete: take(Level::Incomplete) }
     }
 
     fn sections(&self) -> impl Iterator<Item = (&'static str, &[Diagnostic])> {
@@ -40,9 +41,10 @@ pub fn note_unknown_roles(policy: &Authorizer, diagnostics: &mut Diagnostics) {
     for binding in policy.dangling.iter().filter(|binding| !binding.subjects().is_empty()) {
         if let Some(role) = binding.bound_role() {
             diagnostics.push(
-                Diagnostic::incomplete(format!(
-                    "{role} is bound, but is neither in the input nor one of Kubernetes' own"
-                ))
+                Diagnostic::incomplete(
+                    Code::UnknownRole,
+                    message!("{} is bound, but is neither in the input nor one of Kubernetes' own", role),
+                )
                 .at(&binding.origin.at),
             );
         }
@@ -55,7 +57,7 @@ fn scope_text(scope: Option<&str>) -> String {
 
 fn with_places(entry: &Diagnostic) -> String {
     if entry.places.is_empty() {
-        entry.message.clone()
+        entry.message.to_string()
     } else {
         format!("{} ({})", entry.message, listed(&entry.places, 3))
     }

@@ -59,8 +59,9 @@ fn message(text: &str) -> Value {
 }
 
 fn location(at: &Location) -> Value {
+    let at = at.cited();
     let path = at.source.name.replace(std::path::MAIN_SEPARATOR, "/");
     let scheme = if path.starts_with('/') { "file://" } else { "" };
     let uri = format!("{scheme}{}", utf8_percent_encode(&path, NOT_IN_PATH));
-    json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": at.line_in_file()}}})
+    json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": at.line.max(1)}}})
 }

@@ -124,7 +124,7 @@ impl Page {
         for (title, entries) in preface.sections() {
             self.line(0, YELLOW.bold(), title);
             for entry in entries.iter().take(PREFACE_ENTRIES) {
-                self.hanging((PLAIN, "  - "), PLAIN, &entry.message);
+                self.hanging((PLAIN, "  - "), PLAIN, &entry.message.to_string());
                 // An assumption names its subject; what was left out needs finding.
                 entry.places.iter().take(if title == "Assumed" { 0 } else { 2 }).for_each(|at| self.place(4, at));
             }

@@ -9,7 +9,7 @@ use foldhash::HashSet;
 use super::refusals::{CONVERSION, CRD, NAMESPACED_KINDS};
 use super::{Extension, Rendered, names};
 use crate::catalog::Layout;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::installers::Expansion;
 use crate::manifests::olm::V1_GROUP;
 use crate::rbac::{API_GROUP, Kind, Object, Origin, Rule, service_account};
@@ -30,9 +30,12 @@ pub fn add(
         return;
     }
     if !extension.generation.uses_installer_account {
-        return out.say(
-            Diagnostic::note("OLM v1.11 and later ignore `spec.serviceAccount`, so no installer account is written")
-                .at(manifest.at()),
+        return out.diagnostics.push(
+            Diagnostic::note(
+                Code::OlmV1,
+                "OLM v1.11 and later ignore `spec.serviceAccount`, so no installer account is written",
+            )
+            .at(manifest.at()),
         );
     }
     let mut rules: BTreeMap<Option<&str>, Vec<Rule>> = BTreeMap::new();
@@ -55,8 +58,9 @@ pub fn add(
         };
         allow(scope.as_deref(), by_name);
         if (group.as_str(), resource.as_str()) == ("", "secrets") {
-            out.say(
+            out.diagnostics.push(
                 Diagnostic::warning(
+                    Code::OlmV1,
                     "the bundle ships a Secret, so its installer account can list every Secret in the cluster",
                 )
                 .at(manifest.at()),
@@ -75,15 +79,16 @@ pub fn add(
         }
         if object.aggregation().is_some() {
             allow(None, Rule::new(API_GROUP, "clusterroles", "escalate"));
-            out.say(
-                Diagnostic::warning("an aggregated ClusterRole needs `escalate` on all ClusterRoles, so the installer account can grant itself anything")
+            out.diagnostics.push(
+                Diagnostic::warning(Code::OlmV1, "an aggregated ClusterRole needs `escalate` on all ClusterRoles, so the installer account can grant itself anything")
                     .at(&object.origin.at),
             );
         }
     }
     if rendered.bundle.layout == Layout::Lone {
-        out.say(
+        out.diagnostics.push(
             Diagnostic::incomplete(
+                Code::OlmV1,
                 "with only a CSV at hand, the installer account covers no shipped objects but the owned CRDs",
             )
             .at(manifest.at())
@@ -91,8 +96,9 @@ pub fn add(
         );
     }
     if !rendered.csv.spec.webhooks.is_empty() && settings.platform.is_none() {
-        out.say(
+        out.diagnostics.push(
             Diagnostic::assumption(
+                Code::OlmV1,
                 "webhook certificates come from cert-manager (with --platform openshift they do not)",
             )
             .at(manifest.at()),

@@ -9,7 +9,7 @@ use super::placement::read_csv;
 use super::{copies, names, shipped};
 use crate::catalog::bundle::is_rbac;
 use crate::catalog::{Bundle, Route};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic, message, words};
 use crate::input::Manifest;
 use crate::installers::{Context, Expansion, Install, Installer};
 use crate::manifests::csv::{Csv, Mode, Permission, name_stem, or_default_account};
@@ -84,7 +84,7 @@ fn install(
 ) -> Result<(), Diagnostic> {
     let namespace = manifest.value.spec.namespace.as_str();
     if !is_dns_label(namespace) {
-        return Err(Diagnostic::error("a ClusterExtension needs a valid `spec.namespace`")
+        return Err(Diagnostic::error(Code::OlmV1, "a ClusterExtension needs a valid `spec.namespace`")
             .at(manifest.at())
             .help("name the namespace to install into"));
     }
@@ -94,8 +94,8 @@ fn install(
     let rendered = extension.render(bundle, out)?;
     extension.check_mode(rendered.csv)?;
     for refusal in refusals::of(&rendered, &extension.generation) {
-        out.say(
-            Diagnostic::error(format!("OLM v1 refuses this bundle: {refusal}"))
+        out.diagnostics.push(
+            Diagnostic::error(Code::OlmV1, message!("OLM v1 refuses this bundle: {}", refusal))
                 .at(rendered.csv.at())
                 .help("install it with a Subscription, or choose another version"),
         );
@@ -108,9 +108,8 @@ fn install(
             && other.csv.as_deref().map(name_stem) == Some(name_stem(rendered.csv.name()))
     };
     if let Some(other) = out.installs.iter().find(is_same_operator) {
-        let cause =
-            format!("{:?} would install twice into the namespace {namespace:?}", name_stem(rendered.csv.name()));
-        out.say(Diagnostic::fault(cause).at(&other.at).at(manifest.at()).help("keep one"));
+        let cause = message!("{} would install twice into the namespace {}", name_stem(rendered.csv.name()), namespace);
+        out.diagnostics.push(Diagnostic::fault(Code::OlmV1, cause).at(&other.at).at(manifest.at()).help("keep one"));
     }
     let mode = format!("watches {}", watched.unwrap_or("all namespaces"));
     out.installs.push(Install {
@@ -135,26 +134,32 @@ fn watch_namespace<'a>(
 ) -> Result<Option<&'a str>, Diagnostic> {
     let config = &manifest.value.spec.config.inline;
     if let Some(unknown) = config.keys().find(|key| !matches!(key.as_str(), "watchNamespace" | "deploymentConfig")) {
-        return Err(Diagnostic::error(format!("OLM v1 refuses the key {unknown:?} in `spec.config.inline`"))
-            .help("the keys are watchNamespace and deploymentConfig"));
+        return Err(Diagnostic::error(
+            Code::OlmV1,
+            message!("OLM v1 refuses the key {} in `spec.config.inline`", unknown),
+        )
+        .help("the keys are watchNamespace and deploymentConfig"));
     }
     let configured =
         config.get("watchNamespace").filter(|value| !value.is_null()).map(|value| value.as_str().unwrap_or_default());
     if configured.is_some() && !generation.reads_watch_config {
-        return Err(Diagnostic::error("OLM v1 has `watchNamespace` only from v1.5.1")
+        return Err(Diagnostic::error(Code::OlmV1, "OLM v1 has `watchNamespace` only from v1.5.1")
             .help("correct --olm-v1-version, or remove it"));
     }
     let annotated = manifest.value.metadata.annotations.get(WATCH_ANNOTATION).map(|watched| &**watched);
     if annotated.is_some() && !generation.reads_watch_annotation {
-        out.say(
-            Diagnostic::warning(format!("only OLM v1.2 to v1.5 read the annotation `{WATCH_ANNOTATION}`"))
-                .at(manifest.at())
-                .help("set --olm-v1-version, or use `spec.config.inline.watchNamespace`"),
+        out.diagnostics.push(
+            Diagnostic::warning(
+                Code::OlmV1,
+                message!("only OLM v1.2 to v1.5 read the annotation `{}`", words(WATCH_ANNOTATION)),
+            )
+            .at(manifest.at())
+            .help("set --olm-v1-version, or use `spec.config.inline.watchNamespace`"),
         );
     }
     match configured.or(annotated.filter(|_| generation.reads_watch_annotation)) {
         Some(watched) if !is_dns_label(watched) => {
-            Err(Diagnostic::error("the watch namespace is not a valid namespace")
+            Err(Diagnostic::error(Code::OlmV1, "the watch namespace is not a valid namespace")
                 .help("name one namespace, or remove it to watch all"))
         }
         watched => Ok(watched),
@@ -171,7 +176,7 @@ impl Extension<'_> {
         if csv.supports(needed) {
             return Ok(());
         }
-        Err(Diagnostic::error(format!("{:?} supports {}, but this ClusterExtension needs {needed:?}", csv.name(), csv.supported_modes()))
+        Err(Diagnostic::error(Code::OlmV1, message!("{} supports {}, but this ClusterExtension needs {}", csv.name(), words(csv.supported_modes()), words(format!("{needed:?}"))))
             .at(self.manifest.at())
             .help("set `spec.config.inline.watchNamespace` to the install namespace for OwnNamespace, to another for SingleNamespace, or remove it for AllNamespaces"))
     }
@@ -181,7 +186,11 @@ impl Extension<'_> {
         let csv = read_csv(bundle, KeyCase::Exact)?;
         csv.warn_of_unknown_keys("OLM v1", &mut out.diagnostics);
         let (name, strategy) = (csv.name(), csv.value.strategy());
-        bundle.shipped.iter().filter_map(|document| document.parse_error()).for_each(|error| out.say(error.clone()));
+        bundle
+            .shipped
+            .iter()
+            .filter_map(|document| document.parse_error())
+            .for_each(|error| out.diagnostics.push(error.clone()));
         let shipped = bundle.shipped.iter().filter(|document| is_rbac(document));
         let mut objects: Vec<Object> =
             shipped.filter_map(|document| shipped::read(document, KeyCase::Exact, name, self.namespace, out)).collect();

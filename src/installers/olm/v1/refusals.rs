@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{Generation, Rendered};
 use crate::catalog::Layout;
+use crate::diagnostic::Message;
+use crate::diagnostic::{message, words};
 use crate::manifests::csv::{Csv, Mode};
 use crate::manifests::olm::V1_GROUP;
 use crate::rbac::validate::is_dns_subdomain;
@@ -40,7 +42,7 @@ const OTHER_KINDS: [&str; 10] = [
     "VerticalPodAutoscaler",
 ];
 
-pub fn of(rendered: &Rendered, generation: &Generation) -> Vec<String> {
+pub fn of(rendered: &Rendered, generation: &Generation) -> Vec<Message> {
     let (bundle, csv) = (rendered.bundle, rendered.csv.value);
     let mut refusals = Vec::new();
     if matches!(bundle.layout, Layout::PackageVersion(_)) {
@@ -53,20 +55,20 @@ pub fn of(rendered: &Rendered, generation: &Generation) -> Vec<String> {
     for document in bundle.shipped.iter().filter(|document| document.parse_error().is_none()) {
         let (kind, name) = (document.kind.as_str(), &document.name);
         if !NAMESPACED_KINDS.contains(&kind) && !OTHER_KINDS.contains(&kind) {
-            refusals.push(format!("it ships a {kind:?}"));
+            refusals.push(message!("it ships a {}", kind));
         } else if document.api_version.is_empty() {
-            refusals.push(format!("its {kind} {name:?} has no `apiVersion`"));
+            refusals.push(message!("its {} {} has no `apiVersion`", words(kind), name));
         } else if kind == CRD && !crds.insert(name) {
-            refusals.push(format!("it ships the CRD {name:?} twice"));
+            refusals.push(message!("it ships the CRD {} twice", name));
         }
     }
     // A lone CSV says nothing of what its bundle ships.
     let missing = csv.spec.crds.owned.iter().filter(|crd| bundle.layout != Layout::Lone && !crds.contains(&crd.name));
-    refusals.extend(missing.map(|crd| format!("it owns the CRD {:?} and does not ship it", crd.name)));
+    refusals.extend(missing.map(|crd| message!("it owns the CRD {} and does not ship it", crd.name)));
     let mut deployments = BTreeSet::new();
     for name in csv.strategy().deployments.iter().map(|deployment| &deployment.name) {
         if !deployments.insert(name) || !is_dns_subdomain(name) {
-            refusals.push(format!("the Deployment name {name:?} is repeated or invalid"));
+            refusals.push(message!("the Deployment name {} is repeated or invalid", name));
         }
     }
     if !csv.spec.webhooks.is_empty() && !generation.has_webhooks {
@@ -76,13 +78,13 @@ pub fn of(rendered: &Rendered, generation: &Generation) -> Vec<String> {
     refusals
 }
 
-fn of_webhooks(csv: &Csv, deployments: &BTreeSet<&String>) -> Vec<String> {
+fn of_webhooks(csv: &Csv, deployments: &BTreeSet<&String>) -> Vec<Message> {
     let (mut refusals, mut names, mut converted) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
     let owned: BTreeSet<&String> = csv.spec.crds.owned.iter().map(|crd| &crd.name).collect();
     let has_narrow_mode =
         [Mode::OwnNamespace, Mode::SingleNamespace, Mode::MultiNamespace].iter().any(|&mode| csv.supports(mode));
     for webhook in &csv.spec.webhooks {
-        let mut refuse = |why: &str| refusals.push(format!("the webhook {:?} {why}", webhook.generate_name));
+        let mut refuse = |why: &str| refusals.push(message!("the webhook {} {}", webhook.generate_name, words(why)));
         if !deployments.contains(&webhook.deployment_name) {
             refuse("names an unknown Deployment");
         }

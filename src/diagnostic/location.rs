@@ -1,0 +1,109 @@
+//! Places in the input.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, OnceLock};
+
+use crate::text::printable;
+
+/// A file, standard input, or what kustomize built.
+#[derive(Debug)]
+pub struct Source {
+    pub name: String,
+    pub form: Form,
+}
+
+#[derive(Debug)]
+pub enum Form {
+    Written,
+    /// A file whose object an overlay has changed, in a way that no line of it shows.
+    Patched,
+    /// The output of the kustomization `name`. Each entry maps a line of that output, and those
+    /// after it, to the place where it was written.
+    Built(OnceLock<BTreeMap<u32, Location>>),
+}
+
+impl Source {
+    fn key(&self) -> (&str, u8) {
+        let form = match self.form {
+            Form::Written => 0,
+            Form::Patched => 1,
+            Form::Built(_) => 2,
+        };
+        (&self.name, form)
+    }
+}
+
+impl PartialEq for Source {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Source {}
+
+impl Ord for Source {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.key().cmp(&other.key())
+    }
+}
+
+impl PartialOrd for Source {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for Source {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Location {
+    pub source: Arc<Source>,
+    /// From 1; 0 stands for the whole source.
+    pub line: u32,
+}
+
+impl Location {
+    pub fn whole(name: impl Into<String>) -> Self {
+        Self { source: Arc::new(Source { name: name.into(), form: Form::Written }), line: 0 }
+    }
+
+    /// The same name and line, in another form.
+    pub fn in_form(&self, form: Form) -> Self {
+        Self { source: Arc::new(Source { name: self.source.name.clone(), form }), line: self.line }
+    }
+
+    /// Another line of the same source. Line 0, which computed values have, keeps this one.
+    pub fn on(&self, line: u32) -> Self {
+        Self { source: self.source.clone(), line: if line == 0 { self.line } else { line } }
+    }
+
+    /// The place to show to a person. For a line of a build, that is where it was written.
+    pub fn cited(&self) -> Self {
+        let Form::Built(origins) = &self.source.form else { return self.clone() };
+        match origins.get().and_then(|origins| origins.range(..=self.line).next_back()) {
+            Some((_, origin)) => origin.clone(),
+            None => Self::whole(&self.source.name),
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { source, line } = self.cited();
+        f.write_str(&printable(&source.name))?;
+        if line > 0 {
+            write!(f, ":{line}")?;
+        }
+        if matches!(source.form, Form::Patched) {
+            f.write_str(" (patched)")?;
+        }
+        Ok(())
+    }
+}

@@ -11,6 +11,7 @@ spec:
     static:
     - {name: inputs, collectionType: array, title: "Paths to read, relative to the Application's path"}
     - {name: config, title: "Config file other than rolecast.yaml"}
+    - {name: cluster, title: "Which of the config's clusters to render"}
     - {name: installNamespace, title: "Namespace that CSVs install into"}
     - {name: targetNamespaces, collectionType: array, title: "Targets where there is no OperatorGroup; * is all"}
     - {name: catalog, collectionType: array, title: "Catalogs, each as [SOURCE=]PATH"}

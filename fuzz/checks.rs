@@ -1,14 +1,8 @@
 //! What must hold for any bytes. The fuzz targets and the seeded tests share it.
 
-use rolecast::catalog::range::{Range, Syntax, parse_version};
-use rolecast::diagnostic::{Diagnostics, Location};
-use rolecast::input::{Files, Generated};
-use rolecast::output::stream;
-use rolecast::pipeline::{self, Loaded};
-use rolecast::rbac::authorizer::Authorizer;
-use rolecast::review::{audit, permissions};
-use rolecast::settings::{Purpose, Settings};
-use rolecast::yaml;
+use rolecast::internals::{
+    Authorizer, Generated, KUBERNETES, Range, Syntax, findings, gained, judged_objects, parse_version, stream_of, yaml,
+};
 
 /// An outline misses no top-level key, and whatever parses is still text after writing and reading.
 pub fn yaml(bytes: &[u8]) {
@@ -34,15 +28,12 @@ pub fn yaml(bytes: &[u8]) {
 
 /// From text to reports. A policy gains nothing over itself.
 pub fn manifests(bytes: &[u8]) {
-    let mut diagnostics = Diagnostics::default();
-    let Ok(mut loaded) = Loaded::new(&Files::default(), Settings::default(), &mut diagnostics) else { return };
-    loaded.read.push(pipeline::reader().text(&yaml::decode_text(bytes), &Location::whole("<fuzz>")));
-    let Ok(computed) = loaded.compute(Purpose::Report, &[], &mut diagnostics) else { return };
-    let written = stream::yaml(&computed.objects, Generated { all: true }).concat();
-    assert_eq!(yaml::split(&written).len(), computed.objects.len() + 1);
-    let Ok(policy) = Authorizer::new(&computed.objects) else { return };
-    assert!(permissions::gained(&policy, &policy).is_ok_and(|gained| gained.is_empty()));
-    assert!(audit::findings(&policy, Some(&policy), true).is_empty());
+    let Some(objects) = judged_objects(&yaml::decode_text(bytes)) else { return };
+    let written = stream_of(&objects, Generated { all: true }).concat();
+    assert_eq!(yaml::split(&written).len(), objects.len() + 1);
+    let Ok(policy) = Authorizer::new(&objects, &KUBERNETES) else { return };
+    assert!(gained(&policy, &policy).is_ok_and(|gained| gained.is_empty()));
+    assert!(findings(&policy, Some(&policy), true).is_empty());
 }
 
 /// The first line is a range and the second a version. Repeating an alternative changes nothing.

@@ -3,25 +3,37 @@
 //! Data flows one way, and `docs/architecture.md` has the map:
 //!
 //! ```text
-//! input -> catalog -> installers -> rbac::set -> output
-//!                                             \-> review
+//! tree -> deploy -> load -> resolve -> installers -> rbac -> output
+//!                   catalog -^                           \-> review -> report
 //! ```
 //!
 //! The command is the stable interface. This library changes freely.
 
-pub mod catalog;
-pub mod cli;
-pub mod diagnostic;
-pub mod hosts;
-pub mod input;
-pub mod installers;
-pub mod limits;
-pub mod manifests;
-pub mod output;
+mod catalog;
+mod cli;
+mod deploy;
+mod diagnostic;
+mod evaluate;
+mod fingerprint;
+mod hosts;
+mod installers;
+#[doc(hidden)]
+pub mod internals;
+mod limits;
+mod load;
+mod mode;
+mod model;
+mod output;
 mod parallel;
-pub mod pipeline;
-pub mod rbac;
-pub mod review;
-pub mod settings;
-pub mod text;
-pub mod yaml;
+mod pipeline;
+mod rbac;
+mod report;
+mod resolve;
+mod review;
+mod settings;
+mod severity;
+mod text;
+mod tree;
+mod yaml;
+
+pub use cli::main;

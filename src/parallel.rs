@@ -23,3 +23,12 @@ pub fn map_batches<'a, T: Sync, U: Send>(
 pub fn sort_by<T: Send>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering + Sync) {
     if items.len() < 1024 { items.sort_unstable_by(compare) } else { items.par_sort_unstable_by(compare) }
 }
+
+/// For items that take long, and unequally so: each is handed out by itself.
+pub fn map_slow<'a, T: Sync, U: Send>(items: &'a [T], work: impl Fn(&'a T) -> U + Sync + Send) -> Vec<U> {
+    if items.len() < 2 {
+        items.iter().map(work).collect()
+    } else {
+        items.par_iter().with_max_len(1).map(work).collect()
+    }
+}

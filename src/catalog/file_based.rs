@@ -2,16 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use base64::Engine;
 use memchr::memmem;
 
-use super::bundle::word_at;
-use super::package::{Basis, Channel, Entry, Member, Package};
+use super::metadata::word_at;
+use super::package::{Basis, BundleInfo, Channel, ChannelEntry, Inline, Package};
 use crate::diagnostic::{Code, Diagnostic, Location, message};
-use crate::input::{self, Document, Files, Reader};
+use crate::model::{Manifest, Reader};
+use crate::tree::{self, Entry, Files, Obstacle, OpenFile};
 use crate::yaml::{self, Chunk, Node};
 use crate::{limits, parallel};
 
@@ -24,7 +23,7 @@ pub enum Content {
         default_channel: String,
     },
     Channel(Channel),
-    Bundle(Entry, Option<Inline>),
+    Bundle(BundleInfo),
     /// The names of deprecated bundles.
     Deprecations(Vec<String>),
 }
@@ -39,13 +38,6 @@ pub struct Record {
     digest: u64,
 }
 
-/// The document that holds a bundle's manifests.
-#[derive(Clone)]
-pub struct Inline {
-    path: PathBuf,
-    position: usize,
-}
-
 #[derive(Default)]
 pub struct Scan {
     pub records: Vec<Record>,
@@ -53,10 +45,10 @@ pub struct Scan {
     pub has_objects: bool,
 }
 
-pub fn scan(files: &Files, path: &Path) -> Result<Scan, Diagnostic> {
-    let (at, mut scan) = (files.location(path), Scan::default());
-    for_each_piece(files, path, |chunks| {
-        for found in parallel::map(chunks, |(position, chunk)| scan_document(chunk, path, *position, &at)) {
+pub fn scan(files: &Files, file: &Entry) -> Result<Scan, Diagnostic> {
+    let (at, mut scan) = (files.location(&file.path), Scan::default());
+    for_each_piece(files, file, |chunks| {
+        for found in parallel::map(chunks, |(position, chunk)| scan_document(chunk, file, *position, &at)) {
             let found = found?;
             scan.records.extend(found.records);
             scan.has_objects |= found.has_objects;
@@ -66,7 +58,7 @@ pub fn scan(files: &Files, path: &Path) -> Result<Scan, Diagnostic> {
     Ok(scan)
 }
 
-fn scan_document(chunk: &Chunk, path: &Path, position: usize, at: &Location) -> Result<Scan, Diagnostic> {
+fn scan_document(chunk: &Chunk, file: &Entry, position: usize, at: &Location) -> Result<Scan, Diagnostic> {
     let other = || Scan { records: Vec::new(), has_objects: chunk.text.contains("ClusterServiceVersion") };
     if chunk.outline().is_some_and(|headings| headings.iter().all(|(key, _)| *key != "schema")) {
         return Ok(other());
@@ -84,12 +76,15 @@ fn scan_document(chunk: &Chunk, path: &Path, position: usize, at: &Location) -> 
             Content::Package { default_channel: word_at(&node, "defaultChannel") }
         }
         "olm.channel" => {
-            Content::Channel(Channel { members: node.items_at("entries").iter().map(member).collect(), head: None })
+            Content::Channel(Channel { entries: node.items_at("entries").iter().map(member).collect(), head: None })
         }
         "olm.bundle" => {
-            let mut entry = Entry { image: word_at(&node, "image"), ..Entry::new(&package, &name, &at) };
+            let mut entry = BundleInfo { image: word_at(&node, "image"), ..BundleInfo::new(&package, &name, &at) };
             entry.add_properties(node.items_at("properties"));
-            Content::Bundle(entry, inline_objects(&node).next().map(|_| Inline { path: path.to_owned(), position }))
+            if inline_objects(&node).next().is_some() {
+                entry.inline = Some(Inline { file: file.clone(), position });
+            }
+            Content::Bundle(entry)
         }
         "olm.deprecations" => {
             let references = node.items_at("entries").iter().filter_map(|entry| entry.get("reference"));
@@ -102,8 +97,8 @@ fn scan_document(chunk: &Chunk, path: &Path, position: usize, at: &Location) -> 
     Ok(Scan { records: vec![Record { package, name, content, at, digest: node.digest() }], has_objects: false })
 }
 
-fn member(entry: &Node) -> Member {
-    Member {
+fn member(entry: &Node) -> ChannelEntry {
+    ChannelEntry {
         name: word_at(entry, "name"),
         replaces: word_at(entry, "replaces"),
         skips: entry.items_at("skips").iter().filter_map(Node::as_str).map(String::from).collect(),
@@ -116,9 +111,9 @@ fn inline_objects<'a>(bundle: &'a Node) -> impl Iterator<Item = &'a Node<'a>> {
 }
 
 impl Inline {
-    pub fn load(&self, files: &Files, reader: &Reader) -> Result<Vec<Arc<Document>>, Diagnostic> {
-        let (at, mut documents) = (files.location(&self.path), Vec::new());
-        for_each_piece(files, &self.path, |chunks| {
+    pub fn load(&self, files: &Files, reader: Reader) -> Result<Vec<Manifest>, Diagnostic> {
+        let (at, mut documents) = (files.location(&self.file.path), Vec::new());
+        for_each_piece(files, &self.file, |chunks| {
             let Some((_, chunk)) = chunks.iter().find(|(position, _)| *position == self.position) else {
                 return Ok(());
             };
@@ -133,7 +128,7 @@ impl Inline {
                             .at(&at.on(object.line))
                             .help("render the catalog again with `opm render`")
                     })?;
-                documents.extend(reader.text(&yaml::decode_text(&bytes), &at.on(object.line)).documents);
+                documents.extend(reader.text(&yaml::decode_text(&bytes), &at.on(object.line)).manifests);
             }
             Ok(())
         })?;
@@ -144,20 +139,18 @@ impl Inline {
 /// Calls `visit` with the file's documents and their positions, a few megabytes at a time.
 fn for_each_piece(
     files: &Files,
-    path: &Path,
+    file: &Entry,
     mut visit: impl FnMut(&[(usize, Chunk)]) -> Result<(), Diagnostic>,
 ) -> Result<(), Diagnostic> {
-    let mut file = files.open(path)?;
-    let size = file.metadata().map_or(0, |metadata| metadata.len());
+    let blocked = |obstacle: Obstacle| files.error(file, &obstacle);
+    let OpenFile { mut reader, size } = files.open(file).map_err(blocked)?;
     let mut buffer = Vec::with_capacity(size.min(PIECE_BYTES as u64) as usize + 1);
     let (mut lines, mut documents) = (0u32, 0);
     loop {
         let searched = buffer.len().saturating_sub(4);
-        let read = file
-            .by_ref()
-            .take(PIECE_BYTES as u64)
-            .read_to_end(&mut buffer)
-            .map_err(|error| files.unreadable(path, &error))?;
+        let read =
+            reader.by_ref().take(PIECE_BYTES as u64).read_to_end(&mut buffer).map_err(|error| blocked(error.into()))?;
+        tree::check_not_pointer(&buffer).map_err(blocked)?;
         let is_last = read < PIECE_BYTES;
         let boundary: &[u8] = if buffer.trim_ascii_start().starts_with(b"{") { b"\n{" } else { b"\n---" };
         let cut = if is_last {
@@ -167,7 +160,7 @@ fn for_each_piece(
         };
         let Some(cut) = cut else {
             if buffer.len() > limits::FILE_BYTES {
-                return Err(files.unreadable(path, &input::too_large()));
+                return Err(blocked(Obstacle::TooLarge));
             }
             continue;
         };
@@ -195,14 +188,15 @@ pub fn assemble(name: &str, records: &[Record]) -> Result<Option<Package>, Diagn
         basis: Basis::Catalog,
         default_channel: String::new(),
         channels: BTreeMap::new(),
-        entries: BTreeMap::new(),
+        bundles: BTreeMap::new(),
+        is_in_input: false,
     };
     let (mut seen, mut deprecated) = (foldhash::HashMap::default(), Vec::new());
     for record in records {
         let earlier: &Record = seen.entry((std::mem::discriminant(&record.content), &record.name)).or_insert(record);
         // `opm render BUNDLE` gives the manifests of an entry that the catalog lists without them.
         let is_content_for_entry = matches!((&earlier.content, &record.content),
-            (Content::Bundle(_, a), Content::Bundle(_, b)) if a.is_some() != b.is_some());
+            (Content::Bundle(a), Content::Bundle(b)) if a.inline.is_some() != b.inline.is_some());
         if earlier.digest != record.digest && !is_content_for_entry {
             return Err(Diagnostic::error(
                 Code::Catalog,
@@ -215,12 +209,16 @@ pub fn assemble(name: &str, records: &[Record]) -> Result<Option<Package>, Diagn
         match &record.content {
             Content::Package { default_channel } => package.default_channel.clone_from(default_channel),
             Content::Channel(channel) => _ = package.channels.insert(record.name.clone(), channel.clone()),
-            Content::Bundle(entry, _) => _ = package.entries.insert(record.name.clone(), entry.clone()),
+            Content::Bundle(bundle) => {
+                let earlier_inline = package.bundles.remove(&record.name).and_then(|earlier| earlier.inline);
+                let inline = earlier_inline.or_else(|| bundle.inline.clone());
+                package.bundles.insert(record.name.clone(), BundleInfo { inline, ..bundle.clone() });
+            }
             Content::Deprecations(bundles) => deprecated.extend(bundles),
         }
     }
     for name in deprecated {
-        package.entries.entry(name.clone()).and_modify(|entry| entry.is_deprecated = true);
+        package.bundles.entry(name.clone()).and_modify(|entry| entry.is_deprecated = true);
     }
     Ok(Some(package))
 }

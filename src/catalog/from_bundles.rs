@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::bundle::{Bundle, Layout, read_metadata_file};
-use super::package::{Api, Basis, Channel, Entry, Member, Package, Requirement};
+use super::bundle::{Bundle, Layout};
+use super::metadata::read_first_document;
+use super::package::{Api, Basis, BundleInfo, Channel, ChannelEntry, Package, Requirement};
 use super::range::parse_version;
 use crate::diagnostic::{Code, Diagnostic};
-use crate::input::{self, Files};
-use crate::manifests::csv::{ApiDescription, Csv};
+use crate::model::csv::{ApiDescription, Csv};
+use crate::tree::{self, Files};
 use crate::yaml::{self, KeyCase, Value};
 
 /// From the package's `ci.yaml`.
@@ -17,67 +18,80 @@ struct Publishing {
     by_version: bool,
 }
 
-pub fn package(files: &Files, name: &str, bundles: &[Bundle]) -> Result<Option<Package>, Diagnostic> {
-    let Some(first) = bundles.first() else { return Ok(None) };
+/// Each bundle comes with the tree that it is in.
+pub fn package(name: &str, copies: &[(&Files, Bundle)]) -> Result<Option<Package>, Diagnostic> {
+    let Some((first_files, first)) = copies.first() else { return Ok(None) };
+    let bundles = || copies.iter().map(|(_, bundle)| bundle);
     let mut known = Vec::new();
-    for bundle in bundles {
-        known.push((entry(files, name, bundle)?, member(bundle)?, bundle));
+    for (files, bundle) in copies {
+        known.push((info(files, name, bundle)?, member(bundle)?, bundle));
     }
     known.sort_by(|(a, ..), (b, ..)| (&b.version, &b.name).cmp(&(&a.version, &a.name)));
     known.dedup_by(|(a, ..), (b, ..)| a.name == b.name);
-    let members: BTreeMap<&str, &Member> = known.iter().map(|(_, member, _)| (member.name.as_str(), member)).collect();
-    let publishing = publishing(files, first);
+    let members: BTreeMap<&str, &ChannelEntry> =
+        known.iter().map(|(_, member, _)| (member.name.as_str(), member)).collect();
+    let publishing = publishing(first_files, first);
 
     let mut channels: BTreeMap<String, Channel> = BTreeMap::new();
-    for (channel, head) in bundles.iter().flat_map(|bundle| &bundle.metadata.heads) {
-        channels.insert(channel.clone(), Channel { members: Vec::new(), head: Some(head.clone()) });
+    for (channel, head) in bundles().flat_map(|bundle| &bundle.metadata.heads) {
+        channels.insert(channel.clone(), Channel { entries: Vec::new(), head: Some(head.clone()) });
     }
     let has_package_file = !channels.is_empty();
     for (_, member, bundle) in &known {
         for channel in &bundle.metadata.channels {
             let channel = channels.entry(channel.clone()).or_default();
             channel.head.get_or_insert_with(|| member.name.clone());
-            if let Some(higher) = channel.members.last_mut().filter(|_| publishing.by_version) {
+            if publishing.by_version
+                && let Some(higher) = channel.entries.last_mut()
+            {
                 higher.replaces.clone_from(&member.name);
             }
-            channel.members.push(member.clone());
+            channel.entries.push(member.clone());
         }
     }
-    for channel in channels.values_mut().filter(|_| !publishing.by_version) {
-        let chain = std::iter::successors(members.get(channel.head.as_deref().unwrap_or_default()), |member| {
-            members.get(member.replaces.as_str())
-        });
-        let unlisted: Vec<Member> = chain
-            .take(members.len())
-            .filter(|member| !channel.has(&member.name))
-            .map(|&member| member.clone())
-            .collect();
-        channel.members.extend(unlisted);
+    if !publishing.by_version {
+        for channel in channels.values_mut() {
+            let chain = std::iter::successors(members.get(channel.head.as_deref().unwrap_or_default()), |member| {
+                members.get(member.replaces.as_str())
+            });
+            let unlisted: Vec<ChannelEntry> = chain
+                .take(members.len())
+                .filter(|member| !channel.has(&member.name))
+                .map(|&member| member.clone())
+                .collect();
+            channel.entries.extend(unlisted);
+        }
     }
 
     let named_default = known.iter().map(|(.., bundle)| &bundle.metadata.default_channel).find(|name| !name.is_empty());
-    let default_channel =
-        named_default.or(channels.keys().next().filter(|_| channels.len() == 1)).cloned().unwrap_or_default();
+    let only_channel = if channels.len() == 1 { channels.keys().next() } else { None };
+    let default_channel = named_default.or(only_channel).cloned().unwrap_or_default();
     // Without distinct versions there is no telling which bundle is a channel's head.
     let is_ordered = known.windows(2).all(|pair| pair[1].0.version.is_some() && pair[0].0.version != pair[1].0.version);
-    let basis = match () {
-        _ if has_package_file => Basis::PackageFile,
-        _ if publishing.by_catalog
-            || !is_ordered
-            || bundles.iter().any(|bundle| bundle.metadata.channels.is_empty()) =>
-        {
-            Basis::Unknown
-        }
-        _ => Basis::Annotations,
+    let lacks_channels = bundles().any(|bundle| bundle.metadata.channels.is_empty());
+    let basis = if has_package_file {
+        Basis::PackageFile
+    } else if publishing.by_catalog || !is_ordered || lacks_channels {
+        Basis::Unknown
+    } else {
+        Basis::Annotations
     };
-    let entries = known.iter().map(|(entry, ..)| (entry.name.clone(), entry.clone())).collect();
-    Ok(Some(Package { name: name.into(), at: first.csv.at.clone(), basis, default_channel, channels, entries }))
+    let bundles = known.iter().map(|(entry, ..)| (entry.name.clone(), entry.clone())).collect();
+    Ok(Some(Package {
+        name: name.into(),
+        at: first.csv.at.clone(),
+        basis,
+        default_channel,
+        channels,
+        bundles,
+        is_in_input: false,
+    }))
 }
 
 fn publishing(files: &Files, bundle: &Bundle) -> Publishing {
     let Layout::Manifests(manifests) = &bundle.layout else { return Publishing::default() };
-    let path = input::parent(&input::parent(manifests)).join("ci.yaml");
-    let stated = read_metadata_file(files, &path, |root| Publishing {
+    let file = files.find_in(&files.parent_of(&files.parent_of(manifests)), "ci.yaml");
+    let stated = read_first_document(files, &file, |root| Publishing {
         by_catalog: root
             .get("fbc")
             .and_then(|fbc| fbc.get("enabled"))
@@ -88,9 +102,9 @@ fn publishing(files: &Files, bundle: &Bundle) -> Publishing {
     stated.ok().flatten().unwrap_or_default()
 }
 
-fn member(bundle: &Bundle) -> Result<Member, Diagnostic> {
-    let csv = bundle.csv.read::<Csv>(KeyCase::Folded)?;
-    Ok(Member {
+fn member(bundle: &Bundle) -> Result<ChannelEntry, Diagnostic> {
+    let csv = bundle.csv.read(KeyCase::Folded)?;
+    Ok(ChannelEntry {
         name: csv.name().into(),
         replaces: csv.spec.replaces.clone(),
         skips: csv.spec.skips.clone(),
@@ -108,13 +122,13 @@ pub fn provided_apis(csv: &Csv) -> impl Iterator<Item = Api> {
 }
 
 /// Gathers dependencies from the four places where a bundle can state them.
-pub fn entry(files: &Files, package: &str, bundle: &Bundle) -> Result<Entry, Diagnostic> {
-    let csv = bundle.csv.read::<Csv>(KeyCase::Folded)?;
-    let mut entry = Entry::new(package, csv.name(), csv.at());
+fn info(files: &Files, package: &str, bundle: &Bundle) -> Result<BundleInfo, Diagnostic> {
+    let csv = bundle.csv.read(KeyCase::Folded)?;
+    let mut entry = BundleInfo::new(package, csv.name(), csv.at());
     if let Layout::Manifests(manifests) = &bundle.layout {
-        for path in files.list(&input::parent(manifests).join("metadata")).unwrap_or_default() {
-            if input::has_manifest_extension(&path) {
-                read_metadata_file(files, &path, |root| {
+        for file in files.list(&files.find_in(&files.parent_of(manifests), "metadata")).unwrap_or_default() {
+            if tree::has_manifest_extension(&file.path) {
+                read_first_document(files, &file, |root| {
                     entry.add_properties(root.items_at("properties"));
                     let dependencies = root.items_at("dependencies").iter();
                     entry.requires.extend(dependencies.filter_map(|item| Requirement::from_property(item, true)));

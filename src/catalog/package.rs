@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use semver::Version;
 
-use super::bundle::word_at;
+use super::metadata::word_at;
 use super::range::{Range, Syntax, parse_version};
 use crate::diagnostic::{Code, Diagnostic, Location, message, values};
 use crate::diagnostic::{Message, ToMessage};
+use crate::tree::Entry;
 use crate::yaml::Node;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Api {
     pub group: String,
     pub version: String,
@@ -40,7 +41,9 @@ impl Requirement {
     /// Reads a bundle's property, or an item of its `dependencies.yaml`, where the types lack `.required`.
     pub fn from_property(property: &Node, is_dependency: bool) -> Option<Self> {
         let (kind, value) = (property.text_at(&["type"]), property.get("value")?);
-        match kind.strip_suffix(".required").or(is_dependency.then_some(kind)) {
+        let required =
+            if is_dependency { Some(kind.trim_end_matches(".required")) } else { kind.strip_suffix(".required") };
+        match required {
             Some("olm.package") => Some(Self::package(value)),
             Some("olm.gvk") => Some(Self::Api(Api::from_node(value))),
             _ if kind == "olm.constraint" => Some(Self::constraint(value)),
@@ -65,7 +68,7 @@ impl Requirement {
     }
 
     /// Whether `entry` alone meets a requirement for a package or an API.
-    pub fn is_met_by(&self, entry: &Entry) -> bool {
+    pub fn is_met_by(&self, entry: &BundleInfo) -> bool {
         match self {
             Self::Package { name, range } => *name == entry.package && entry.is_in(range, Syntax::Dependency),
             Self::Api(api) => entry.provides.contains(api),
@@ -87,27 +90,37 @@ impl ToMessage for Requirement {
     }
 }
 
+/// The document of a file-based catalog that holds a bundle's manifests.
+#[derive(Clone, Debug)]
+pub struct Inline {
+    pub file: Entry,
+    /// Among the file's documents.
+    pub position: usize,
+}
+
 /// One bundle, without its content.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct BundleInfo {
     pub package: String,
     /// The CSV's name.
     pub name: String,
     pub version: Option<Version>,
     pub image: String,
+    pub inline: Option<Inline>,
     pub provides: Vec<Api>,
     pub requires: Vec<Requirement>,
     pub is_deprecated: bool,
     pub at: Location,
 }
 
-impl Entry {
+impl BundleInfo {
     pub fn new(package: &str, name: &str, at: &Location) -> Self {
         Self {
             package: package.into(),
             name: name.into(),
             version: None,
             image: String::new(),
+            inline: None,
             provides: Vec::new(),
             requires: Vec::new(),
             is_deprecated: false,
@@ -130,17 +143,17 @@ impl Entry {
     }
 }
 
-/// An entry's place in a channel.
+/// A bundle's place in a channel.
 #[derive(Clone, Debug, Default)]
-pub struct Member {
+pub struct ChannelEntry {
     pub name: String,
     pub replaces: String,
     pub skips: Vec<String>,
     pub skip_range: String,
 }
 
-impl Member {
-    pub fn succeeds(&self, installed: &Entry) -> bool {
+impl ChannelEntry {
+    pub fn succeeds(&self, installed: &BundleInfo) -> bool {
         self.replaces == installed.name
             || self.skips.contains(&installed.name)
             || installed.is_in(&self.skip_range, Syntax::Dependency)
@@ -149,14 +162,14 @@ impl Member {
 
 #[derive(Clone, Debug, Default)]
 pub struct Channel {
-    pub members: Vec<Member>,
+    pub entries: Vec<ChannelEntry>,
     /// In a file-based catalog this is not stated, and follows from the members.
     pub head: Option<String>,
 }
 
 impl Channel {
     pub fn has(&self, name: &str) -> bool {
-        self.members.iter().any(|member| member.name == name)
+        self.entries.iter().any(|member| member.name == name)
     }
 }
 
@@ -177,14 +190,16 @@ pub struct Package {
     pub basis: Basis,
     pub default_channel: String,
     pub channels: BTreeMap<String, Channel>,
-    pub entries: BTreeMap<String, Entry>,
+    pub bundles: BTreeMap<String, BundleInfo>,
+    /// The input itself has a bundle of it.
+    pub is_in_input: bool,
 }
 
 impl Package {
-    pub fn entry(&self, name: &str) -> Result<&Entry, Diagnostic> {
-        self.entries.get(name).ok_or_else(|| {
+    pub fn bundle(&self, name: &str) -> Result<&BundleInfo, Diagnostic> {
+        self.bundles.get(name).ok_or_else(|| {
             Diagnostic::error(Code::MissingBundle, message!("the package {} has no bundle {}", self.name, name))
-                .help(message!("add it with --catalog; at hand are {}", values(self.entries.keys().rev())))
+                .help(message!("add it with --catalog; at hand are {}", values(self.bundles.keys().rev())))
         })
     }
 
@@ -210,11 +225,12 @@ impl Package {
     }
 
     /// The head, then along `replaces`, without the entries that any other skips.
-    pub fn channel_order(&self, name: &str) -> Result<Vec<&Entry>, Diagnostic> {
+    pub fn channel_order(&self, name: &str) -> Result<Vec<&BundleInfo>, Diagnostic> {
         let channel = self.channel(name)?;
-        let members: BTreeMap<&String, &Member> = channel.members.iter().map(|member| (&member.name, member)).collect();
-        let skipped: BTreeSet<&String> = channel.members.iter().flat_map(|member| &member.skips).collect();
-        let replaced: BTreeSet<&String> = channel.members.iter().map(|member| &member.replaces).collect();
+        let members: BTreeMap<&String, &ChannelEntry> =
+            channel.entries.iter().map(|member| (&member.name, member)).collect();
+        let skipped: BTreeSet<&String> = channel.entries.iter().flat_map(|member| &member.skips).collect();
+        let replaced: BTreeSet<&String> = channel.entries.iter().map(|member| &member.replaces).collect();
         let heads: Vec<&String> = match &channel.head {
             Some(head) => vec![head],
             None => {
@@ -229,21 +245,23 @@ impl Package {
             .at(&self.at)
             .help("OLM refuses such a catalog; correct its `replaces` and `skips`"));
         };
-        let mut order = vec![self.entry(head)?];
+        let mut order = vec![self.bundle(head)?];
         let mut seen = BTreeSet::from([head]);
         let mut current = members.get(head);
         while let Some(next) =
             current.and_then(|member| members.get(&member.replaces)).filter(|next| seen.insert(&next.name))
         {
-            order.extend(self.entries.get(&next.name).filter(|_| !skipped.contains(&next.name)));
+            if !skipped.contains(&next.name) {
+                order.extend(self.bundles.get(&next.name));
+            }
             current = Some(next);
         }
         Ok(order)
     }
 
     /// Highest version first.
-    pub fn by_version(&self) -> Vec<&Entry> {
-        let mut entries: Vec<&Entry> = self.entries.values().collect();
+    pub fn by_version(&self) -> Vec<&BundleInfo> {
+        let mut entries: Vec<&BundleInfo> = self.bundles.values().collect();
         entries.sort_by(|a, b| b.version.cmp(&a.version));
         entries
     }

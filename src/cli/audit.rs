@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::configuration::Configuration;
-use super::{Outcome, Session, until_exit};
-use crate::diagnostic::{Diagnostics, Failed};
-use crate::rbac::authorizer::Authorizer;
-use crate::review::audit::{self, Severity};
-use crate::review::report::Preface;
-use crate::review::report::audit::Audit;
-use crate::settings::{Platform, Purpose};
+use super::options::Options;
+use super::{Outcome, Session, sides};
+use crate::diagnostic::Failed;
+use crate::pipeline::UnreadEntry;
+use crate::report::Preface;
+use crate::report::audit::Audit;
+use crate::review::audit::{self, Verdict};
+use crate::review::change;
+use crate::severity::Severity;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -19,7 +20,7 @@ pub struct Arguments {
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
 
-    /// Report only the findings that this Git revision does not have
+    /// Report only the findings that are new since this branch left REV
     #[arg(long, value_name = "REV")]
     base: Option<String>,
 
@@ -31,7 +32,7 @@ pub struct Arguments {
     format: Format,
 
     #[command(flatten)]
-    configuration: Configuration,
+    options: Options,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -42,38 +43,48 @@ enum Format {
 }
 
 pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
-    let Arguments { paths, base, configuration, .. } = &arguments;
-    if base.is_some() {
-        session.files.remember_parsed_files();
-    }
-    let (computed, settings) = configuration.judge(paths, session)?;
-    let diagnostics = &mut session.diagnostics;
-    let mut earlier = None;
-    if let Some(revision) = base {
-        // What is said of the base matters only if it cannot be read.
-        let mut of_base = Diagnostics::default();
-        let loaded = configuration.load_revision(revision, paths, &session.files, &mut of_base);
-        let judged = loaded.and_then(|loaded| loaded.compute(Purpose::Report, &computed.installs, &mut of_base));
-        earlier = Some(judged.inspect_err(|Failed| diagnostics.extend(of_base))?);
-    }
-
-    let earlier =
-        earlier.map(|earlier| diagnostics.require(Authorizer::new(&until_exit(earlier).objects))).transpose()?;
-    let policy = session.policy(&computed.objects)?;
-    let diagnostics = &mut session.diagnostics;
-    let mut findings = audit::findings(&policy, earlier.as_ref(), settings.platform == Some(Platform::Eks));
-    audit::check_acceptances(
-        &settings.accept,
-        Some(&findings[..]).filter(|_| base.is_none() && paths.is_empty()),
-        diagnostics,
-    );
-    diagnostics.check()?;
-    let accepted = audit::take_accepted(&mut findings, &settings.accept);
-    let audit = Audit { preface: &Preface::take(diagnostics), findings: &findings, accepted: &accepted };
+    let (mut verdict, unread, changed_settings) = match &arguments.base {
+        Some(revision) => {
+            let (comparison, changed_settings) =
+                sides::of_revision(&arguments.options, revision, &arguments.paths, session)?;
+            audit::check_ids(
+                comparison.clusters.iter().flat_map(|compared| &compared.settings.accept),
+                &mut session.diagnostics,
+            );
+            let verdict = session.diagnostics.require(change::findings(comparison, session.baseline))?;
+            (verdict, &comparison.unread[..], changed_settings)
+        }
+        None => {
+            let (verdict, unread) = of_all(&arguments, session)?;
+            (verdict, unread, Vec::new())
+        }
+    };
+    session.diagnostics.check()?;
+    verdict.sort();
+    let mut preface = Preface::take(&mut session.diagnostics, unread);
+    preface.changed_settings = changed_settings;
+    let audit = Audit { preface: &preface, verdict: &verdict, fail_on: arguments.fail_on };
     let stdout = match arguments.format {
         Format::Text => audit.text(session.has_colour),
         Format::Json => audit.json(),
         Format::Sarif => audit.sarif(),
     };
-    Ok(Outcome::of(stdout, findings.iter().any(|finding| finding.lead.severity >= arguments.fail_on)))
+    let fails = verdict.findings.iter().any(|found| found.item.lead.severity >= arguments.fail_on);
+    Ok(Outcome::of_gate(stdout, fails, unread))
+}
+
+fn of_all(arguments: &Arguments, session: &mut Session) -> Result<(Verdict<'static>, &'static [UnreadEntry]), Failed> {
+    let judgement = arguments.options.judge(&arguments.paths, session)?;
+    let mut verdict = Verdict::default();
+    for (judged, policy) in judgement.clusters.iter().zip(session.policies(judgement)?) {
+        let findings = audit::findings(&policy.item, None, judged.settings.facts.is_eks());
+        verdict.add(policy.cluster, findings, &judged.settings.accept);
+    }
+    let accept = || judgement.clusters.iter().flat_map(|judged| &judged.settings.accept);
+    audit::check_ids(accept(), &mut session.diagnostics);
+    verdict.note_missing_ceilings(&mut session.diagnostics);
+    if arguments.paths.is_empty() && arguments.options.clusters.is_empty() {
+        verdict.warn_of_unused(accept(), &mut session.diagnostics);
+    }
+    Ok((verdict, &judgement.unread))
 }

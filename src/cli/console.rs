@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::Outcome;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Level, message, words};
-use crate::review::report::terminal::{BOLD, CYAN, DIM, PLAIN, Page, RED, YELLOW};
+use crate::report::terminal::{BOLD, CYAN, DIM, PLAIN, Page, RED, YELLOW};
 
 const PROGRESS_AFTER: Duration = Duration::from_secs(1);
 
@@ -53,7 +53,7 @@ impl Console {
                 )]);
                 ExitCode::from(2)
             }
-            _ => ExitCode::from(u8::from(outcome.is_negative)),
+            _ => ExitCode::from(outcome.status as u8),
         }
     }
 }
@@ -65,7 +65,7 @@ fn report(diagnostics: &[Diagnostic]) {
         let (style, label, most_places) = match diagnostic.level {
             Level::Note => (CYAN, "note: ", 3),
             Level::Assumption => (CYAN, "note: assumed: ", 3),
-            Level::Incomplete | Level::Warning | Level::Fault => (YELLOW, "warning: ", 5),
+            Level::Incomplete | Level::Unread | Level::Warning | Level::Fault => (YELLOW, "warning: ", 5),
             Level::Error => (RED, "error: ", 50),
         };
         page.put(style.bold(), label).put(BOLD, &diagnostic.message.to_string());
@@ -73,7 +73,9 @@ fn report(diagnostics: &[Diagnostic]) {
             page.put(DIM, &format!(" [{}]", diagnostic.code.name()));
         }
         page.end_line();
-        diagnostic.places.iter().take(most_places).for_each(|at| page.place(2, at));
+        for at in diagnostic.places.iter().take(most_places) {
+            page.place(2, at);
+        }
         if diagnostic.places.len() > most_places {
             page.line(6, DIM, &format!("and {} more", diagnostic.places.len() - most_places));
         }

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::configuration::Configuration;
+use super::options::Options;
 use super::{Outcome, Session};
 use crate::diagnostic::Failed;
-use crate::review::permissions;
-use crate::review::report::Preface;
-use crate::review::report::explain::{self, Explanation};
+use crate::report::explain::Explanation;
+use crate::report::{Preface, mermaid};
+use crate::review::{InCluster, permissions};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -21,7 +21,7 @@ pub struct Arguments {
     format: Format,
 
     #[command(flatten)]
-    configuration: Configuration,
+    options: Options,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -33,15 +33,20 @@ enum Format {
 }
 
 pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
-    let (computed, _) = arguments.configuration.judge(&arguments.paths, session)?;
-    let policy = session.policy(&computed.objects)?;
-    let permissions = session.diagnostics.require(permissions::all(&policy))?;
-    let preface = Preface::take(&mut session.diagnostics);
-    let explanation = Explanation { preface: &preface, installs: &computed.installs, permissions: &permissions };
+    let judgement = arguments.options.judge(&arguments.paths, session)?;
+    let policies = session.policies(judgement)?;
+    let (mut installs, mut permissions) = (Vec::new(), Vec::new());
+    for (judged, policy) in judgement.clusters.iter().zip(&policies) {
+        installs.extend(InCluster::all(policy.cluster, &judged.evaluation.installs));
+        permissions
+            .extend(InCluster::all(policy.cluster, session.diagnostics.require(permissions::all(&policy.item))?));
+    }
+    let preface = Preface::take(&mut session.diagnostics, &judgement.unread);
+    let explanation = Explanation { preface: &preface, installs: &installs, permissions: &permissions };
     Ok(Outcome::from(match arguments.format {
         Format::Text => explanation.text(session.has_colour),
         Format::Markdown => explanation.markdown(),
         Format::Json => explanation.json(),
-        Format::Mermaid => explain::mermaid(&preface, &policy),
+        Format::Mermaid => mermaid::graph(&preface, &policies),
     }))
 }

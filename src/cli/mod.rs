@@ -2,13 +2,14 @@
 
 mod audit;
 mod can_i;
-mod configuration;
 mod console;
 mod diff;
 mod explain;
+mod options;
 mod pre_commit;
 mod question;
 mod render;
+mod sides;
 mod who_can;
 
 use std::io::IsTerminal;
@@ -19,10 +20,12 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use self::console::Console;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed};
 use crate::hosts::{argocd, kustomize};
-use crate::input::Files;
-use crate::rbac::Object;
+use crate::pipeline::{Judgement, UnreadEntry};
 use crate::rbac::authorizer::Authorizer;
-use crate::review::report;
+use crate::rbac::baseline::{self, Baseline};
+use crate::report;
+use crate::review::InCluster;
+use crate::tree::{Files, git};
 
 /// Computes offline the RBAC that Kubernetes installers (OLM, KOTS, Kubermatic, Eclipse Che)
 /// create at run time, and says what it means.
@@ -31,7 +34,7 @@ use crate::review::report;
     name = "rolecast",
     version,
     max_term_width = 100,
-    after_help = "Exit status: 0 done or yes, 1 a negative answer, 2 an error.\nkustomize runs rolecast without a command."
+    after_help = "Exit status: 0 done or yes, 1 a negative answer, 2 an error, 3 something unread.\nkustomize runs rolecast without a command."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -44,9 +47,9 @@ enum Command {
     Render(render::Arguments),
     /// Show each install, and what each subject may do
     Explain(explain::Arguments),
-    /// Show the permissions gained and lost; exit 1 on a gain
+    /// Show the permissions gained and lost; exit 1 on a gain, 3 on an unread change
     Diff(diff::Arguments),
-    /// Rank the risky permissions; exit 1 on a grave one
+    /// Rank the risky permissions; exit 1 on a grave one, 3 if anything is unread
     Audit(audit::Arguments),
     /// Ask whether a user may do something; exit 1 for no
     CanI(can_i::Arguments),
@@ -62,7 +65,8 @@ enum Command {
 
 /// What a command works with.
 struct Session {
-    files: Files,
+    disk: Files,
+    baseline: &'static Baseline,
     diagnostics: Diagnostics,
     has_colour: bool,
 }
@@ -71,12 +75,33 @@ struct Session {
 #[derive(Default)]
 struct Outcome {
     stdout: Vec<String>,
-    is_negative: bool,
+    status: Status,
+}
+
+/// The exit status. 2 is for an error.
+#[derive(Clone, Copy, Default)]
+enum Status {
+    #[default]
+    Done = 0,
+    Negative = 1,
+    /// No negative answer, but something that could grant access was not judged.
+    Unjudged = 3,
 }
 
 impl Outcome {
     fn of(stdout: String, is_negative: bool) -> Self {
-        Self { stdout: vec![stdout], is_negative }
+        Self::of_gate(stdout, is_negative, &[])
+    }
+
+    fn of_gate(stdout: String, is_negative: bool, unread: &[UnreadEntry]) -> Self {
+        let status = if is_negative {
+            Status::Negative
+        } else if unread.iter().any(UnreadEntry::is_open) {
+            Status::Unjudged
+        } else {
+            Status::Done
+        };
+        Self { stdout: vec![stdout], status }
     }
 }
 
@@ -87,11 +112,19 @@ impl From<String> for Outcome {
 }
 
 impl Session {
-    /// The policy to report on.
-    fn policy(&mut self, objects: &'static [Object]) -> Result<Authorizer<'static>, Failed> {
-        let policy = self.diagnostics.require(Authorizer::new(objects))?;
-        report::note_unknown_roles(&policy, &mut self.diagnostics);
-        Ok(policy)
+    fn work_tree(&mut self) -> Result<Files, Failed> {
+        self.diagnostics.require(git::whole_work_tree(&self.disk))
+    }
+
+    /// The policy of each cluster, in order.
+    fn policies<'a>(&mut self, judgement: &'a Judgement) -> Result<Vec<InCluster<'a, Authorizer<'a>>>, Failed> {
+        let mut policies = Vec::new();
+        for judged in &judgement.clusters {
+            let policy = self.diagnostics.require(Authorizer::new(&judged.evaluation.objects, self.baseline))?;
+            report::note_unknown_roles(&policy, &mut self.diagnostics);
+            policies.push(InCluster { cluster: judged.name.as_deref(), item: policy });
+        }
+        Ok(policies)
     }
 }
 
@@ -111,21 +144,22 @@ fn command() -> clap::Command {
 
 pub fn main() -> ExitCode {
     let console = Console::open();
-    let mut files = Files::default();
-    files.progress = console.progress.clone();
-    let mut session = Session { files, diagnostics: Diagnostics::default(), has_colour: console.has_colour };
+    let mut diagnostics = Diagnostics::default();
+    let Ok(mut disk) = diagnostics.require(Files::on_disk()) else { return console.close(Err(Failed), diagnostics) };
+    disk.progress = console.progress.clone();
+    let mut session = Session { disk, baseline: &baseline::KUBERNETES, diagnostics, has_colour: console.has_colour };
     let outcome = run(&mut session);
     console.close(outcome, session.diagnostics)
 }
 
 fn run(session: &mut Session) -> Result<Outcome, Failed> {
-    let Session { files, diagnostics, .. } = session;
+    let Session { disk: files, baseline, diagnostics, .. } = session;
     let first_argument = std::env::args_os().nth(1);
     if let Some(config) = first_argument.as_deref().and_then(kustomize::legacy_config) {
-        return kustomize::legacy_plugin(files, config, diagnostics).map(Outcome::from);
+        return kustomize::legacy_plugin(files, config, baseline, diagnostics).map(Outcome::from);
     }
     if first_argument.is_none() && !std::io::stdin().is_terminal() {
-        return match kustomize::function(files, diagnostics)? {
+        return match kustomize::function(files, baseline, diagnostics)? {
             Some(resource_list) => Ok(resource_list.into()),
             None => Err(diagnostics.fail(
                 Diagnostic::error(Code::Usage, "no command was given, and standard input is not a kustomize ResourceList")
@@ -141,7 +175,7 @@ fn run(session: &mut Session) -> Result<Outcome, Failed> {
         Command::Audit(arguments) => audit::run(arguments, session),
         Command::CanI(arguments) => can_i::run(arguments, session),
         Command::WhoCan(arguments) => who_can::run(arguments, session),
-        Command::Argocd => argocd::generate(files, diagnostics).map(Outcome::from),
+        Command::Argocd => argocd::generate(files, baseline, diagnostics).map(Outcome::from),
         Command::PreCommit(arguments) => pre_commit::run(arguments, session),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::configuration::Configuration;
-use super::{Outcome, Session, render};
-use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed};
+use super::options::Options;
+use super::{Outcome, Session, render, until_exit};
+use crate::diagnostic::{Code, Diagnostic, Failed};
 use crate::hosts::pre_commit;
-use crate::input::Generated;
-use crate::output::folder;
+use crate::model::Depth;
+use crate::pipeline::{self, Side};
+use crate::tree::git::Repository;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -22,34 +23,30 @@ pub struct Arguments {
     out: Option<PathBuf>,
 
     #[command(flatten)]
-    configuration: Configuration,
+    options: Options,
 }
 
-pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
-    let Session { files, diagnostics, .. } = session;
-    let resolve = |files, diagnostics: &mut Diagnostics| {
-        let mut settings = arguments.configuration.resolve(files, &arguments.paths, diagnostics)?;
-        settings.out = arguments.out.clone().or(settings.out);
-        Ok(settings)
-    };
-    // The config that counts is the staged one. This look only tells which folder may differ from the index.
-    let probable_out = resolve(files, &mut Diagnostics::default()).ok().and_then(|settings| settings.out);
-    let staged = diagnostics.require(pre_commit::staged_files(files, probable_out.as_deref()))?;
-    let settings = resolve(&staged, diagnostics)?;
-    let (out, header) = (settings.out.clone(), Generated { all: settings.all });
-    let objects = render::compute(&staged, settings, diagnostics)?.objects;
-    let Some(out) = out else {
-        diagnostics.push(
-            Diagnostic::note(Code::Usage, "the input renders, and nothing was written")
-                .help("to keep a rendered folder, pass --out DIR"),
-        );
+pub fn run(mut arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
+    let diagnostics = &mut session.diagnostics;
+    let repository = diagnostics.require(Repository::open(&session.disk))?;
+    let staged = repository.staged();
+    arguments.options.flags.out = arguments.out;
+    let configuration = arguments.options.resolve(&staged, &arguments.paths, diagnostics)?;
+    let side = until_exit(Side::new(&staged, &session.disk, Depth::KnownKinds, session.baseline));
+    let rendered =
+        until_exit(pipeline::render(side, &configuration, render::destination(&configuration), diagnostics)?);
+    let folders: Vec<_> = render::folders(rendered).map(|(folder, _)| folder).collect();
+    if folders.is_empty() {
+        let note = Diagnostic::note(Code::OutputFolder, "the input renders, and nothing was written");
+        diagnostics.push(note.help("to keep a rendered folder, pass --out DIR"));
         return Ok(Outcome::default());
-    };
+    }
     // Asked first as well, so that a folder which Git cannot see is refused before it is written.
-    diagnostics.require(pre_commit::reminder_to_stage(&out))?;
-    let changes = folder::update(&out, &objects, header, diagnostics)?;
-    render::note_changes(&out, &changes, diagnostics);
-    let reminder = diagnostics.require(pre_commit::reminder_to_stage(&out))?;
-    let is_negative = reminder.is_some() || !changes.is_empty();
-    Ok(Outcome::of(reminder.unwrap_or_default(), is_negative))
+    let mut reminder = diagnostics.require(pre_commit::reminder_to_stage(&repository, &folders))?;
+    let has_changed = render::write(rendered, diagnostics)?;
+    if has_changed {
+        reminder = diagnostics.require(pre_commit::reminder_to_stage(&repository, &folders))?;
+    }
+    let is_negative = has_changed || !reminder.is_empty();
+    Ok(Outcome::of(reminder, is_negative))
 }

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Session;
-use super::configuration::Configuration;
+use super::options::Options;
 use crate::diagnostic::Failed;
-use crate::rbac::Object;
+use crate::pipeline::Judgement;
+use crate::rbac::{Object, Rule};
 use crate::review::query::{Question, What};
 
 #[derive(Args)]
@@ -28,20 +29,22 @@ pub struct QuestionArguments {
 
     /// A folder, overlay or file to read, or - for standard input [default: .]
     #[arg(short = 'f', long = "filename", value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
 
     #[command(flatten)]
-    configuration: Configuration,
+    pub options: Options,
 }
 
 impl QuestionArguments {
-    /// The question, and the objects to ask it of.
-    pub fn read(self, session: &mut Session) -> Result<(Question, &'static [Object]), Failed> {
-        let objects = &self.configuration.judge(&self.paths, session)?.0.objects;
-        let what = session.diagnostics.require(What::parse(&self.what, self.subresource.as_deref(), objects))?;
-        let question =
-            Question { verb: self.verb, what, namespace: self.namespace.filter(|namespace| !namespace.is_empty()) };
-        question.doubt(objects).into_iter().for_each(|doubt| session.diagnostics.push(doubt));
-        Ok((question, objects))
+    /// The input's rules tell which resources there are, beyond Kubernetes' own.
+    pub fn question(&self, judgement: &Judgement, session: &mut Session) -> Result<Question, Failed> {
+        let objects = judgement.clusters.iter().flat_map(|judged| &judged.evaluation.objects);
+        let rules: Vec<&Rule> =
+            objects.chain(session.baseline.objects()).flat_map(Object::rules).map(|rule| &**rule).collect();
+        let what = session.diagnostics.require(What::parse(&self.what, self.subresource.as_deref(), &rules))?;
+        let namespace = self.namespace.clone().filter(|namespace| !namespace.is_empty());
+        let question = Question { verb: self.verb.clone(), what, namespace };
+        session.diagnostics.extend(question.caveat(&rules));
+        Ok(question)
     }
 }

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 
-use super::configuration::Configuration;
+use super::options::Options;
 use super::{Outcome, Session, until_exit};
-use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, message, words};
-use crate::input::{Files, Generated};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Location, message, words};
+use crate::model::Depth;
 use crate::output::folder::{self, Change};
 use crate::output::stream;
-use crate::pipeline::{Computed, Loaded};
-use crate::review::report::terminal::{BOLD, CYAN, GREEN, PLAIN, Page, RED};
-use crate::settings::Settings;
+use crate::pipeline::{self, Destination, Rendered, Side};
+use crate::report::terminal::{BOLD, CYAN, GREEN, PLAIN, Page, RED};
+use crate::settings::Configuration;
 use crate::text::counted;
 
 #[derive(Args)]
@@ -26,7 +26,7 @@ pub struct Arguments {
     #[arg(long, conflicts_with_all = ["out", "check"], ignore_case = true)]
     format: Option<Format>,
 
-    /// Write one file an object, and a kustomization.yaml, into this folder
+    /// Write one file an object, and a kustomization.yaml, into this folder; {cluster} in it stands for each cluster's name
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 
@@ -35,7 +35,7 @@ pub struct Arguments {
     check: bool,
 
     #[command(flatten)]
-    configuration: Configuration,
+    options: Options,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -44,66 +44,76 @@ enum Format {
     Json,
 }
 
-pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
-    let Session { files, diagnostics, has_colour } = session;
-    let mut settings = arguments.configuration.resolve(files, &arguments.paths, diagnostics)?;
-    settings.out = arguments.out.or(settings.out).filter(|_| arguments.format.is_none());
-    if arguments.check && settings.out.is_none() {
-        return Err(diagnostics
-            .fail(Diagnostic::error(Code::Usage, "--check needs a folder to compare with").help("pass --out DIR")));
+pub fn run(mut arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
+    let files = session.work_tree()?;
+    let diagnostics = &mut session.diagnostics;
+    arguments.options.flags.out = arguments.out;
+    let mut configuration = arguments.options.resolve(&files, &arguments.paths, diagnostics)?;
+    let destination = destination(&configuration);
+    if arguments.format.is_some() {
+        for settings in configuration.all_settings_mut() {
+            settings.output.folder = None;
+        }
     }
-    let (out, header) = (settings.out.clone(), Generated { all: settings.all });
-    let objects = &until_exit(compute(files, settings, diagnostics)?).objects;
-    Ok(match out {
-        None if arguments.format == Some(Format::Json) => stream::json(objects).into(),
-        None => Outcome { stdout: stream::yaml(objects, header), is_negative: false },
-        Some(out) if arguments.check => {
-            let changes = folder::drift(&out, objects, header, diagnostics)?;
-            if !changes.is_empty() {
-                let stale =
-                    Diagnostic::note(Code::Usage, message!("{} out of date", words(counted(changes.len(), "file"))))
-                        .at(&files.location(&out));
-                diagnostics.push(stale.help("run the same command without --check"));
-            }
-            Outcome::of(unified_diff(&out, &changes, *has_colour), !changes.is_empty())
-        }
-        Some(out) => {
-            note_changes(&out, &folder::update(&out, objects, header, diagnostics)?, diagnostics);
-            Outcome::default()
-        }
-    })
+    let side = until_exit(Side::new(&files, &files, Depth::KnownKinds, session.baseline));
+    if arguments.check && configuration.all_settings().all(|settings| settings.output.folder.is_none()) {
+        let error = Diagnostic::error(Code::Usage, "--check needs a folder to compare with").help("pass --out DIR");
+        return Err(diagnostics.fail(error));
+    }
+    let rendered = until_exit(pipeline::render(side, &configuration, destination, diagnostics)?);
+    if let [Rendered { folder: None, objects, header, .. }] = &rendered[..] {
+        return Ok(match arguments.format {
+            Some(Format::Json) => stream::json(objects).into(),
+            _ => Outcome { stdout: stream::yaml(objects, *header), ..Outcome::default() },
+        });
+    }
+    if arguments.check {
+        return check(rendered, session);
+    }
+    write(rendered, diagnostics).map(|_| Outcome::default())
 }
 
-/// Renders, after making sure that the output folder's kustomization would not take over the input.
-pub fn compute(files: &Files, settings: Settings, diagnostics: &mut Diagnostics) -> Result<Computed, Failed> {
-    let loaded = Loaded::new(files, settings, diagnostics)?;
-    if let Some(out) = &loaded.settings.out {
-        let real_out = diagnostics.require(files.canonical(out))?;
-        let installers =
-            loaded.read.iter().filter(|file| file.documents.iter().any(|document| document.drives_install));
-        let mut inputs = loaded.settings.inputs.iter().chain(installers.filter_map(|file| file.path.as_ref()));
-        if inputs
-            .any(|input| files.exists(input) && files.canonical(input).is_ok_and(|input| input.starts_with(&real_out)))
-        {
-            let error = Diagnostic::error(
-                Code::Usage,
-                "the output folder holds input, which its kustomization.yaml would stop from being deployed",
-            );
-            diagnostics.push(error.at(&files.location(out)).help("give --out a folder of its own"));
-        }
-    }
-    loaded.render(diagnostics)
+/// Inputs that are rendered into one folder are for one cluster.
+pub fn destination(configuration: &Configuration) -> Destination {
+    Destination { is_one_cluster: configuration.common.output.folder.is_some(), build: None }
 }
 
-pub fn note_changes(out: &Path, changes: &[Change], diagnostics: &mut Diagnostics) {
-    let removed = changes.iter().filter(|change| change.new.is_none()).count();
-    if !changes.is_empty() {
-        let note = Diagnostic::note(
-            Code::Usage,
-            message!("wrote {} and removed {}", words(counted(changes.len() - removed, "file")), removed),
-        );
-        diagnostics.push(note.at(&Files::default().location(out)));
+pub fn folders(rendered: &[Rendered]) -> impl Iterator<Item = (&Path, &Rendered)> {
+    rendered.iter().filter_map(|one| Some((one.folder.as_deref()?, one)))
+}
+
+fn check(rendered: &[Rendered], session: &mut Session) -> Result<Outcome, Failed> {
+    let mut diff = String::new();
+    for (out, one) in folders(rendered) {
+        let changes = folder::drift(out, &one.objects, one.header, &mut session.diagnostics)?;
+        if !changes.is_empty() {
+            let stale = message!("{} out of date", words(counted(changes.len(), "file")));
+            let note = Diagnostic::note(Code::OutputFolder, stale).at(&session.disk.location(out));
+            session.diagnostics.push(note.help("run the same command without --check"));
+            diff += &unified_diff(out, &changes, session.has_colour);
+        }
     }
+    let is_stale = !diff.is_empty();
+    Ok(Outcome::of(diff, is_stale))
+}
+
+/// Says whether any file changed.
+pub fn write(rendered: &[Rendered], diagnostics: &mut Diagnostics) -> Result<bool, Failed> {
+    // Something in the way of one folder must be found before another is written.
+    for (out, one) in folders(rendered).skip(1) {
+        folder::drift(out, &one.objects, one.header, diagnostics)?;
+    }
+    let mut has_changed = false;
+    for (out, one) in folders(rendered) {
+        let changes = folder::update(out, &one.objects, one.header, diagnostics)?;
+        let removed = changes.iter().filter(|change| change.new.is_none()).count();
+        if !changes.is_empty() {
+            has_changed = true;
+            let done = message!("wrote {} and removed {}", words(counted(changes.len() - removed, "file")), removed);
+            diagnostics.push(Diagnostic::note(Code::OutputFolder, done).at(&Location::of_path("", out)));
+        }
+    }
+    Ok(has_changed)
 }
 
 fn unified_diff(out: &Path, changes: &[Change], has_colour: bool) -> String {

@@ -5,7 +5,8 @@ use clap::{Args, ValueEnum};
 use super::question::QuestionArguments;
 use super::{Outcome, Session};
 use crate::diagnostic::Failed;
-use crate::review::report::{self, Preface};
+use crate::report::{self, Preface};
+use crate::review::InCluster;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -23,9 +24,12 @@ enum Format {
 }
 
 pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
-    let (question, objects) = arguments.question.read(session)?;
-    let policy = session.policy(objects)?;
-    let (preface, grants) = (Preface::take(&mut session.diagnostics), question.who(&policy));
+    let judgement = arguments.question.options.judge(&arguments.question.paths, session)?;
+    let question = arguments.question.question(judgement, session)?;
+    let policies = session.policies(judgement)?;
+    let grants: Vec<_> =
+        policies.iter().flat_map(|policy| InCluster::all(policy.cluster, question.who(&policy.item))).collect();
+    let preface = Preface::take(&mut session.diagnostics, &judgement.unread);
     Ok(Outcome::from(match arguments.format {
         Format::Text => report::query::who_can(&preface, &grants, session.has_colour),
         Format::Json => report::query::who_can_json(&preface, &grants),

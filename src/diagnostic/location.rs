@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use crate::text::printable;
@@ -72,6 +73,13 @@ pub struct Location {
 impl Location {
     pub fn whole(name: impl Into<String>) -> Self {
         Self { source: Arc::new(Source { name: name.into(), form: Form::Written }), line: 0 }
+    }
+
+    /// `label` names the tree, such as `main:`.
+    pub fn of_path(label: &str, path: &Path) -> Self {
+        let tidy: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
+        let name = if tidy.as_os_str().is_empty() { ".".into() } else { tidy.to_string_lossy() };
+        Self::whole(format!("{label}{name}"))
     }
 
     /// The same name and line, in another form.

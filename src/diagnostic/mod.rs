@@ -15,8 +15,10 @@ pub enum Level {
     Note,
     /// A fact that the input does not state, and the value taken for it.
     Assumption,
-    /// Something that the result leaves out. `render` warns of it, and a report lists it as unread.
+    /// Something that the result leaves out, because it is not known to grant anything.
     Incomplete,
+    /// Something that the result leaves out, although it may grant access.
+    Unread,
     Warning,
     /// A clash or an invalid object: it stops `render`, while reports warn and count every side.
     Fault,
@@ -30,11 +32,13 @@ pub struct Diagnostic {
     pub code: Code,
     pub help: Option<Message>,
     pub places: Vec<Location>,
+    /// The OLM package that it is about, by which the config can accept it as unread.
+    pub package: Option<String>,
 }
 
 impl Diagnostic {
     pub fn new(level: Level, code: Code, message: impl Into<Message>) -> Self {
-        Self { level, code, message: message.into(), help: None, places: Vec::new() }
+        Self { level, code, message: message.into(), help: None, places: Vec::new(), package: None }
     }
 
     pub fn error(code: Code, message: impl Into<Message>) -> Self {
@@ -51,6 +55,10 @@ impl Diagnostic {
 
     pub fn incomplete(code: Code, message: impl Into<Message>) -> Self {
         Self::new(Level::Incomplete, code, message)
+    }
+
+    pub fn unread(code: Code, message: impl Into<Message>) -> Self {
+        Self::new(Level::Unread, code, message)
     }
 
     pub fn assumption(code: Code, message: impl Into<Message>) -> Self {
@@ -73,6 +81,12 @@ impl Diagnostic {
 
     pub fn help(mut self, way_out: impl Into<Message>) -> Self {
         self.help = Some(way_out.into());
+        self
+    }
+
+    /// Unless it is already about another.
+    pub fn about_package(mut self, package: &str) -> Self {
+        self.package.get_or_insert_with(|| package.into());
         self
     }
 

@@ -12,10 +12,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Level, message, words};
-use crate::input::{Files, Generated, STDIN, normalized};
+use crate::model::Depth;
 use crate::output::stream;
-use crate::pipeline::{self, Loaded};
-use crate::settings::{Overrides, Platform};
+use crate::pipeline::{self, Destination, Side};
+use crate::rbac::baseline::Baseline;
+use crate::settings::{self, Configuration, Layer, Platform, Request, STDIN};
+use crate::tree::{Files, Node, normalized};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -25,9 +27,10 @@ pub enum Shape {
 }
 
 /// The allow-list. `plugin.yaml` announces the same.
-pub const PARAMETERS: [(&str, Shape); 23] = [
+pub const PARAMETERS: [(&str, Shape); 24] = [
     ("inputs", Shape::List),
     ("config", Shape::Text),
+    ("cluster", Shape::Text),
     ("installNamespace", Shape::Text),
     ("targetNamespaces", Shape::List),
     ("catalog", Shape::List),
@@ -51,6 +54,9 @@ pub const PARAMETERS: [(&str, Shape); 23] = [
     ("cheDevworkspaceNamespace", Shape::Text),
 ];
 
+/// Parameters by their keys.
+type Overrides = serde_json::Map<String, Value>;
+
 #[derive(Deserialize)]
 struct Parameter {
     name: String,
@@ -60,12 +66,14 @@ struct Parameter {
 }
 
 /// The manifests for the Application in the working directory.
-pub fn generate(files: &Files, diagnostics: &mut Diagnostics) -> Result<String, Failed> {
+pub fn generate(files: &Files, baseline: &'static Baseline, diagnostics: &mut Diagnostics) -> Result<String, Failed> {
     // What is wrong with a parameter comes from no file, and may be said in full.
     let overrides = diagnostics.require(parameters(&env::var("ARGOCD_APP_PARAMETERS").unwrap_or_default()))?;
-    let files = files.fenced_in(diagnostics.require(repository_root())?);
-    let manifests = render(&files, overrides, diagnostics);
-    diagnostics.iter_mut().for_each(Diagnostic::redact);
+    let files = files.fenced_in(repository_root(files.working_directory()));
+    let manifests = render(&files, overrides, baseline, diagnostics);
+    for diagnostic in diagnostics.iter_mut() {
+        diagnostic.redact();
+    }
     if diagnostics.iter().any(|diagnostic| diagnostic.level == Level::Error && diagnostic.message.has_values()) {
         diagnostics.push(Diagnostic::note(
             Code::Usage,
@@ -75,32 +83,45 @@ pub fn generate(files: &Files, diagnostics: &mut Diagnostics) -> Result<String, 
     manifests
 }
 
-fn render(files: &Files, mut overrides: Overrides, diagnostics: &mut Diagnostics) -> Result<String, Failed> {
-    let path = |value: &Value| value.as_str().map(PathBuf::from);
-    let config = overrides.remove("config").as_ref().and_then(path);
-    let inputs: Option<Vec<PathBuf>> =
-        overrides.remove("inputs").and_then(|inputs| Some(inputs.as_array()?.iter().filter_map(path).collect()));
+fn render(
+    files: &Files,
+    mut overrides: Overrides,
+    baseline: &'static Baseline,
+    diagnostics: &mut Diagnostics,
+) -> Result<String, Failed> {
+    let mut take = |key| overrides.remove(key).and_then(|value| value.as_str().map(String::from));
+    let (config, cluster) = (take("config").map(PathBuf::from), take("cluster"));
     diagnostics.require(refuse_unconfined(config.iter()))?;
-    let from_file = pipeline::read_settings(files, config.as_deref(), diagnostics)?;
-    let mut settings = diagnostics.require(from_file.overridden_by(overrides))?;
-    settings.inputs = inputs.unwrap_or(settings.inputs);
-    if settings.inputs.is_empty() {
-        settings.inputs.push(".".into());
-    }
-    settings.out = None;
-    let paths = settings.inputs.iter().chain(settings.catalog.iter().map(|catalog| &catalog.path));
-    diagnostics.require(refuse_unconfined(paths.clone()))?;
-    diagnostics.require(paths.into_iter().try_for_each(|path| files.locate(path).map(drop)))?;
+    let file = settings::read(files, config.as_deref(), diagnostics)?.unwrap_or_default().without_output();
+    let flags = serde_json::from_value::<Layer>(overrides.into()).map_err(|error| {
+        Diagnostic::error(Code::Config, message!("a setting has an invalid value: {}", error.to_string()))
+    });
+    let request =
+        Request { flags: diagnostics.require(flags)?, clusters: cluster.into_iter().collect(), ..Request::default() };
+    let mut configuration = diagnostics.require(Configuration::resolve(&request, file, files))?;
 
-    settings.destination_namespace = env::var("ARGOCD_APP_NAMESPACE").ok().filter(|namespace| !namespace.is_empty());
+    let destination_namespace = env::var("ARGOCD_APP_NAMESPACE").ok().filter(|namespace| !namespace.is_empty());
     let is_openshift_api = |api: &str| {
         matches!(api, "config.openshift.io/v1" | "config.openshift.io/v1/ClusterVersion" | "security.openshift.io/v1")
     };
-    if env::var("KUBE_API_VERSIONS").is_ok_and(|apis| apis.split(',').any(is_openshift_api)) {
-        settings.platform.get_or_insert(Platform::Openshift);
+    let is_openshift = env::var("KUBE_API_VERSIONS").is_ok_and(|apis| apis.split(',').any(is_openshift_api));
+    for settings in configuration.all_settings_mut() {
+        let paths = settings.input.paths.iter().chain(settings.input.catalogs.iter().map(|catalog| &catalog.path));
+        diagnostics.require(refuse_unconfined(paths.clone()))?;
+        for entry in paths.map(|path| files.find(path)) {
+            if let Node::Blocked(obstacle) = &entry.node {
+                return Err(diagnostics.fail(files.error(&entry, obstacle)));
+            }
+        }
+        settings.facts.destination_namespace.clone_from(&destination_namespace);
+        if is_openshift {
+            settings.facts.platform.get_or_insert(Platform::Openshift);
+        }
     }
-    let header = Generated { all: settings.all };
-    Ok(stream::yaml(&Loaded::new(files, settings, diagnostics)?.render(diagnostics)?.objects, header).concat())
+    let side = Side::new(files, files, Depth::KnownKinds, baseline);
+    let destination = Destination { is_one_cluster: true, build: None };
+    let rendered = pipeline::render(&side, &configuration, destination, diagnostics)?;
+    Ok(rendered.iter().flat_map(|one| stream::yaml(&one.objects, one.header)).collect())
 }
 
 fn refuse_unconfined<'a>(mut paths: impl Iterator<Item = &'a PathBuf>) -> Result<(), Diagnostic> {
@@ -112,14 +133,11 @@ fn refuse_unconfined<'a>(mut paths: impl Iterator<Item = &'a PathBuf>) -> Result
 }
 
 /// The working directory less the Application's path. If they do not fit, the working directory itself.
-fn repository_root() -> Result<PathBuf, Diagnostic> {
-    let here = Path::new(".").canonicalize().map_err(|error| {
-        Diagnostic::error(Code::Usage, message!("cannot find the working directory: {}", words(error)))
-    })?;
+fn repository_root(here: &Path) -> PathBuf {
     let source_path = normalized(Path::new(&env::var_os("ARGOCD_APP_SOURCE_PATH").unwrap_or_default()));
     let levels =
         if source_path.is_relative() && here.ends_with(&source_path) { source_path.components().count() } else { 0 };
-    Ok(here.ancestors().nth(levels).unwrap_or(&here).to_owned())
+    here.ancestors().nth(levels).unwrap_or(here).to_owned()
 }
 
 fn parameters(json: &str) -> Result<Overrides, Diagnostic> {

@@ -3,23 +3,26 @@
 
 use std::path::Path;
 
-use crate::diagnostic::Diagnostic;
-use crate::input::Files;
-use crate::input::git::{self, Snapshot};
+use crate::diagnostic::{Diagnostic, Location};
 use crate::output::folder;
 use crate::text::printable;
+use crate::tree::git::Repository;
 
-/// The files as they would be committed. The work tree serves if it differs only in `out`.
-pub fn staged_files(work_tree: &Files, out: Option<&Path>) -> Result<Files, Diagnostic> {
-    Ok(if git::matches_index(out)? { work_tree.clone() } else { work_tree.in_snapshot(Snapshot::of_index()?) })
-}
-
-/// What to tell the user, if any of rolecast's files in `out` is not staged. Staging is their decision.
-pub fn reminder_to_stage(out: &Path) -> Result<Option<String>, Diagnostic> {
-    let mut unstaged = git::unstaged(out)?;
-    unstaged.retain(|path| path.rsplit('/').next().is_some_and(folder::is_own_name));
-    let list: String = unstaged.iter().map(|path| format!("  {}\n", printable(path))).collect();
-    let folder = shlex::try_quote(&printable(&out.to_string_lossy())).unwrap_or_default().into_owned();
-    Ok((!unstaged.is_empty())
-        .then(|| format!("The rendered RBAC is not staged:\n{list}Review it, then run: git add -- {folder}\n")))
+/// What to tell the user, if any of rolecast's files in `folders` is not staged. Staging is their decision.
+pub fn reminder_to_stage(repository: &Repository, folders: &[&Path]) -> Result<String, Diagnostic> {
+    let (mut list, mut arguments) = (String::new(), String::new());
+    for out in folders {
+        let mut unstaged = repository.unstaged(out)?;
+        unstaged.retain(|path| path.file_name().is_some_and(|name| folder::is_own_name(&name.to_string_lossy())));
+        for path in &unstaged {
+            list += &format!("  {}\n", Location::of_path("", path));
+        }
+        if !unstaged.is_empty() {
+            arguments += &format!(" {}", shlex::try_quote(&printable(&out.to_string_lossy())).unwrap_or_default());
+        }
+    }
+    if list.is_empty() {
+        return Ok(list);
+    }
+    Ok(format!("The rendered RBAC is not staged:\n{list}Review it, then run: git add --{arguments}\n"))
 }

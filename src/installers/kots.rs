@@ -2,23 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Deserialize;
-
-use super::{Context, Expansion, Install, Installer};
+use super::{Context, Expansion, Install};
 use crate::diagnostic::Message;
 use crate::diagnostic::{Code, Diagnostic, message, words};
-use crate::input::{Kind, Manifest};
+use crate::model::Valid;
+use crate::model::kots::{API_VERSION, Application};
 use crate::rbac::validate::is_dns_label;
 use crate::rbac::{Object, Origin, Rule, labels, service_account};
-use crate::settings::{Release, Settings};
+use crate::settings::{Facts, Release};
 use crate::yaml::KeyCase;
-
-pub const INSTALLER: Installer = Installer {
-    kinds: &[Kind::new::<Application>("kots.io", &["Application"]).driving_install().with_clues(&["kots.io/v1beta1"])],
-    expand,
-};
-
-const API_VERSION: &str = "kots.io/v1beta1";
 
 /// The release that brought `--use-minimal-rbac`.
 const MINIMAL_SWITCH_SINCE: Release = Release(1, 68, 0);
@@ -35,34 +27,10 @@ const GENERATIONS: [Generation; 2] = [
     Generation { since: Release(1, 25, 0), accounts: &[("kotsadm", false), ("kotsadm-operator", true)] },
 ];
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Application {
-    spec: Spec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Spec {
-    #[serde(rename = "requireMinimalRBACPrivileges")]
-    require_minimal: bool,
-    #[serde(rename = "supportMinimalRBACPrivileges")]
-    support_minimal: bool,
-    additional_namespaces: Vec<String>,
-    min_kots_version: String,
-    target_kots_version: String,
-}
-
-impl Spec {
-    fn rbac_fields(&self) -> (bool, bool, &[String]) {
-        (self.require_minimal, self.support_minimal, &self.additional_namespaces)
-    }
-}
-
-fn expand(context: &Context, out: &mut Expansion) {
-    let settings = context.settings;
-    let mut installs: BTreeMap<String, Manifest<Application>> = BTreeMap::new();
-    for application in context.documents.read::<Application>(settings.namespace_for(""), &mut out.diagnostics) {
+pub fn expand(context: &Context, out: &mut Expansion) {
+    let facts = context.facts;
+    let mut installs: BTreeMap<String, Valid<Application>> = BTreeMap::new();
+    for application in context.judge_all(&context.inventory.kots, out) {
         if application.document.api_version != API_VERSION {
             out.diagnostics.push(
                 Diagnostic::warning(
@@ -86,7 +54,7 @@ fn expand(context: &Context, out: &mut Expansion) {
     if installs.is_empty() {
         return;
     }
-    let Some(generation) = out.diagnostics.ok(generation(settings)) else { return };
+    let Some(generation) = out.diagnostics.ok(generation(facts)) else { return };
     let own_labels = labels([("kots.io/kotsadm", "true"), ("kots.io/backup", "velero")]);
     let grant = |scope: Option<&str>, account: &str, subjects, origin: &Origin| {
         let role = Object::role(scope, &format!("{account}-role"), [Rule::new("*", "*", "*")], origin);
@@ -98,13 +66,13 @@ fn expand(context: &Context, out: &mut Expansion) {
     // Cluster-scoped names do not include the namespace, so all installs share one binding.
     let mut cluster_wide: BTreeMap<&str, (Origin, Vec<_>)> = BTreeMap::new();
     for (namespace, application) in &installs {
-        warn_of_mistakes(*application, settings, out);
+        warn_of_mistakes(*application, facts, out);
         let mut is_cluster_wide = false;
         for &(account, takes_additional) in generation.accounts {
             let subject = service_account(Some(namespace), account);
             let origin = |scope: &str| Origin::new(application.at(), format!("KOTS install {scope}"));
             out.add([Object::account(namespace, account, &origin("account")).labelled(&own_labels)]);
-            match out.diagnostics.ok(targets(*application, namespace, takes_additional, settings)) {
+            match out.diagnostics.ok(targets(*application, namespace, takes_additional, facts)) {
                 Some(Some(targets)) if !out.objects.has_room(2 * targets.len(), 0, application.at()) => {}
                 Some(Some(targets)) => {
                     let origin = origin("with minimal RBAC");
@@ -135,32 +103,32 @@ fn expand(context: &Context, out: &mut Expansion) {
     }
 }
 
-fn generation(settings: &Settings) -> Result<&'static Generation, Diagnostic> {
-    let is_at_least = |since| settings.kots_version.is_none_or(|release| release >= since);
-    if settings.kots_minimal_rbac && !is_at_least(MINIMAL_SWITCH_SINCE) {
+fn generation(facts: &Facts) -> Result<&'static Generation, Diagnostic> {
+    let is_at_least = |since| facts.kots_version.is_none_or(|release| release >= since);
+    if facts.kots_minimal_rbac && !is_at_least(MINIMAL_SWITCH_SINCE) {
         return Err(Diagnostic::error(
-            Code::Kots,
+            Code::Config,
             message!("KOTS has --use-minimal-rbac only from {}", words(MINIMAL_SWITCH_SINCE)),
         )
         .help("remove --kots-minimal-rbac, or correct --kots-version"));
     }
     GENERATIONS.iter().find(|generation| is_at_least(generation.since)).ok_or_else(|| {
-        Diagnostic::error(Code::Kots, "rolecast does not know the RBAC of KOTS before 1.25.0")
+        Diagnostic::error(Code::Config, "rolecast does not know the RBAC of KOTS before 1.25.0")
             .help("correct --kots-version")
     })
 }
 
 /// The namespaces in which an account gets its role, or `None` for cluster scope.
 fn targets<'a>(
-    application: Manifest<'a, Application>,
+    application: Valid<'a, Application>,
     namespace: &'a str,
     takes_additional: bool,
-    settings: &Settings,
+    facts: &Facts,
 ) -> Result<Option<BTreeSet<&'a str>>, Diagnostic> {
     let spec = &application.value.spec;
     let additional = if takes_additional { &spec.additional_namespaces[..] } else { &[] };
     // The switch is tested before "*", so with it "*" is taken as a namespace's name.
-    let is_switched = settings.kots_minimal_rbac && spec.support_minimal;
+    let is_switched = facts.kots_minimal_rbac && spec.support_minimal;
     if !is_switched && (!spec.require_minimal || additional.iter().any(|name| name == "*")) {
         return Ok(None);
     }
@@ -180,7 +148,7 @@ fn targets<'a>(
     Ok(Some(additional.iter().map(String::as_str).chain([namespace]).collect()))
 }
 
-fn cluster_wide_warning(application: Manifest<Application>) -> Diagnostic {
+fn cluster_wide_warning(application: Valid<Application>) -> Diagnostic {
     let (cause, help) = match application.spec.rbac_fields() {
         (true, ..) => {
             ("'*' in `additionalNamespaces` cancels `requireMinimalRBACPrivileges`: ", "list the namespaces instead")
@@ -195,28 +163,24 @@ fn cluster_wide_warning(application: Manifest<Application>) -> Diagnostic {
         .help(help)
 }
 
-fn warn_of_mistakes(application: Manifest<Application>, settings: &Settings, out: &mut Expansion) {
+fn warn_of_mistakes(application: Valid<Application>, facts: &Facts, out: &mut Expansion) {
     let spec = &application.spec;
     let mut warn = |message: Message, help: &'static str| {
         out.diagnostics.push(Diagnostic::warning(Code::Kots, message).at(application.at()).help(help))
     };
-    if !application
-        .document
-        .read::<Application>(KeyCase::Folded)
-        .is_ok_and(|meant| meant.spec.rbac_fields() == spec.rbac_fields())
-    {
+    if !application.document.read(KeyCase::Folded).is_ok_and(|meant| meant.spec.rbac_fields() == spec.rbac_fields()) {
         warn(
             "KOTS ignores a key here that is in the wrong letter case".into(),
             "the keys are requireMinimalRBACPrivileges, supportMinimalRBACPrivileges and additionalNamespaces",
         );
     }
-    if settings.kots_minimal_rbac && !spec.support_minimal {
+    if facts.kots_minimal_rbac && !spec.support_minimal {
         warn(
             "--kots-minimal-rbac has no effect on this Application".into(),
             "it needs `supportMinimalRBACPrivileges: true`",
         );
     }
-    let Some(release) = settings.kots_version else { return };
+    let Some(release) = facts.kots_version else { return };
     let is_too_old = spec.min_kots_version.parse().is_ok_and(|oldest: Release| release < oldest);
     if is_too_old || spec.target_kots_version.parse().is_ok_and(|newest: Release| release > newest) {
         warn(

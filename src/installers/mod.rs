@@ -1,37 +1,46 @@
-//! Each installer as a pure function from documents and settings to RBAC objects.
+//! Each installer as a pure function from an inventory and facts to RBAC objects.
 
 mod che;
 mod kots;
 mod kubermatic;
 mod olm;
-pub mod plain;
+mod plain;
+
+use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::catalog::Selection;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Location, message};
-use crate::input::{Document, Documents, Kind};
+use crate::fingerprint::Fingerprint;
+use crate::load::Inventory;
+use crate::mode::{Coverage, Mode};
+use crate::model::{self, Document, Header, Valid};
 use crate::parallel;
 use crate::rbac::Object;
+use crate::rbac::baseline::Baseline;
 use crate::rbac::set::Collector;
-use crate::settings::{Purpose, Settings};
+use crate::resolve::Selection;
+use crate::settings::Facts;
 
-pub const INSTALLERS: &[Installer] =
-    &[olm::INSTALLER, olm::v1::INSTALLER, kots::INSTALLER, kubermatic::INSTALLER, che::INSTALLER];
+const INSTALLERS: [fn(&Context, &mut Expansion); 6] =
+    [olm::expand, olm::v1::expand, kots::expand, kubermatic::expand, che::expand, plain::expand];
 
-pub struct Installer {
-    /// What the reader must decode for it.
-    pub kinds: &'static [Kind],
-    pub expand: fn(&Context, &mut Expansion),
+pub fn expand(context: &Context) -> Expansion {
+    let mut expansion = Expansion::default();
+    for installer in INSTALLERS {
+        installer(context, &mut expansion);
+    }
+    expansion
 }
 
 pub struct Context<'a> {
-    pub documents: &'a Documents,
-    pub selections: &'a [Selection],
-    pub settings: &'a Settings,
-    pub purpose: Purpose,
-    /// The installs on the other side of a comparison. Where a namespace must be assumed, it is
-    /// theirs, so that the assumption does not show up as a change.
+    pub inventory: &'a Inventory,
+    pub selections: &'a [Selection<'a>],
+    pub facts: &'a Facts,
+    pub mode: Mode,
+    pub baseline: &'a Baseline,
+    /// The installs on the other side of a comparison. Where a namespace must be assumed on both
+    /// sides, it is theirs, so that the assumption does not show up as a change.
     pub counterparts: &'a [Install],
 }
 
@@ -40,6 +49,9 @@ pub struct Expansion {
     pub objects: Collector,
     pub installs: Vec<Install>,
     pub diagnostics: Diagnostics,
+    /// The digests of the documents that are accounted for in the result. Any other stays unread.
+    pub judged: Vec<Fingerprint>,
+    pub assumed_namespaces: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -58,7 +70,7 @@ pub struct Install {
 }
 
 impl Install {
-    fn of(document: &Document, namespace: Option<&str>, mode: impl Into<String>) -> Self {
+    fn of(document: &Header, namespace: Option<&str>, mode: impl Into<String>) -> Self {
         Self {
             kind: document.kind.clone(),
             name: document.name.clone(),
@@ -76,31 +88,43 @@ impl Expansion {
     }
 
     /// Expands independent items on all cores.
-    fn for_each<T: Sync>(&mut self, items: &[T], expand: impl Fn(&T, &mut Expansion) + Sync) {
+    fn in_parallel<T: Sync>(&mut self, items: &[T], expand: impl Fn(&T, &mut Expansion) + Sync) {
         let parts = parallel::map_batches(items, 16, |batch| {
             let mut part = Expansion { objects: self.objects.sibling(), ..Expansion::default() };
-            batch.iter().for_each(|item| expand(item, &mut part));
+            for item in batch {
+                expand(item, &mut part);
+            }
             part
         });
         let mut collectors = Vec::new();
         for part in parts {
             collectors.push(part.objects);
             self.installs.extend(part.installs);
+            self.judged.extend(part.judged);
+            self.assumed_namespaces.extend(part.assumed_namespaces);
             self.diagnostics.extend(part.diagnostics);
         }
         self.objects.absorb(collectors);
     }
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    /// Each of a namespaced kind once, for an installer that takes them all into account.
+    fn judge_all<T>(&self, documents: &'a [Arc<Document<T>>], out: &mut Expansion) -> Vec<Valid<'a, T>> {
+        let facts = self.facts;
+        let valid = model::distinct(documents, |header| facts.namespace_for(&header.namespace), &mut out.diagnostics);
+        out.judged.extend(valid.iter().map(|one| one.document.digest));
+        valid
+    }
+
     /// Whether to compute the objects that are not safe to apply beside the running installer.
     fn wants_all(&self) -> bool {
-        self.settings.all || self.purpose == Purpose::Report
+        self.mode.coverage >= Coverage::Installed
     }
 
     /// The namespace of `document`: its own, or else the default.
-    fn namespace_of(&self, document: &Document, out: &mut Expansion) -> String {
-        match self.settings.namespace_for(&document.namespace) {
+    fn namespace_of(&self, document: &Header, out: &mut Expansion) -> String {
+        match self.facts.namespace_for(&document.namespace) {
             Some(namespace) => namespace.into(),
             None => {
                 let is_counterpart = |install: &Install| install.kind == document.kind && install.name == document.name;
@@ -128,10 +152,11 @@ impl Context<'_> {
             Diagnostic::error(Code::Namespace, message!("nothing says which namespace {} installs into", name))
                 .at(at)
                 .help(message!("name it, for example with --install-namespace {}", namespace));
-        out.diagnostics.push(self.purpose.guess(
+        out.diagnostics.push(self.mode.guess(
             refusal,
             message!("{} installs into the namespace {} (set it with --install-namespace)", name, namespace),
         ));
+        out.assumed_namespaces.push(namespace.clone());
         namespace
     }
 }

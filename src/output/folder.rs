@@ -11,10 +11,12 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha224};
 
 use super::stream;
+use crate::deploy::kustomize;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Location, message, words};
-use crate::input::{self, Files, Generated, kustomization};
+use crate::model::Generated;
 use crate::parallel;
 use crate::rbac::{Identity, Kind, Object};
+use crate::tree::{self, Files, Obstacle};
 use crate::yaml::{self, Node};
 
 const INDEX: &str = "kustomization.yaml";
@@ -66,14 +68,21 @@ pub fn drift(
         let cause = message!("Flux cannot track {}, because its name has an underscore", object.id);
         diagnostics.push(Diagnostic::warning(Code::OutputFolder, cause).at(&object.origin.at));
     }
-    let files = Files::default();
-    let paths = if folder.exists() { diagnostics.require(files.list(folder))? } else { Vec::new() };
+    let files = diagnostics.require(Files::on_disk())?;
+    let entries = match files.list(&files.find(folder)) {
+        Err(Obstacle::Missing) => Vec::new(),
+        listed => diagnostics.require(listed.map_err(|obstacle| obstacle.at(&files.location(folder))))?,
+    };
+    let paths: Vec<&Path> = entries.iter().map(|entry| entry.path.as_path()).collect();
     let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let texts = parallel::map(&paths, |path| {
+    let texts = parallel::map(&entries, |entry| {
+        let path = &entry.path;
         let is_candidate =
             is_own_name(&name_of(path)) && path.symlink_metadata().is_ok_and(|metadata| metadata.is_file());
         // Git may have checked the folder out with CRLF.
-        is_candidate.then(|| files.read(path).map(|bytes| yaml::decode_text(&bytes).replace("\r\n", "\n"))).transpose()
+        is_candidate
+            .then(|| files.require(entry).map(|bytes| yaml::decode_text(&bytes).replace("\r\n", "\n")))
+            .transpose()
     });
     let texts: Vec<Option<String>> = diagnostics.require(texts.into_iter().collect())?;
     let index = paths
@@ -98,14 +107,16 @@ pub fn drift(
             None => has_header && (listed.contains(&name) || name_from_content(old).as_ref() == Some(&name)),
         });
         if is_own {
-            changes.extend((old != new).then_some(Change { name, old, new }));
-        } else if new.is_some() || kustomization::is_file_name(path) {
+            if old != new {
+                changes.push(Change { name, old, new });
+            }
+        } else if new.is_some() || kustomize::is_file_name(path) {
             diagnostics.push(
                 Diagnostic::error(Code::OutputFolder, "this is in the way, and is not rolecast's")
                     .at(&at)
                     .help("move it, or give --out a folder of its own"),
             );
-        } else if input::has_manifest_extension(path) {
+        } else if tree::has_manifest_extension(path) {
             diagnostics.push(
                 Diagnostic::warning(
                     Code::OutputFolder,

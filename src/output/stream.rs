@@ -1,7 +1,7 @@
 //! Objects as text.
 
 use super::manifest;
-use crate::input::Generated;
+use crate::model::Generated;
 use crate::parallel;
 use crate::rbac::Object;
 use crate::yaml::{self, Node};
@@ -38,14 +38,11 @@ pub fn json(objects: &[Object]) -> String {
             out.push_str(line);
         }
     });
-    format!(
-        "{{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n  \"items\": [{}\n  ]\n}}\n",
-        items.trim_start_matches(',')
-    )
+    format!("{}{}\n  ]\n}}\n", Generated::JSON_START, items.trim_start_matches(','))
 }
 
 /// The content of one object's file.
-pub(super) fn file(object: &Object, header: Generated) -> String {
+pub fn file(object: &Object, header: Generated) -> String {
     let mut text = String::from(header.header());
     yaml::write_document(&mut text, &manifest::tree(object), 0);
     text

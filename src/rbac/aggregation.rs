@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::{Class, Kind, Object, selector};
 use crate::diagnostic::{Code, Diagnostic, message};
@@ -27,10 +26,6 @@ pub struct Aggregation<'a> {
     suppliers: Vec<OnceCell<Vec<Supplier<'a>>>>,
 }
 
-fn selectors(role: &Object) -> &[LabelSelector] {
-    role.aggregation().and_then(|rule| rule.cluster_role_selectors.as_deref()).unwrap_or_default()
-}
-
 fn is_builtin(role: &Object) -> bool {
     role.origin.class == Class::Builtin
 }
@@ -42,7 +37,7 @@ impl<'a> Aggregation<'a> {
         let builtin: HashMap<_, usize> =
             every_role.iter().filter(|&&role| is_builtin(roles[role])).map(|&role| (&roles[role].id, role)).collect();
         let asked =
-            roles.iter().flat_map(|role| selectors(role)).flat_map(|selector| selector.match_labels.iter().flatten());
+            roles.iter().flat_map(|role| role.selectors()).flat_map(|selector| selector.match_labels.iter().flatten());
         let mut by_label: HashMap<(&str, &str), Vec<usize>> =
             asked.map(|(key, value)| ((&**key, &**value), Vec::new())).collect();
         for (position, role) in roles.iter().enumerate() {
@@ -55,7 +50,7 @@ impl<'a> Aggregation<'a> {
             // Applied over a built-in role, this one may keep that role's rules under its own labels.
             let mut sources: Vec<usize> =
                 builtin.get(&role.id).filter(|_| !is_builtin(role)).copied().into_iter().collect();
-            for selector in selectors(role) {
+            for selector in role.selectors() {
                 let labelled = selector.match_labels.iter().flatten();
                 let candidates =
                     labelled.map(|(key, value)| by_label.get(&(key, value)).map_or(&[][..], Vec::as_slice));

@@ -1,16 +1,17 @@
-//! Who holds which rules where, on a cluster with the given objects and Kubernetes' defaults.
+//! Who holds which rules where, on a cluster with the given objects and its defaults.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashSet};
-use k8s_openapi::api::rbac::v1::Subject;
+use k8s_openapi::api::rbac::v1 as written;
 
 use super::access::{Request, Target};
 use super::aggregation::{Aggregation, Supplier};
+use super::baseline::Baseline;
 use super::index::{RuleIndex, SubresourceWildcards};
-use super::{Body, Class, Identity, Kind, Object, Rule, defaults};
+use super::{Body, Class, Identity, Kind, Object, Rule};
 use crate::diagnostic::{Code, Diagnostic, Location, message};
 use crate::limits;
 use crate::yaml::Located;
@@ -26,7 +27,7 @@ pub const ALL_ACCOUNTS: &str = "system:serviceaccounts";
 pub const USER_FACING_ROLES: [&str; 3] = ["admin", "edit", "view"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
-pub enum HolderKind {
+pub enum SubjectKind {
     ServiceAccount,
     User,
     Group,
@@ -36,70 +37,70 @@ pub enum HolderKind {
 
 /// A subject, in one spelling.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
-pub struct Holder<'a> {
-    pub kind: HolderKind,
+pub struct Subject<'a> {
+    pub kind: SubjectKind,
     #[serde(skip_serializing_if = "str::is_empty")]
     pub namespace: &'a str,
     pub name: &'a str,
 }
 
-impl<'a> Holder<'a> {
+impl<'a> Subject<'a> {
     /// A service account is also the user `system:serviceaccount:<namespace>:<name>`.
     pub fn user(name: &'a str) -> Self {
         let account = name.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':'));
         match account.filter(|(namespace, name)| !namespace.is_empty() && !name.is_empty() && !name.contains(':')) {
-            Some((namespace, name)) => Self { kind: HolderKind::ServiceAccount, namespace, name },
-            None => Self { kind: HolderKind::User, namespace: "", name },
+            Some((namespace, name)) => Self { kind: SubjectKind::ServiceAccount, namespace, name },
+            None => Self { kind: SubjectKind::User, namespace: "", name },
         }
     }
 
     pub fn group(name: &'a str) -> Self {
-        Self { kind: HolderKind::Group, namespace: "", name }
+        Self { kind: SubjectKind::Group, namespace: "", name }
     }
 
-    pub fn of(subject: &'a Subject, binding: &'a Object) -> Option<Self> {
+    pub fn of(subject: &'a written::Subject, binding: &'a Object) -> Option<Self> {
         match subject.kind.as_str() {
             "User" => Some(Self::user(&subject.name)),
             "Group" => Some(Self::group(&subject.name)),
             "ServiceAccount" => {
                 let namespace = subject.namespace.as_deref().unwrap_or(&binding.id.namespace);
-                Some(Self { kind: HolderKind::ServiceAccount, namespace, name: &subject.name })
+                Some(Self { kind: SubjectKind::ServiceAccount, namespace, name: &subject.name })
             }
             _ => None,
         }
     }
 
-    /// The groups that authentication adds to every request of this holder.
+    /// The groups that authentication adds to every request of this subject.
     pub fn implied_groups(&self) -> Vec<String> {
         let of_one_namespace = self.name.strip_prefix(ALL_ACCOUNTS).is_some_and(|rest| rest.starts_with(':'));
         match (self.kind, self.name) {
-            (HolderKind::ServiceAccount, _) => {
+            (SubjectKind::ServiceAccount, _) => {
                 vec![ALL_ACCOUNTS.into(), format!("{ALL_ACCOUNTS}:{}", self.namespace), AUTHENTICATED.into()]
             }
-            (HolderKind::User, ANONYMOUS) => vec![UNAUTHENTICATED.into()],
-            (HolderKind::Group, AUTHENTICATED | UNAUTHENTICATED) | (HolderKind::ClusterRole, _) => vec![],
-            (HolderKind::Group, _) if of_one_namespace => vec![ALL_ACCOUNTS.into(), AUTHENTICATED.into()],
+            (SubjectKind::User, ANONYMOUS) => vec![UNAUTHENTICATED.into()],
+            (SubjectKind::Group, AUTHENTICATED | UNAUTHENTICATED) | (SubjectKind::ClusterRole, _) => vec![],
+            (SubjectKind::Group, _) if of_one_namespace => vec![ALL_ACCOUNTS.into(), AUTHENTICATED.into()],
             _ => vec![AUTHENTICATED.into()],
         }
     }
 }
 
-impl fmt::Display for Holder<'_> {
+impl fmt::Display for Subject<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.kind {
-            HolderKind::ServiceAccount => write!(f, "ServiceAccount {}/{}", self.namespace, self.name),
+            SubjectKind::ServiceAccount => write!(f, "ServiceAccount {}/{}", self.namespace, self.name),
             kind => write!(f, "{kind:?} {}", self.name),
         }
     }
 }
 
-/// One rule, and how a holder comes to have it.
+/// One rule, and how a subject comes to have it.
 #[derive(Clone, Copy)]
 pub struct Grant<'a> {
-    pub holder: Holder<'a>,
+    pub subject: Subject<'a>,
     /// `None` is cluster-wide.
     pub scope: Option<&'a str>,
-    /// Absent when the holder is a ClusterRole.
+    /// Absent when the subject is a ClusterRole.
     pub binding: Option<&'a Object>,
     /// The role in which the rule is written. Under aggregation, the binding names another.
     pub role: &'a Object,
@@ -116,15 +117,19 @@ impl<'a> Grant<'a> {
 
     /// The object to point at: the role, or if that is built in, what in the input leads to it.
     pub fn cause(&self) -> &'a Object {
-        self.via.or(self.binding).filter(|_| self.role.origin.class == Class::Builtin).unwrap_or(self.role)
+        if self.role.origin.class == Class::Builtin {
+            self.via.or(self.binding).unwrap_or(self.role)
+        } else {
+            self.role
+        }
     }
 
     pub fn at(&self) -> Location {
-        self.cause().origin.at.on(self.rule.line())
+        self.cause().origin.at.on(self.rule.line()).cited()
     }
 }
 
-/// The rules of some roles. Holders of the same roles share one, and its index.
+/// The rules of some roles. Subjects of the same roles share one, and its index.
 struct RuleSet<'a> {
     /// Each rule with the position of the bound role, and the role in which it is written.
     rules: Vec<(usize, Supplier<'a>, &'a Located<Rule>)>,
@@ -132,22 +137,22 @@ struct RuleSet<'a> {
     distinct: OnceLock<HashSet<&'a Rule>>,
 }
 
-/// For each role that a holder has in one scope, the binding that gives it.
+/// For each role that a subject has in one scope, the binding that gives it.
 struct Bound<'a> {
     bindings: Vec<Option<&'a Object>>,
     set: usize,
 }
 
-/// Everything that one holder has in one scope.
+/// Everything that one subject has in one scope.
 #[derive(Clone, Copy)]
-pub struct Holding<'p, 'a> {
-    pub holder: Holder<'a>,
+pub struct ScopedGrants<'p, 'a> {
+    pub subject: Subject<'a>,
     pub scope: Option<&'a str>,
     bindings: &'p [Option<&'a Object>],
     set: &'p RuleSet<'a>,
 }
 
-impl<'p, 'a> Holding<'p, 'a> {
+impl<'p, 'a> ScopedGrants<'p, 'a> {
     pub fn grants(self) -> impl Iterator<Item = Grant<'a>> + use<'p, 'a> {
         (0..self.set.rules.len()).map(move |position| self.grant(position))
     }
@@ -171,26 +176,27 @@ impl<'p, 'a> Holding<'p, 'a> {
 
     fn grant(self, position: usize) -> Grant<'a> {
         let (bound_role, Supplier { role, via }, rule) = self.set.rules[position];
-        Grant { holder: self.holder, scope: self.scope, binding: self.bindings[bound_role], role, rule, via }
+        Grant { subject: self.subject, scope: self.scope, binding: self.bindings[bound_role], role, rule, via }
     }
 }
 
-type Place<'a> = (Holder<'a>, Option<&'a str>);
+type Place<'a> = (Subject<'a>, Option<&'a str>);
 
 pub struct Authorizer<'a> {
-    /// Sorted by holder and scope.
-    holdings: Vec<(Place<'a>, Bound<'a>)>,
+    /// Sorted by subject and scope.
+    scopes: Vec<(Place<'a>, Bound<'a>)>,
     sets: Vec<RuleSet<'a>>,
     /// The objects given, without the defaults.
     pub objects: &'a [Object],
+    pub baseline: &'a Baseline,
     /// Bindings whose role is neither given nor built in.
     pub dangling: Vec<&'a Object>,
 }
 
 impl<'a> Authorizer<'a> {
     /// Where several objects have one identity, all of them count.
-    pub fn new(objects: &'a [Object]) -> Result<Self, Diagnostic> {
-        let everything = || objects.iter().chain(defaults::objects());
+    pub fn new(objects: &'a [Object], baseline: &'a Baseline) -> Result<Self, Diagnostic> {
+        let everything = || objects.iter().chain(baseline.objects());
         let mut roles: HashMap<&Identity, Vec<&Object>> = HashMap::default();
         for role in everything().filter(|object| matches!(object.body, Body::Role { .. })) {
             roles.entry(&role.id).or_default().push(role);
@@ -207,20 +213,20 @@ impl<'a> Authorizer<'a> {
                 dangling.push(binding);
                 continue;
             };
-            let holders = binding.subjects().iter().filter_map(|subject| Holder::of(subject, binding));
-            for holder in holders.collect::<HashSet<_>>() {
-                bind((holder, binding.scope()), role, Some(binding));
+            let subjects = binding.subjects().iter().filter_map(|subject| Subject::of(subject, binding));
+            for subject in subjects.collect::<HashSet<_>>() {
+                bind((subject, binding.scope()), role, Some(binding));
             }
         }
         for name in USER_FACING_ROLES {
             if let Some((&role, _)) = roles.get_key_value(&Identity::new(Kind::ClusterRole, "", name)) {
-                bind((Holder { kind: HolderKind::ClusterRole, namespace: "", name }, None), role, None);
+                bind((Subject { kind: SubjectKind::ClusterRole, namespace: "", name }, None), role, None);
             }
         }
 
         let aggregation = Aggregation::new(everything())?;
         let (mut sets, mut set_of) = (Vec::new(), HashMap::default());
-        let (mut holdings, mut grants) = (Vec::with_capacity(bound.len()), 0);
+        let (mut scopes, mut grants) = (Vec::with_capacity(bound.len()), 0);
         for (place, (bound_roles, bindings)) in bound {
             let set = *set_of.entry(bound_roles).or_insert_with_key(|bound_roles: &Vec<&Identity>| {
                 let mut rules = Vec::new();
@@ -237,31 +243,31 @@ impl<'a> Authorizer<'a> {
                 let cause = message!("the subjects hold more than the limit of {} rules in all", limits::GRANTS);
                 return Err(Diagnostic::error(Code::Limit, cause).help("report on a part of the input at a time"));
             }
-            holdings.push((place, Bound { bindings, set }));
+            scopes.push((place, Bound { bindings, set }));
         }
-        Ok(Self { holdings, sets, objects, dangling })
+        Ok(Self { scopes, sets, objects, baseline, dangling })
     }
 
-    /// By holder, and for each the cluster-wide holding first.
-    pub fn holdings(&self) -> impl Iterator<Item = Holding<'_, 'a>> {
-        (0..self.holdings.len()).map(|position| self.holding_at(position))
+    /// By subject, and for each its cluster-wide grants first.
+    pub fn all_grants(&self) -> impl Iterator<Item = ScopedGrants<'_, 'a>> {
+        (0..self.scopes.len()).map(|position| self.grants_at(position))
     }
 
-    pub fn holding(&self, holder: Holder, scope: Option<&str>) -> Option<Holding<'_, 'a>> {
-        let found = self.holdings.binary_search_by(|(place, _)| Ord::cmp(&(place.0, place.1), &(holder, scope)));
-        found.ok().map(|position| self.holding_at(position))
+    pub fn grants_of(&self, subject: Subject, scope: Option<&str>) -> Option<ScopedGrants<'_, 'a>> {
+        let found = self.scopes.binary_search_by(|(place, _)| Ord::cmp(&(place.0, place.1), &(subject, scope)));
+        found.ok().map(|position| self.grants_at(position))
     }
 
-    /// The holdings that count for a request in `namespace` by `holder` as a member of `groups`.
-    pub fn applying(&self, holder: Holder, groups: &[String], namespace: Option<&str>) -> Vec<Holding<'_, 'a>> {
-        let holders = [holder].into_iter().chain(groups.iter().map(|group| Holder::group(group)));
-        let places =
-            holders.flat_map(|holder| namespace.map(Some).into_iter().chain([None]).map(move |scope| (holder, scope)));
-        places.filter_map(|(holder, scope)| self.holding(holder, scope)).collect()
+    /// The grants that count for a request in `namespace` by `subject` as a member of `groups`.
+    pub fn applying(&self, subject: Subject, groups: &[String], namespace: Option<&str>) -> Vec<ScopedGrants<'_, 'a>> {
+        let subjects = [subject].into_iter().chain(groups.iter().map(|group| Subject::group(group)));
+        let places = subjects
+            .flat_map(|subject| namespace.map(Some).into_iter().chain([None]).map(move |scope| (subject, scope)));
+        places.filter_map(|(subject, scope)| self.grants_of(subject, scope)).collect()
     }
 
-    fn holding_at(&self, position: usize) -> Holding<'_, 'a> {
-        let ((holder, scope), bound) = &self.holdings[position];
-        Holding { holder: *holder, scope: *scope, bindings: &bound.bindings, set: &self.sets[bound.set] }
+    fn grants_at(&self, position: usize) -> ScopedGrants<'_, 'a> {
+        let ((subject, scope), bound) = &self.scopes[position];
+        ScopedGrants { subject: *subject, scope: *scope, bindings: &bound.bindings, set: &self.sets[bound.set] }
     }
 }

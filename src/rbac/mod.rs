@@ -5,7 +5,7 @@
 pub mod access;
 mod aggregation;
 pub mod authorizer;
-pub mod defaults;
+pub mod baseline;
 pub mod index;
 mod labels;
 mod object;

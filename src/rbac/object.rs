@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{LocalObjectReference, ObjectReference};
 use k8s_openapi::api::rbac::v1::{AggregationRule, RoleRef, Subject};
-
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Deserialize;
 
 use super::{Labels, Rule};
@@ -131,11 +131,13 @@ pub struct Origin {
     /// The installer's step, for a reviewer to read.
     pub step: Arc<str>,
     pub class: Class,
+    /// It comes with a later version, and replaces any object of its identity in the earlier one.
+    pub is_upgrade: bool,
 }
 
 impl Origin {
     pub fn new(at: &Location, step: impl Into<Arc<str>>) -> Self {
-        Self { at: at.clone(), step: step.into(), class: Class::Installed }
+        Self { at: at.clone(), step: step.into(), class: Class::Installed, is_upgrade: false }
     }
 
     pub fn of_class(self, class: Class) -> Self {
@@ -239,6 +241,11 @@ impl Object {
             Body::Role { aggregation, .. } => aggregation.as_ref(),
             _ => None,
         }
+    }
+
+    /// Those of an aggregated ClusterRole.
+    pub fn selectors(&self) -> &[LabelSelector] {
+        self.aggregation().and_then(|rule| rule.cluster_role_selectors.as_deref()).unwrap_or_default()
     }
 
     pub fn subjects(&self) -> &[Subject] {

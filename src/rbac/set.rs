@@ -1,9 +1,10 @@
-//! Gathers computed objects and settles them into one sorted, valid set.
+//! Gathers computed objects and merges them into one sorted, valid set.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
+use super::baseline::Baseline;
 use super::{AccountFields, Body, Object, validate};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Location, message, words};
 use crate::{limits, parallel};
@@ -31,7 +32,7 @@ impl Collector {
 
     pub fn absorb(&mut self, siblings: Vec<Self>) {
         self.objects.reserve(siblings.iter().map(|sibling| sibling.objects.len()).sum());
-        siblings.into_iter().for_each(|sibling| self.objects.extend(sibling.objects));
+        self.objects.extend(siblings.into_iter().flat_map(|sibling| sibling.objects));
     }
 
     pub fn add(&mut self, objects: impl IntoIterator<Item = Object>) {
@@ -71,7 +72,7 @@ impl Collector {
 }
 
 /// Sorts, merges equal objects and validates. Both sides of a clash stay in, as a fault.
-pub fn settle(mut objects: Vec<Object>, diagnostics: &mut Diagnostics) -> Vec<Object> {
+pub fn merge(mut objects: Vec<Object>, baseline: &Baseline, diagnostics: &mut Diagnostics) -> Vec<Object> {
     // Ties go by content, so that the layout of the input cannot decide whose labels win.
     parallel::sort_by(&mut objects, |a, b| {
         let rank = |object: &Object| object.origin.class;
@@ -87,19 +88,20 @@ pub fn settle(mut objects: Vec<Object>, diagnostics: &mut Diagnostics) -> Vec<Ob
         if next.id != kept.id {
             return false;
         }
-        let merged = merge(kept, next);
-        if !merged {
+        let merged = merge_into(kept, next);
+        if !merged && !kept.origin.is_upgrade && !next.origin.is_upgrade {
             diagnostics.push(clash(kept, next));
         }
         merged
     });
-    let faults =
-        parallel::map_batches(&objects, 512, |batch| batch.iter().flat_map(validate::faults).collect::<Vec<_>>());
-    faults.into_iter().flatten().for_each(|fault| diagnostics.push(fault));
+    let faults = parallel::map_batches(&objects, 512, |batch| {
+        batch.iter().flat_map(|object| validate::faults(object, baseline)).collect::<Vec<_>>()
+    });
+    diagnostics.extend(faults.into_iter().flatten());
     objects
 }
 
-fn merge(kept: &mut Object, other: &mut Object) -> bool {
+fn merge_into(kept: &mut Object, other: &mut Object) -> bool {
     let bare_account = Body::Account(AccountFields::default());
     if kept.body == bare_account {
         kept.body = other.body.clone();

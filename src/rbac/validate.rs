@@ -2,7 +2,8 @@
 
 use k8s_openapi::api::rbac::v1::Subject;
 
-use super::{API_GROUP, Body, Kind, Labels, Object, Rule, defaults, selector};
+use super::baseline::Baseline;
+use super::{API_GROUP, Body, Kind, Labels, Object, Rule, selector};
 use crate::diagnostic::{Code, Diagnostic, message};
 use crate::diagnostic::{Message, words};
 
@@ -44,7 +45,7 @@ fn is_role_name(name: &str) -> bool {
 }
 
 /// Why `object` must not be written, if there is a reason.
-pub fn faults(object: &Object) -> Vec<Diagnostic> {
+pub fn faults(object: &Object, baseline: &Baseline) -> Vec<Diagnostic> {
     let at = &object.origin.at;
     let mut faults = Vec::new();
     // The messages leave the object's name out where one cause would spoil many objects.
@@ -76,7 +77,7 @@ pub fn faults(object: &Object) -> Vec<Diagnostic> {
             }
         }
     }
-    if defaults::has_identity(&object.id) {
+    if baseline.has(&object.id) {
         faults.push(
             Diagnostic::fault(
                 Code::InvalidRbac,
@@ -93,7 +94,7 @@ pub fn faults(object: &Object) -> Vec<Diagnostic> {
     if let Some(text) = with_variable {
         faults.push(
             Diagnostic::fault(
-                Code::InvalidRbac,
+                Code::Template,
                 message!("{} holds a variable, and substituting it would change the grant", text),
             )
             .at(at)

@@ -1,15 +1,16 @@
 //! What the input lets each subject do, and the part of that which another policy does not.
 
 use std::cell::LazyCell;
+use std::hash::Hash;
 
 use foldhash::HashSet;
 
 use crate::diagnostic::{Code, Diagnostic, message};
 use crate::limits;
-use crate::manifests::olm::V0_GROUP;
+use crate::model::olm::V0_GROUP;
 use crate::rbac::Class;
 use crate::rbac::access::{Access, Axis};
-use crate::rbac::authorizer::{Authorizer, Grant, Holder, Holding, MASTERS};
+use crate::rbac::authorizer::{Authorizer, Grant, MASTERS, ScopedGrants, Subject};
 use crate::rbac::index::{Budget, TooIntricate};
 
 /// A rule is split into one permission for each group and resource, unless that would take more values than this.
@@ -19,6 +20,14 @@ const MOST_VALUES: usize = 20_000;
 pub struct Permission<'a> {
     pub grant: Grant<'a>,
     pub access: Access<'a>,
+}
+
+impl<'a> Permission<'a> {
+    /// Equal for a permission that two clusters have for the same reason.
+    pub fn key(&self) -> impl Hash + Eq + use<'a> {
+        let grant = &self.grant;
+        (grant.subject, grant.scope, self.access.clone(), grant.at(), &grant.cause().origin.step)
+    }
 }
 
 /// Everything that the input grants. What a subject has cluster-wide is not repeated for a namespace.
@@ -38,7 +47,7 @@ pub fn gained<'a>(old: &Authorizer<'a>, new: &Authorizer<'a>) -> Result<Vec<Perm
         }
         let verbs = access.values(Axis::Verb).iter().copied();
         let verbs: Vec<&str> =
-            verbs.filter(|verb| seen.insert((grant.holder, grant.scope, target.clone(), *verb))).collect();
+            verbs.filter(|verb| seen.insert((grant.subject, grant.scope, target.clone(), *verb))).collect();
         *access = access.with(Axis::Verb, &verbs);
         !verbs.is_empty()
     });
@@ -47,16 +56,15 @@ pub fn gained<'a>(old: &Authorizer<'a>, new: &Authorizer<'a>) -> Result<Vec<Perm
 
 fn beyond<'a>(policy: &Authorizer<'a>, old: Option<&Authorizer<'a>>) -> Result<Vec<Permission<'a>>, Diagnostic> {
     let (mut permissions, mut budget) = (Vec::new(), Budget::default());
-    for holding in policy.holdings().filter(|holding| old.is_none() || holding.holder != Holder::group(MASTERS)) {
-        let (holder, scope) = (holding.holder, holding.scope);
-        let counterpart = old.and_then(|old| old.holding(holder, scope));
+    for held in policy.all_grants().filter(|held| old.is_none() || held.subject != Subject::group(MASTERS)) {
+        let (subject, scope) = (held.subject, held.scope);
+        let counterpart = old.and_then(|old| old.grants_of(subject, scope));
         // Most rules stand where they stood before, and need no lookup.
-        let mut in_same_place = counterpart.into_iter().flat_map(Holding::grants);
-        let changed =
-            holding.grants().filter(|grant| in_same_place.next().is_none_or(|before| before.rule != grant.rule));
+        let mut in_same_place = counterpart.into_iter().flat_map(ScopedGrants::grants);
+        let changed = held.grants().filter(|grant| in_same_place.next().is_none_or(|before| before.rule != grant.rule));
         let covering = LazyCell::new(|| {
-            let of_old = old.into_iter().flat_map(|old| old.applying(holder, &holder.implied_groups(), scope));
-            of_old.chain(scope.and_then(|_| policy.holding(holder, None))).collect::<Vec<_>>()
+            let of_old = old.into_iter().flat_map(|old| old.applying(subject, &subject.implied_groups(), scope));
+            of_old.chain(scope.and_then(|_| policy.grants_of(subject, None))).collect::<Vec<_>>()
         });
         for grant in changed.filter(Grant::is_from_input) {
             if (old.is_some() && is_own_condition(&grant)) || covering.iter().any(|other| other.has_rule(grant.rule)) {
@@ -84,7 +92,7 @@ fn beyond<'a>(policy: &Authorizer<'a>, old: Option<&Authorizer<'a>>) -> Result<V
 /// OLM lets each operator report on itself, through an object whose name changes with every version.
 pub fn is_own_condition(grant: &Grant) -> bool {
     let rule = grant.rule;
-    grant.scope == Some(grant.holder.namespace)
+    grant.scope == Some(grant.subject.namespace)
         && (grant.role.origin.class != Class::Plain || grant.role.labels.contains_key("olm.managed"))
         && rule.resources == ["operatorconditions"]
         && rule.api_groups == [V0_GROUP]

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use crate::diagnostic::{Code, Diagnostic, message, values};
+use crate::rbac::Rule;
 use crate::rbac::access::{Request, Target};
 use crate::rbac::authorizer::{
-    ANONYMOUS, AUTHENTICATED, Authorizer, Grant, Holder, HolderKind, MASTERS, UNAUTHENTICATED,
+    ANONYMOUS, AUTHENTICATED, Authorizer, Grant, MASTERS, Subject, SubjectKind, UNAUTHENTICATED,
 };
 use crate::rbac::resources::{self, SUBRESOURCES};
-use crate::rbac::{Object, defaults};
 
 #[derive(Debug, PartialEq)]
 pub enum What {
@@ -35,8 +35,8 @@ pub enum Answer<'a> {
 }
 
 impl What {
-    /// Reads `resource[.group][/name]` or a `/url`. `objects` tell which other resources there are.
-    pub fn parse(text: &str, subresource: Option<&str>, objects: &[Object]) -> Result<Self, Diagnostic> {
+    /// Reads `resource[.group][/name]` or a `/url`. `rules` tell which other resources there are.
+    pub fn parse(text: &str, subresource: Option<&str>, rules: &[&Rule]) -> Result<Self, Diagnostic> {
         if text.starts_with('/') {
             return match subresource {
                 None => Ok(Self::Url(text.into())),
@@ -48,7 +48,7 @@ impl What {
             None if SUBRESOURCES.contains(&after) => ("", after),
             given => (after, given.unwrap_or_default()),
         };
-        let (group, mut resource) = look_up(kind, objects)?;
+        let (group, mut resource) = look_up(kind, rules)?;
         if !subresource.is_empty() {
             resource = format!("{resource}/{subresource}");
         }
@@ -57,7 +57,7 @@ impl What {
 }
 
 /// Kubernetes' own resources come first, as they do for kubectl.
-fn look_up(kind: &str, objects: &[Object]) -> Result<(String, String), Diagnostic> {
+fn look_up(kind: &str, rules: &[&Rule]) -> Result<(String, String), Diagnostic> {
     let (word, group) = kind.split_once('.').map_or((kind, None), |(word, group)| (word, Some(without_version(group))));
     let lower = word.to_lowercase();
     let is_named = |known: &&resources::Resource| known.name == lower || known.aliases.contains(&lower.as_str());
@@ -68,9 +68,8 @@ fn look_up(kind: &str, objects: &[Object]) -> Result<(String, String), Diagnosti
         (None, None) if word == "*" => return Ok(("*".into(), "*".into())),
         _ => {}
     }
-    let rules = objects.iter().chain(defaults::objects()).flat_map(Object::rules);
     let mentioning =
-        rules.filter(|rule| rule.resources.iter().any(|resource| resource.split('/').next() == Some(word)));
+        rules.iter().filter(|rule| rule.resources.iter().any(|resource| resource.split('/').next() == Some(word)));
     let groups: BTreeSet<&String> =
         mentioning.flat_map(|rule| &rule.api_groups).filter(|group| *group != "*").collect();
     match groups.first() {
@@ -122,10 +121,9 @@ impl Question {
     }
 
     /// Why the literal answer may not be the one that the asker is after.
-    pub fn doubt(&self, objects: &[Object]) -> Option<Diagnostic> {
+    pub fn caveat(&self, rules: &[&Rule]) -> Option<Diagnostic> {
         let What::Resource { group, resource, name } = &self.what else { return None };
-        let mut mentioned =
-            objects.iter().chain(defaults::objects()).flat_map(Object::rules).flat_map(|rule| &rule.api_groups);
+        let mut mentioned = rules.iter().flat_map(|rule| &rule.api_groups);
         let (cause, help) = if self.namespace.is_some() && self.is_cluster_scoped() {
             (
                 message!(
@@ -153,8 +151,8 @@ impl Question {
 
     /// Answers as the API server would for `kubectl --as user --as-group group...`.
     pub fn can<'a>(&self, policy: &Authorizer<'a>, user: &str, groups: &[String]) -> Answer<'a> {
-        let holder = Holder::user(user);
-        let mut groups = if groups.is_empty() { holder.implied_groups() } else { groups.to_vec() };
+        let subject = Subject::user(user);
+        let mut groups = if groups.is_empty() { subject.implied_groups() } else { groups.to_vec() };
         let is_anonymous = user == ANONYMOUS;
         if is_anonymous || !groups.iter().any(|group| group == UNAUTHENTICATED) {
             groups.push(if is_anonymous { UNAUTHENTICATED } else { AUTHENTICATED }.into());
@@ -164,9 +162,8 @@ impl Question {
         if groups.iter().any(|group| group == MASTERS) {
             return Answer::Unchecked;
         }
-        let holdings = policy.applying(holder, &groups, self.namespace.as_deref());
-        let grants: Vec<Grant> =
-            holdings.into_iter().flat_map(|holding| holding.allowing(self.request(false))).collect();
+        let scopes = policy.applying(subject, &groups, self.namespace.as_deref());
+        let grants: Vec<Grant> = scopes.into_iter().flat_map(|held| held.allowing(self.request(false))).collect();
         if grants.is_empty() { Answer::No } else { Answer::Yes(grants) }
     }
 
@@ -176,11 +173,10 @@ impl Question {
             Some(namespace) => scope.is_none_or(|scope| scope == namespace),
             None => scope.is_none() || !self.is_cluster_scoped(),
         };
-        let holdings = policy
-            .holdings()
-            .filter(|holding| holding.holder.kind != HolderKind::ClusterRole && applies(holding.scope));
-        let mut grants: Vec<Grant> = holdings.flat_map(|holding| holding.allowing(self.request(true))).collect();
-        grants.sort_by_key(|grant| (grant.holder, !grant.rule.resource_names.is_empty(), grant.scope));
+        let scopes =
+            policy.all_grants().filter(|held| held.subject.kind != SubjectKind::ClusterRole && applies(held.scope));
+        let mut grants: Vec<Grant> = scopes.flat_map(|held| held.allowing(self.request(true))).collect();
+        grants.sort_by_key(|grant| (grant.subject, !grant.rule.resource_names.is_empty(), grant.scope));
         grants
     }
 }

@@ -33,19 +33,13 @@ impl fmt::Display for Release {
 }
 
 /// `PACKAGE=CSV`.
-#[derive(Clone, Debug)]
-pub struct Choice {
+#[derive(Clone, Debug, PartialEq)]
+pub struct BundleChoice {
     pub package: String,
     pub csv: String,
 }
 
-impl Choice {
-    pub fn of<'a>(choices: &'a [Choice], package: &str) -> Option<&'a str> {
-        choices.iter().find(|choice| choice.package == package).map(|choice| choice.csv.as_str())
-    }
-}
-
-impl FromStr for Choice {
+impl FromStr for BundleChoice {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -58,14 +52,14 @@ impl FromStr for Choice {
     }
 }
 
-impl fmt::Display for Choice {
+impl fmt::Display for BundleChoice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}={}", self.package, self.csv)
     }
 }
 
 /// `[SOURCE=]PATH`. A path with `=` in its first part can be written `./a=b`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct CatalogPath {
     pub source: Option<String>,
     pub path: PathBuf,
@@ -108,10 +102,12 @@ macro_rules! serde_as_text {
     )*};
 }
 
-serde_as_text!(Release, Choice, CatalogPath);
+serde_as_text!(Release, BundleChoice, CatalogPath);
 
 /// A list, a single value, or for `A=B` values a map from each A to its B.
-pub fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+pub fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<T>>, D::Error> {
     struct Values<T>(PhantomData<T>);
 
     impl<'de, T: Deserialize<'de>> Visitor<'de> for Values<T> {
@@ -142,10 +138,15 @@ pub fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer:
         }
     }
 
-    deserializer.deserialize_any(Values(PhantomData))
+    deserializer.deserialize_any(Values(PhantomData)).map(Some)
 }
 
-pub fn comma_separated<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    let lists: Vec<String> = one_or_many(deserializer)?;
-    Ok(lists.iter().flat_map(|list| list.split(',')).map(|item| item.trim().into()).collect())
+pub fn comma_separated<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    let lists: Vec<String> = one_or_many(deserializer)?.unwrap_or_default();
+    Ok(Some(lists.iter().flat_map(|list| list.split(',')).map(|item| item.trim().into()).collect()))
+}
+
+/// An item of a flag's comma-separated list.
+pub fn trimmed(item: &str) -> Result<String, std::convert::Infallible> {
+    Ok(item.trim().into())
 }

@@ -86,13 +86,22 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// The items of a list, or the values of a map.
+    pub fn children(&self) -> impl Iterator<Item = &Node<'a>> {
+        self.as_list().unwrap_or_default().iter().chain(self.entries().iter().map(|entry| &entry.node))
+    }
+
     pub fn get(&self, key: &str) -> Option<&Node<'a>> {
         self.entries().iter().find(|entry| entry.key == key).map(|entry| &entry.node)
     }
 
+    pub fn at(&self, path: &[&str]) -> Option<&Node<'a>> {
+        path.iter().try_fold(self, |node, key| node.get(key))
+    }
+
     /// The text under a path of keys, or `""`.
     pub fn text_at(&self, path: &[&str]) -> &str {
-        path.iter().try_fold(self, |node, key| node.get(key)).and_then(Node::as_str).unwrap_or_default()
+        self.at(path).and_then(Node::as_str).unwrap_or_default()
     }
 
     /// Equal for equal content, whatever the layout and key order. It is keyed at random for

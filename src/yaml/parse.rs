@@ -21,6 +21,18 @@ impl<'a> Chunk<'a> {
     }
 
     pub fn parse_up_to(&self, most_nodes: usize) -> Result<Node<'a>, Error> {
+        self.parse_with(most_nodes, Merges::OverrideEarlierKeys)
+    }
+
+    /// The tree as kustomize reads it, if the document may have a merge key.
+    pub fn as_kustomize_merges(&self) -> Option<Node<'a>> {
+        if !self.text.contains("<<") && !self.text.contains("merge") {
+            return None;
+        }
+        self.parse_with(limits::DOCUMENT_NODES, Merges::FillInOnly).ok()
+    }
+
+    fn parse_with(&self, most_nodes: usize, merges: Merges) -> Result<Node<'a>, Error> {
         let text = self.text.strip_prefix('\u{feff}').unwrap_or(self.text);
         let options = granit_parser::options! {
             disallow_directives: true,
@@ -39,6 +51,7 @@ impl<'a> Chunk<'a> {
             entries: Vec::new(),
             nodes: 0,
             most_nodes,
+            merges,
             weight: 0,
             aliased: 0,
             deepest: 0,
@@ -49,6 +62,15 @@ impl<'a> Chunk<'a> {
         }
         builder.document()
     }
+}
+
+/// What `<<` does to the keys beside it.
+#[derive(Clone, Copy, PartialEq)]
+enum Merges {
+    /// As kubectl and the API server have it.
+    OverrideEarlierKeys,
+    /// As the YAML standard and kustomize have it.
+    FillInOnly,
 }
 
 struct Anchored<'a> {
@@ -66,6 +88,7 @@ struct Builder<'a> {
     entries: Vec<Entry<'a>>,
     nodes: usize,
     most_nodes: usize,
+    merges: Merges,
     /// The size so far with aliases expanded, and the part of it that aliases added.
     weight: usize,
     aliased: usize,
@@ -199,7 +222,11 @@ impl<'a> Builder<'a> {
             let is_alias = event.is_alias();
             let node = self.node(event, span, depth)?;
             if merges {
+                let earlier = self.entries.len() - first;
                 self.merge(&node, is_alias, line)?;
+                if self.merges == Merges::FillInOnly {
+                    self.entries[first..].rotate_left(earlier);
+                }
                 continue;
             }
             let key = scalar::key_text(key).ok_or_else(|| {
@@ -209,7 +236,6 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Unlike the YAML standard, Kubernetes lets a merge override the keys written before it.
     fn merge(&mut self, source: &Node<'a>, is_alias: bool, line: u32) -> Result<(), Error> {
         let maps = source.as_list().filter(|_| !is_alias).unwrap_or(std::slice::from_ref(source));
         for map in maps.iter().rev() {

@@ -1,7 +1,7 @@
 //! plugin.yaml's own command, with Argo CD's environment and working directory.
 
-use rolecast::hosts::argocd::{PARAMETERS, Shape};
-use rolecast::settings::Settings;
+use rolecast::internals::Layer;
+use rolecast::internals::{PARAMETERS, Shape};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -49,10 +49,10 @@ fn plugin_yaml_announces_the_allow_list_which_covers_the_settings() {
             .collect::<Vec<_>>(),
         PARAMETERS
     );
-    let settings = serde_json::to_value(Settings::default()).unwrap();
+    let settings = serde_json::to_value(Layer::default()).unwrap();
     let left_out: Vec<&String> =
         settings.as_object().unwrap().keys().filter(|key| PARAMETERS.iter().all(|(name, _)| name != key)).collect();
-    assert_eq!(left_out, ["accept"]);
+    assert_eq!(left_out, ["accept", "clusters", "out"]);
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn hostile_parameters_and_files_reach_nothing_outside_the_repository() {
             .hides("THEIRS");
     }
     let remote = repositories().with("ours/app/kustomization.yaml", "resources: ['file:///absent.git']");
-    generate(&remote, "app", Value::Null, &[]).refuses("not in the repository");
+    generate(&remote, "app", Value::Null, &[]).refuses("is not fetched");
 }
 
 #[cfg(unix)]

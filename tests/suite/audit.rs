@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rolecast::review::audit::checks;
+use rolecast::internals::checks;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -137,7 +137,7 @@ fn each_check_fires_and_has_a_near_miss() {
         assert_eq!([severity(id, &firing), severity(id, &near_miss)], [expected, "-"], "{id}");
         tested.insert(id);
     }
-    assert_eq!(tested, checks::all().map(|check| check.id).collect());
+    assert_eq!(tested, checks().map(|check| check.id).collect());
 }
 
 #[test]

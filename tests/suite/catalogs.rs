@@ -73,8 +73,8 @@ fn a_subscription_gets_the_head_its_starting_csv_or_its_pin() {
     for (spec, pin, version) in [
         (json!({}), "", "2.0.0"),
         (json!({"channel": "fast"}), "", "3.0.0"),
-        (json!({"channel": "stable", "startingCSV": "lib.v1.0.0"}), "", "1.0.0"),
-        (json!({"startingCSV": "lib.v4.0.0"}), "", "4.0.0"),
+        (json!({"channel": "stable", "startingCSV": "lib.v1.0.0", "installPlanApproval": "Manual"}), "", "1.0.0"),
+        (json!({"startingCSV": "lib.v4.0.0", "installPlanApproval": "Manual"}), "", "4.0.0"),
         (json!({"channel": "stable"}), "--pin lib=lib.v1.1.0", "1.1.0"),
     ] {
         assert_eq!(

@@ -8,8 +8,8 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use fastrand::Rng;
-use rolecast::rbac::authorizer::{Authorizer, Holder};
-use rolecast::review::query::{Answer, Question, What};
+use rolecast::internals::{Answer, Question, What};
+use rolecast::internals::{Authorizer, Subject};
 use serde_json::{Value, json};
 
 use crate::catalogs::extension;
@@ -144,7 +144,7 @@ fn generated_question(random: &mut Rng, id: &str) -> Question {
 /// A question about one of the fixtures' own rules, often changed in one respect.
 fn fixture_question(random: &mut Rng, policy: &Authorizer) -> (String, Vec<String>, Question) {
     let grants: Vec<_> = policy
-        .holdings()
+        .all_grants()
         .flat_map(|holding| holding.grants())
         .filter(|grant| grant.is_from_input() && grant.binding.is_some() && !grant.rule.resources.is_empty())
         .collect();
@@ -158,9 +158,9 @@ fn fixture_question(random: &mut Rng, policy: &Authorizer) -> (String, Vec<Strin
         name: any(&resource.rule.resource_names),
     };
     let question = Question { verb: any(&verb.rule.verbs), what, namespace: place.scope.map(String::from) };
-    match who.holder {
-        Holder { namespace: "", name, .. } => ("somebody".into(), vec![name.into()], question),
-        Holder { namespace, name, .. } => (format!("system:serviceaccount:{namespace}:{name}"), vec![], question),
+    match who.subject {
+        Subject { namespace: "", name, .. } => ("somebody".into(), vec![name.into()], question),
+        Subject { namespace, name, .. } => (format!("system:serviceaccount:{namespace}:{name}"), vec![], question),
     }
 }
 
@@ -177,8 +177,8 @@ fn can_i_agrees_with_subject_access_review() {
     cluster.settle();
     let (objects, of_fixtures) = (policies::judged(&manifests), policies::judged(&stream(&rendered)));
     let (policy, of_fixtures, tree) = (
-        Authorizer::new(&objects).unwrap(),
-        Authorizer::new(&of_fixtures).unwrap(),
+        Authorizer::new(&objects, &rolecast::internals::KUBERNETES).unwrap(),
+        Authorizer::new(&of_fixtures, &rolecast::internals::KUBERNETES).unwrap(),
         Tree::new().with("all.json", &manifests),
     );
 

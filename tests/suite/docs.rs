@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use rolecast::review::audit::checks;
+use rolecast::internals::checks;
 
 use crate::support::*;
 
@@ -68,13 +68,12 @@ fn links_lead_somewhere_and_a_block_after_a_link_is_that_file() {
 
 #[test]
 fn every_check_and_setting_is_documented() {
-    let severity =
-        |severity: Option<rolecast::review::audit::Severity>| severity.map_or("-", |severity| severity.name());
-    for check in checks::all().filter(|check| !["namespace-admin", "aggregated-risk"].contains(&check.id)) {
+    let severity = |severity: Option<rolecast::internals::Severity>| severity.map_or("-", |severity| severity.name());
+    for check in checks().filter(|check| !["namespace-admin", "aggregated-risk"].contains(&check.id)) {
         let row = format!("| `{}` | {} | {} |", check.id, severity(check.cluster_wide), severity(check.namespaced));
         assert!(include_str!("../../docs/audit.md").contains(&row), "{row}");
     }
-    for key in serde_json::to_value(rolecast::settings::Settings::default()).unwrap().as_object().unwrap().keys() {
+    for key in serde_json::to_value(rolecast::internals::Layer::default()).unwrap().as_object().unwrap().keys() {
         assert!(include_str!("../../docs/settings.md").contains(&format!("| `{key}` |")), "{key}");
     }
 }

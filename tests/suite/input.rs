@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use rolecast::diagnostic::Location;
-use rolecast::input::Reader;
+use rolecast::internals::Location;
+use rolecast::internals::{Depth, Reader};
 use serde_json::json;
 
 use crate::support::*;
@@ -110,7 +110,7 @@ const DISGUISES: [&str; 34] = [
 
 #[test]
 fn skipping_a_document_unparsed_never_changes_what_is_read() {
-    let skipping = rolecast::pipeline::reader();
+    let skipping = Reader::new(Depth::KnownKinds);
     let parsing = Reader { skips_on_proof: false, ..skipping };
     let (mut random, mut found) = (fastrand::Rng::with_seed(7), 0);
     for _ in 0..30_000 {
@@ -120,9 +120,9 @@ fn skipping_a_document_unparsed_never_changes_what_is_read() {
         let [skipped, parsed] = [skipping, parsing].map(|reader| {
             let file = reader.text(&text, &Location::whole("test"));
             (
-                file.documents
+                file.manifests
                     .iter()
-                    .map(|document| (document.digest, document.parse_error().cloned()))
+                    .map(|document| (document.header().digest, document.parse_error().cloned()))
                     .collect::<Vec<_>>(),
                 file.holds_catalog,
             )
@@ -140,7 +140,7 @@ fn a_file_that_does_not_parse_is_an_error_only_if_it_might_matter() {
     let role = "{{- if .Values.rbac }}\napiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\n{{- end }}";
     beside("{{- if x }}\napiVersion: apps/v1\nkind: Deployment", "audit").succeeds();
     beside(role, "render").succeeds();
-    beside(role, "audit").refuses("other.yaml:");
+    beside(role, "audit").exits(3).prints("other.yaml:");
     beside(role, "audit --exclude other.*").succeeds();
     for hidden in [
         "apiVersion: operators.coreos.com/v1\nkind: OperatorGroup\n<<<<<<< HEAD\n",
@@ -155,14 +155,16 @@ fn a_file_that_does_not_parse_is_an_error_only_if_it_might_matter() {
 }
 
 #[test]
-fn a_walk_skips_hidden_folders_and_own_output_and_matches_by_group() {
+fn a_walk_skips_only_git_and_matches_by_group() {
     let tree = Tree::new()
         .with_fixture(".", "olm")
-        .with(".old/csv.yaml", csv("tides.v0.1.0", &[], &[]).to_string())
+        .with(".git/csv.yaml", csv("tides.v0.1.0", &[], &[]).to_string())
         .with("knative.yaml", "apiVersion: messaging.knative.dev/v1\nkind: Subscription\nmetadata: {name: a}");
     assert_eq!(tree.rolecast("render").succeeds().stdout, rolecast("render fixtures/olm").stdout);
     tree.rolecast("render --out rbac").succeeds();
     tree.rolecast("explain").succeeds().hides("written in the input");
+    tree.write(".old/csv.yaml", csv("tides.v0.1.0", &[], &[]).to_string());
+    tree.rolecast("render").refuses(".old/csv.yaml");
     tree.rolecast("explain rbac").succeeds().prints("written in the input");
     Tree::new().rolecast("render").refuses("found no installer");
     piped("render -", group("a/g", json!({})).to_string()).refuses("found no installer");
@@ -170,28 +172,33 @@ fn a_walk_skips_hidden_folders_and_own_output_and_matches_by_group() {
 }
 
 #[test]
-fn a_walk_stops_at_installers_that_a_nested_kustomization_may_change() {
+fn render_needs_no_kustomize_for_installers_that_no_kustomization_changes() {
+    let render = |tree: &Tree, arguments: &str| {
+        run(command(ROLECAST, tree.path()).args(arguments.split(' ')).env("PATH", ""), "")
+    };
+    let expected = rolecast("render fixtures/kots/v1.46").succeeds().stdout;
     let tree = Tree::new()
         .with_fixture("apps/base", "kots/v1.46")
-        .with("apps/base/kustomization.yaml", "resources: [application.yaml]");
-    tree.rolecast("render").succeeds();
-    tree.write("prod/app/kustomization.yaml", "resources: [../../apps/base]");
-    tree.rolecast("render prod").refuses("prod/app");
+        .with("apps/base/kustomization.yaml", "resources: [application.yaml]")
+        .with("prod/app/kustomization.yaml", "resources: [../../apps/base]");
+    assert_eq!(render(&tree, "render").succeeds().stdout, expected);
+    assert_eq!(render(&tree, "render prod").succeeds().stdout, expected);
     tree.write("prod/app/kustomization.yaml", "Namespace: prod\nresources: [../../apps/base]");
-    tree.rolecast("render").refuses("prod/app");
-    tree.rolecast("render --raw").succeeds();
-    let unbuilt = |kustomization| {
-        Tree::new()
+    render(&tree, "render").refuses("neither kustomize nor kubectl").says("prod/app");
+    render(&tree, "render --raw").succeeds();
+
+    let beside_kots = |kustomization| {
+        let tree = Tree::new()
             .with_fixture("kots", "kots/v1.46")
             .with("app/che.txt", fixture("che/current/checluster.yaml"))
-            .with("app/kustomization.yaml", kustomization)
-            .rolecast("render")
+            .with("app/kustomization.yaml", kustomization);
+        render(&tree, "render")
     };
-    unbuilt("resources: [che.txt]").refuses("overlays and bundles that you mean: app");
-    unbuilt("resources: [che.txt\n").refuses("app/kustomization.yaml");
-    unbuilt("helmCharts: [{name: a}]").succeeds().says("includes a chart");
-    run(command(ROLECAST, tree.path()).args(["render", "prod/app"]).env("PATH", ""), "")
-        .refuses("neither kustomize nor kubectl");
+    beside_kots("resources: [che.txt]").succeeds().prints("che-gateway").prints("kotsadm");
+    beside_kots("resources: [che.txt\n").refuses("app/kustomization.yaml");
+    beside_kots("helmCharts: [{name: a}]").succeeds().says("includes a chart");
+    tree.write("apps/base/che.yaml", fixture("che/current/checluster.yaml"));
+    render(&tree, "render").refuses("does not include it").says("apps/base/che.yaml");
 }
 
 #[test]

@@ -83,7 +83,7 @@ fn a_kots_release_may_hold_templates_but_its_application_must_parse() {
         .with("config.yaml", "apiVersion: kots.io/v1beta1\nkind: Config\n{{repl if x }}\ntitle: Application\n")
         .with("role.yaml", "apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nrules: {{repl x }}\n");
     tree.rolecast("render").succeeds();
-    tree.rolecast("explain").succeeds().prints("RBAC in a KOTS template is not counted");
+    tree.rolecast("explain").succeeds().prints("[template]\n    --> role.yaml:3");
     tree.edit("application.yaml", "Logbook", "{{repl x }}");
     tree.rolecast("render").refuses("application.yaml:7");
 }
@@ -149,7 +149,7 @@ fn a_secrets_data_is_never_printed() {
         ("HUNTER2", 2),
         ("{key: !!int HUNTER2}", 2),
     ] {
-        for arguments in ["render -", "explain - --format json"] {
+        for (arguments, code) in [("render -", code), ("explain - --format json", 0)] {
             piped(arguments, format!("{}---\n{header}stringData: {data}\n", fixture("kubermatic/current/fleet.yaml")))
                 .exits(code)
                 .hides("HUNTER2");

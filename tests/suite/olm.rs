@@ -64,11 +64,10 @@ fn render_assumes_the_narrowest_targets_and_reports_the_widest() {
 #[test]
 fn an_unsupported_mode_is_refused() {
     let own_only = changed(pods(), "/spec", "installModes", json!([{"type": "OwnNamespace", "supported": true}]));
-    for arguments in
-        ["render -n operators -", "render -n a --target-namespaces b -", "audit -n a --target-namespaces * -"]
-    {
+    for arguments in ["render -n operators -", "render -n a --target-namespaces b -"] {
         piped(arguments, own_only.to_string()).refuses("--target-namespaces");
     }
+    piped("audit -n a --target-namespaces * -", own_only.to_string()).exits(3).prints("[operator-group]");
     piped("render -", stream(&[own_only, group("a/g", json!({}))])).refuses("needs AllNamespaces");
     piped("render -n a -", stream(&[pods(), group("a/g", json!({})), group("a/h", json!({}))]))
         .refuses("several OperatorGroups");

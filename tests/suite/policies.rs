@@ -77,14 +77,6 @@ pub fn policy(random: &mut Rng, id: &str) -> Vec<Value> {
 }
 
 /// The objects that a report judges in `manifests`.
-pub fn judged(manifests: &str) -> Vec<rolecast::rbac::Object> {
-    use rolecast::{diagnostic, input, pipeline, settings};
-    let mut diagnostics = diagnostic::Diagnostics::default();
-    let mut loaded =
-        pipeline::Loaded::new(&input::Files::default(), settings::Settings::default(), &mut diagnostics).unwrap();
-    loaded.read.push(input::File {
-        is_named: true,
-        ..pipeline::reader().text(manifests, &diagnostic::Location::whole("test"))
-    });
-    loaded.compute(settings::Purpose::Report, &[], &mut diagnostics).unwrap().objects
+pub fn judged(manifests: &str) -> Vec<rolecast::internals::Object> {
+    rolecast::internals::judged_objects(manifests).unwrap()
 }

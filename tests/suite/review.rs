@@ -1,8 +1,7 @@
 //! `explain`, `diff`, `can-i` and `who-can`.
 
-use rolecast::rbac::authorizer::Authorizer;
-use rolecast::review::permissions;
-use rolecast::review::query::{Answer, Question, What};
+use rolecast::internals::Authorizer;
+use rolecast::internals::{Answer, Question, What};
 use serde_json::{Value, json};
 
 use crate::policies::{self, GROUPS, NAMES, RESOURCES, URLS, VERBS};
@@ -45,7 +44,10 @@ fn diff_reports_a_gain_exactly_when_some_request_is_newly_allowed() {
         let replacement = policies::policy(&mut random, "p").swap_remove(replaced);
         new[replaced] = replacement;
         let (old, new) = (policies::judged(&stream(&old)), policies::judged(&stream(&new)));
-        let (before, after) = (Authorizer::new(&old).unwrap(), Authorizer::new(&new).unwrap());
+        let (before, after) = (
+            Authorizer::new(&old, &rolecast::internals::KUBERNETES).unwrap(),
+            Authorizer::new(&new, &rolecast::internals::KUBERNETES).unwrap(),
+        );
         // Another account of the namespace stands for a gain of the namespace's group.
         let askers = policies::askers("p").into_iter().chain([("system:serviceaccount:p-east:other".into(), vec![])]);
         let is_newly_allowed = askers.into_iter().any(|(user, groups)| {
@@ -54,7 +56,7 @@ fn diff_reports_a_gain_exactly_when_some_request_is_newly_allowed() {
                     && matches!(question.can(&before, &user, &groups), Answer::No)
             })
         });
-        assert_eq!(!permissions::gained(&before, &after).unwrap().is_empty(), is_newly_allowed, "seed {seed}");
+        assert_eq!(!rolecast::internals::gained(&before, &after).unwrap().is_empty(), is_newly_allowed, "seed {seed}");
         gains += usize::from(is_newly_allowed);
     }
     assert!((12..=48).contains(&gains), "{gains}");

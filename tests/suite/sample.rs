@@ -69,7 +69,8 @@ fn subscriptions_resolve_as_olm_resolves_them() {
         let arguments = ["explain", "-", "--format", "json", "--catalog", "operators", "--catalog", "catalogs/v4.20"];
         let explained = run(command(ROLECAST, sample()).args(arguments), subscription.to_string());
         if row[2] == "ERROR" {
-            explained.refuses("depends on the API \"Certificate.v1.cert-manager.io\"");
+            let reason = explained.succeeds().json()["unread"][0]["reason"].clone();
+            assert!(text(&reason).contains("depends on the API \"Certificate.v1.cert-manager.io\""), "{reason}");
             continue;
         }
         let output = explained.succeeds().json();

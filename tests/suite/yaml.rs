@@ -1,7 +1,7 @@
 //! Reading as kubectl does, and writing what every reader reads back.
 
 use base64::Engine;
-use rolecast::yaml::{self, Node};
+use rolecast::internals::yaml::{self, Node};
 use serde_json::Value;
 
 use crate::support::*;

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use crate::diagnostic::{Code, Diagnostic, Location};
-use crate::input::{File, Reader};
 use crate::limits;
+use crate::model::{Manifest, ParsedFile, Reader};
 use crate::output::stream;
 use crate::rbac::Object;
 use crate::yaml::{self, Node, Value};
@@ -39,13 +39,9 @@ impl<'a> ResourceList<'a> {
         for chunk in yaml::split(parsable) {
             let root = chunk.parse_up_to(limits::RESOURCE_LIST_NODES).map_err(|error| error.at(at))?;
             let start = chunk.text.as_ptr().addr() - parsable.as_ptr().addr();
-            lists.extend((!matches!(root.value, Value::Null)).then_some(Self {
-                original,
-                parsable,
-                start,
-                first_line: chunk.first_line,
-                root,
-            }));
+            if !matches!(root.value, Value::Null) {
+                lists.push(Self { original, parsable, start, first_line: chunk.first_line, root });
+            }
         }
         Ok(lists.pop().filter(|list| lists.is_empty() && list.root.text_at(&["kind"]) == "ResourceList"))
     }
@@ -59,14 +55,14 @@ impl<'a> ResourceList<'a> {
         self.root.items_at("items").iter().any(|item| item.text_at(&["kind"]) != "Rolecast")
     }
 
-    pub fn read_items(&self, reader: &Reader, at: &Location) -> Result<File, Diagnostic> {
-        let mut file = File { is_named: true, ..File::default() };
+    pub fn read_items(&self, reader: Reader, at: &Location) -> Result<ParsedFile, Diagnostic> {
+        let mut file = ParsedFile::default();
         let mut from = self.start;
         for item in self.root.items_at("items") {
-            let documents = reader.documents_in(item, at);
+            let documents = reader.manifests_in(item, at);
             let to = self.start + item.end as usize;
             if self.original.get(from..to) != self.parsable.get(from..to)
-                && documents.iter().any(|document| document.drives_install)
+                && documents.iter().any(Manifest::is_installer)
             {
                 return Err(Diagnostic::error(
                     Code::PluginWiring,
@@ -75,7 +71,7 @@ impl<'a> ResourceList<'a> {
                 .at(&at.on(item.line))
                 .help("remove the character"));
             }
-            file.documents.extend(documents);
+            file.manifests.extend(documents);
             from = to.max(from);
         }
         Ok(file)

@@ -2,16 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::Arc;
 
+use crate::deploy::kustomize::Kustomization;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, message, words};
-use crate::input::kustomization::Kustomization;
-use crate::input::{Document, Files};
-use crate::manifests::csv::{Csv, name_stem};
-use crate::manifests::rbac::{RoleOrBinding, ServiceAccount};
-use crate::pipeline::Computed;
+use crate::model::csv::name_stem;
+use crate::model::{Header, Manifest};
+use crate::pipeline::Rendered;
 use crate::rbac::{Identity, Kind, Labels, Object, Origin};
 use crate::settings::Settings;
+use crate::tree::Files;
 use crate::yaml::KeyCase;
 
 const PREVIOUS_NAMES: &str = "internal.config.kubernetes.io/previousNames";
@@ -21,10 +20,12 @@ const PLACE_IT: &str = "list rolecast under `transformers:` of the outermost kus
 /// The working directory is the folder of the kustomization that lists rolecast.
 pub fn check_placement(files: &Files, settings: &Settings, has_resources: bool) -> Result<(), Diagnostic> {
     let refuse = |cause: &'static str| Err(Diagnostic::error(Code::PluginWiring, cause).help(PLACE_IT));
-    if !has_resources && settings.inputs.is_empty() {
+    if !has_resources && settings.input.paths.is_empty() {
         return refuse("kustomize passed no resources: under `generators:`, rolecast cannot see the build");
     }
-    match Kustomization::in_folder(files, Path::new("."))? {
+    let here = files.find(Path::new("."));
+    let own = Kustomization::files_in(files, &here).first().map(|file| Kustomization::load(files, &here, file));
+    match own.transpose()? {
         Some(own) if own.is_component => {
             refuse("in a Component, rolecast runs before the overlay's namespace and patches")
         }
@@ -35,9 +36,10 @@ pub fn check_placement(files: &Files, settings: &Settings, has_resources: bool) 
     }
 }
 
-pub fn check_renamed_csvs(present: &[Arc<Document>], diagnostics: &mut Diagnostics) {
-    for document in present {
-        if let Ok(csv) = document.read::<Csv>(KeyCase::Exact)
+pub fn check_renamed_csvs(present: &[Manifest], diagnostics: &mut Diagnostics) {
+    for manifest in present {
+        if let Manifest::Csv(document) = manifest
+            && let Ok(csv) = document.read(KeyCase::Exact)
             && csv.annotation(LOCAL_CONFIG) == "true"
             && former_names(&csv.metadata.annotations, document).next().is_some()
         {
@@ -51,10 +53,11 @@ pub fn check_renamed_csvs(present: &[Arc<Document>], diagnostics: &mut Diagnosti
 }
 
 /// The computed objects that the build lacks. Two objects with one identity would fail it.
-pub fn not_yet_present(computed: Computed, present: &[Arc<Document>], diagnostics: &mut Diagnostics) -> Vec<Object> {
+pub fn not_yet_present(computed: Rendered, present: &[Manifest], diagnostics: &mut Diagnostics) -> Vec<Object> {
     let (mut existing, mut renamed) = (BTreeMap::new(), BTreeMap::new());
-    for document in present {
-        if let Some((object, annotations)) = as_object(document) {
+    for manifest in present {
+        let document = manifest.header();
+        if let Some((object, annotations)) = as_object(manifest) {
             renamed.extend(former_names(annotations, document).map(|name| ((object.id.kind, name), &document.at)));
             existing.insert(object.id.clone(), object);
         }
@@ -86,10 +89,10 @@ pub fn not_yet_present(computed: Computed, present: &[Arc<Document>], diagnostic
     let leftovers = existing.values().filter(|own| {
         is_olm_output(own) && own.labels.get("olm.owner").is_some_and(|owner| csvs.contains(name_stem(owner)))
     });
-    leftovers.for_each(|own| diagnostics.push(stale(own)));
+    diagnostics.extend(leftovers.map(stale));
 
     // At the very end kustomize repairs references to renamed objects, in the added bindings too.
-    for binding in additions.iter().filter(|_| !renamed.is_empty()) {
+    for binding in &additions {
         let role = binding.bound_role();
         let accounts = binding
             .subjects()
@@ -114,21 +117,24 @@ pub fn not_yet_present(computed: Computed, present: &[Arc<Document>], diagnostic
     additions
 }
 
-fn as_object(document: &Document) -> Option<(Object, &Labels)> {
+fn as_object(manifest: &Manifest) -> Option<(Object, &Labels)> {
+    let document = manifest.header();
     let origin = Origin::new(&document.at, "");
     let namespace = if document.namespace.is_empty() { "default" } else { &document.namespace };
-    match document.read::<RoleOrBinding>(KeyCase::Exact) {
-        Ok(manifest) => {
-            Some((manifest.to_object(&document.kind, namespace, origin), &manifest.value.metadata.annotations))
+    match manifest {
+        Manifest::Rbac(rbac) => {
+            let rbac = rbac.read(KeyCase::Exact).ok()?.value;
+            Some((rbac.to_object(&document.kind, namespace, origin), &rbac.metadata.annotations))
         }
-        Err(_) => document
-            .read::<ServiceAccount>(KeyCase::Exact)
-            .ok()
-            .map(|account| (account.to_object(namespace, origin), &account.value.metadata.annotations)),
+        Manifest::Account(account) => {
+            let account = account.read(KeyCase::Exact).ok()?.value;
+            Some((account.to_object(namespace, origin), &account.metadata.annotations))
+        }
+        _ => None,
     }
 }
 
-fn former_names<'a>(annotations: &'a Labels, document: &'a Document) -> impl Iterator<Item = &'a str> {
+fn former_names<'a>(annotations: &'a Labels, document: &'a Header) -> impl Iterator<Item = &'a str> {
     annotations.get(PREVIOUS_NAMES).into_iter().flat_map(|names| names.split(',')).filter(|name| *name != document.name)
 }
 

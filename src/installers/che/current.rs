@@ -1,10 +1,9 @@
 //! What today's operator decides from a v2 CheCluster, or from a v1 one that it converts.
 
-use super::manifest::DevEnvironments;
 use super::{Che, first_set, tables};
 use crate::diagnostic::{Code, Diagnostic, message, words};
 use crate::installers::{Expansion, Install};
-use crate::manifests::Namespace;
+use crate::model::che::DevEnvironments;
 use crate::rbac::{Kind, Labels, Object, Rule, labels, named_subject, service_account};
 use crate::yaml::KeyCase;
 
@@ -59,7 +58,7 @@ pub fn expand(che: &Che, out: &mut Expansion) {
     if che.is_openshift {
         add_capabilities(che, environments, out);
     }
-    if che.context.settings.che_service_monitors.unwrap_or(che.is_openshift) {
+    if che.context.facts.che_service_monitors.unwrap_or(che.is_openshift) {
         add_metrics(che, has_metrics, out);
     }
     let platform = if che.is_openshift { "OpenShift" } else { "Kubernetes" };
@@ -86,7 +85,7 @@ fn add_capabilities(che: &Che, environments: &DevEnvironments, out: &mut Expansi
             [Rule::new("security.openshift.io", "securitycontextconstraints", verbs)
                 .named(first_set([&*configuration.constraint, &name]))]
         };
-        let controller_namespace = che.context.settings.che_devworkspace_namespace.as_deref().unwrap_or_else(|| {
+        let controller_namespace = che.context.facts.che_devworkspace_namespace.as_deref().unwrap_or_else(|| {
             let assumed = message!(
                 "the DevWorkspace Operator is in `{}` (set it with --che-devworkspace-namespace)",
                 words(OPERATORS_NAMESPACE)
@@ -104,8 +103,8 @@ fn add_capabilities(che: &Che, environments: &DevEnvironments, out: &mut Expansi
 
         let user_role = format!("{}-user-{name}", che.flavor);
         che.add(che.flavor, [Object::role(None, &user_role, rule("use"), &origin)], out);
-        for document in che.context.documents.of::<Namespace>() {
-            let Some(namespace) = out.diagnostics.ok(document.read::<Namespace>(KeyCase::Exact)) else { continue };
+        for document in &che.context.inventory.namespaces {
+            let Some(namespace) = out.diagnostics.ok(document.read(KeyCase::Exact)) else { continue };
             let user = namespace.metadata.annotations.get("che.eclipse.org/username").filter(|user| !user.is_empty());
             if let Some(user) = user.filter(|_| is_user_namespace(&namespace.metadata.labels)) {
                 let subjects = vec![named_subject("User", user)];
@@ -130,7 +129,7 @@ fn is_user_namespace(labels: &Labels) -> bool {
 
 fn add_metrics(che: &Che, includes_server: bool, out: &mut Expansion) {
     let usual = if che.is_openshift { OPERATORS_NAMESPACE } else { &che.namespace };
-    let operator_namespace = che.context.settings.che_operator_namespace.as_deref().unwrap_or_else(|| {
+    let operator_namespace = che.context.facts.che_operator_namespace.as_deref().unwrap_or_else(|| {
         out.diagnostics.push(
             Diagnostic::assumption(
                 Code::Che,

@@ -2,33 +2,26 @@
 //! and e87bf41). This file has what the generations share; each has a file for what it decides.
 
 mod current;
-mod manifest;
 mod tables;
 mod v7_27;
 
 use k8s_openapi::api::rbac::v1::Subject;
 
-use self::manifest::CheCluster;
 use self::tables::{Generation, On, Row};
-use super::{Context, Expansion, Installer};
+use super::{Context, Expansion};
 use crate::diagnostic::{Code, Diagnostic, message, words};
-use crate::input::{self, Manifest};
-use crate::manifests::Secret;
+use crate::model::Valid;
+use crate::model::che::CheCluster;
 use crate::rbac::{Kind, Object, Origin, Rule, labels, service_account};
 use crate::settings::Release;
 use crate::yaml::KeyCase;
-
-pub const INSTALLER: Installer = Installer {
-    kinds: &[input::Kind::new::<CheCluster>("org.eclipse.che", &["CheCluster"]).driving_install()],
-    expand,
-};
 
 const CURRENT_SINCE: Release = Release(7, 121, 0);
 
 /// One CheCluster, with the facts that its manifest does not state.
 struct Che<'a> {
     context: &'a Context<'a>,
-    manifest: Manifest<'a, CheCluster>,
+    manifest: Valid<'a, CheCluster>,
     generation: &'static Generation,
     is_v1: bool,
     is_openshift: bool,
@@ -36,9 +29,9 @@ struct Che<'a> {
     flavor: &'a str,
 }
 
-fn expand(context: &Context, out: &mut Expansion) {
+pub fn expand(context: &Context, out: &mut Expansion) {
     let mut on_current = Vec::new();
-    for manifest in context.documents.read::<CheCluster>(context.settings.namespace_for(""), &mut out.diagnostics) {
+    for manifest in context.judge_all(&context.inventory.che, out) {
         let che = Che::new(context, manifest, out).map_err(|error| error.at(manifest.at()));
         match out.diagnostics.ok(che) {
             Some((che, true)) => {
@@ -67,10 +60,10 @@ impl<'a> Che<'a> {
     /// Also says whether the operator is of the current generation.
     fn new(
         context: &'a Context,
-        manifest: Manifest<'a, CheCluster>,
+        manifest: Valid<'a, CheCluster>,
         out: &mut Expansion,
     ) -> Result<(Self, bool), Diagnostic> {
-        let (settings, spec) = (context.settings, &manifest.value.spec);
+        let (facts, spec) = (context.facts, &manifest.value.spec);
         let is_v1 = match manifest.document.api_version.as_str() {
             "org.eclipse.che/v1" => true,
             "org.eclipse.che/v2" => false,
@@ -79,7 +72,7 @@ impl<'a> Che<'a> {
                     .help("use org.eclipse.che/v2 or org.eclipse.che/v1"));
             }
         };
-        let is_current = match settings.che_version {
+        let is_current = match facts.che_version {
             None if is_v1 => {
                 out.diagnostics.push(
                     Diagnostic::assumption(
@@ -95,12 +88,12 @@ impl<'a> Che<'a> {
             Some(release) if release >= CURRENT_SINCE => true,
             Some(Release(7, 26 | 27, _)) if is_v1 => false,
             Some(Release(7, 26 | 27, _)) => {
-                return Err(Diagnostic::error(Code::Che, "Che 7.27 does not know org.eclipse.che/v2")
+                return Err(Diagnostic::error(Code::Config, "Che 7.27 does not know org.eclipse.che/v2")
                     .help("correct --che-version"));
             }
             Some(release) => {
                 return Err(Diagnostic::error(
-                    Code::Che,
+                    Code::Config,
                     message!(
                         "rolecast does not know the rules of Che {}, and the operator fights any that differ",
                         words(release)
@@ -110,17 +103,17 @@ impl<'a> Che<'a> {
             }
         };
         let domain = if is_v1 { &spec.k8s.ingress_domain } else { &spec.networking.domain };
-        if domain.is_empty() && !settings.is_openshift() {
+        if domain.is_empty() && !facts.is_openshift() {
             let field = if is_v1 { "spec.k8s.ingressDomain" } else { "spec.networking.domain" };
             let stops = message!("on Kubernetes the operator creates nothing until `{}` is set", words(field));
-            match settings.platform {
+            match facts.platform {
                 None => {
                     return Err(Diagnostic::error(Code::Che, "this CheCluster names no domain, so it does not tell the platform, and Che's roles depend on that")
                         .help("pass --platform openshift or --platform kubernetes"));
                 }
                 Some(_) => out.diagnostics.push(Diagnostic::warning(Code::Che, stops).at(manifest.at())),
             }
-        } else if settings.platform.is_none() {
+        } else if facts.platform.is_none() {
             out.diagnostics.push(
                 Diagnostic::assumption(
                     Code::Che,
@@ -129,14 +122,13 @@ impl<'a> Che<'a> {
                 .at(manifest.at()),
             );
         }
-        let flavor =
-            if is_current { settings.che_flavor.as_deref().unwrap_or_default() } else { &spec.server.che_flavor };
+        let flavor = if is_current { facts.che_flavor.as_deref().unwrap_or_default() } else { &spec.server.che_flavor };
         let che = Self {
             context,
             manifest,
             generation: if is_current { &tables::CURRENT } else { &tables::V7_27 },
             is_v1,
-            is_openshift: settings.is_openshift(),
+            is_openshift: facts.is_openshift(),
             namespace: context.namespace_of(manifest.document, out),
             flavor: first_set([flavor, "che"]),
         };
@@ -210,11 +202,11 @@ impl<'a> Che<'a> {
 
     /// On Kubernetes, a job makes the certificate unless its Secret is already there.
     fn add_tls_job(&self, secret: &str, out: &mut Expansion) {
-        let settings = self.context.settings;
-        let named = self.context.documents.of::<Secret>().filter(|found| {
-            found.name == secret && settings.namespace_for(&found.namespace).is_none_or(|own| own == self.namespace)
+        let facts = self.context.facts;
+        let named = self.context.inventory.secrets.iter().filter(|found| {
+            found.name == secret && facts.namespace_for(&found.namespace).is_none_or(|own| own == self.namespace)
         });
-        let mut readable = named.filter_map(|found| found.read::<Secret>(KeyCase::Exact).ok());
+        let mut readable = named.filter_map(|found| found.read(KeyCase::Exact).ok());
         if self.is_openshift || secret.is_empty() || readable.any(|found| found.has("tls.crt") && found.has("tls.key"))
         {
             return;

@@ -72,7 +72,7 @@ pub fn expand(che: &Che, out: &mut Expansion) {
     }
     if spec.dev_workspace.enable == Some(true) && che.is_openshift && has_oauth {
         out.diagnostics.push(
-            Diagnostic::incomplete(
+            Diagnostic::unread(
                 Code::Che,
                 "`devWorkspace.enable` installs more RBAC from the operator's image, which is not computed",
             )

@@ -6,36 +6,28 @@ mod tables;
 
 use k8s_openapi::api::rbac::v1::Subject;
 
-use self::owned::{KkpObject, Owned};
-use self::tables::{Generation, HOME_NAMESPACE, Home, KIND_NAMES, LATEST, OwnedKind, PREFIXES, V2_14};
-use super::{Context, Expansion, Install, Installer};
+use self::owned::Owned;
+use self::tables::{Generation, HOME_NAMESPACE, Home, LATEST, OwnedKind, PREFIXES, V2_14};
+use super::{Context, Expansion, Install};
 use crate::diagnostic::{Code, Diagnostic, Location, message, words};
-use crate::input::{self, Document, Manifest};
+use crate::model::kubermatic::KkpObject;
+use crate::model::{self, Header, Valid};
 use crate::rbac::{Kind, Object, Origin, Rule, named_subject, service_account};
 use crate::settings::KubermaticCluster;
 
-pub const INSTALLER: Installer = Installer {
-    kinds: &[
-        input::Kind::new::<KkpObject>(LATEST.api_group, KIND_NAMES).driving_install(),
-        input::Kind::new::<KkpObject>(V2_14.api_group, KIND_NAMES).driving_install(),
-    ],
-    expand,
-};
-
-fn expand(context: &Context, out: &mut Expansion) {
-    let cluster = context.settings.kubermatic_cluster;
+pub fn expand(context: &Context, out: &mut Expansion) {
+    let cluster = context.facts.kubermatic_cluster;
     // The API server drops the namespace of a cluster-scoped object.
-    let namespace = |document: &Document| {
-        let is_namespaced = document.kind == "Addon"
-            || LATEST.owned_kinds().any(|kind| kind.kind == document.kind && kind.home == Home::MasterNamespace);
-        context
-            .settings
-            .namespace_for(&document.namespace)
-            .filter(|_| is_namespaced || document.kind == "Seed")
-            .unwrap_or_default()
-            .to_owned()
+    let is_namespaced = |document: &Header| {
+        matches!(&*document.kind, "Addon" | "Seed")
+            || LATEST.owned_kinds().any(|kind| kind.kind == document.kind && kind.home == Home::MasterNamespace)
     };
-    let objects = input::distinct::<KkpObject>(context.documents.of::<KkpObject>(), namespace, &mut out.diagnostics);
+    let objects = model::distinct(
+        &context.inventory.kubermatic,
+        |document| if is_namespaced(document) { context.facts.namespace_for(&document.namespace) } else { None },
+        &mut out.diagnostics,
+    );
+    out.judged.extend(objects.iter().map(|object| object.document.digest));
     if objects.is_empty() && cluster != Some(KubermaticCluster::User) {
         return;
     }
@@ -72,13 +64,13 @@ fn expand(context: &Context, out: &mut Expansion) {
             return;
         }
     }
-    out.for_each(&here, expand_one);
+    out.in_parallel(&here, expand_one);
     let projects: Vec<&Owned> = owned.iter().filter(|object| object.kind.kind == "Project").collect();
     out.installs.extend(projects.iter().map(|project| Install::of(project.document, None, "Kubermatic")));
     generation.create_roles(context, &projects, is_here, out);
 }
 
-fn generation(objects: &[Manifest<KkpObject>]) -> Result<&'static Generation, Diagnostic> {
+fn generation(objects: &[Valid<KkpObject>]) -> Result<&'static Generation, Diagnostic> {
     let first_of =
         |generation: &Generation| objects.iter().find(|object| object.document.group() == generation.api_group);
     match (first_of(&V2_14), first_of(&LATEST)) {
@@ -150,7 +142,7 @@ impl Generation {
     ) {
         let Some(first) = projects.first() else { return };
         let origin = Origin::new(&first.document.at, "Kubermatic's create roles, shared by all projects");
-        let writes_bindings = context.wants_all() || context.settings.kubermatic_all_projects;
+        let writes_bindings = context.wants_all() || context.facts.kubermatic_all_projects;
         if !writes_bindings {
             out.diagnostics.push(
                 Diagnostic::note(Code::Kubermatic, "Kubermatic's shared bindings are left out: applying them would drop every project that is not in the input")
@@ -166,7 +158,10 @@ impl Generation {
                 let [role, binding] = self
                     .role(scope, &name, self.rule(kind.group, kind.resource, "create"), prefix, &origin)
                     .bound_to(subjects.collect());
-                out.add(writes_bindings.then_some(binding).into_iter().chain([role]));
+                out.add([role]);
+                if writes_bindings {
+                    out.add([binding]);
+                }
             }
         }
     }

@@ -2,57 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use serde::Deserialize;
-
 use super::tables::{Generation, HOME_NAMESPACE, Home, OwnedKind};
 use crate::diagnostic::Message;
 use crate::diagnostic::{Code, Diagnostic, message, words};
-use crate::input::{self, Document, Manifest};
 use crate::installers::{Context, Expansion};
-use crate::manifests::{Metadata, Secret};
+use crate::model::core::Metadata;
+use crate::model::kubermatic::KkpObject;
+use crate::model::{self, Header, Valid};
 
 const PROJECT_LABEL: &str = "project-id";
 
-/// Any KKP object. No two kinds give one of these fields different types.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct KkpObject {
-    metadata: Metadata,
-    spec: Spec,
-    status: Status,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Spec {
-    #[serde(rename = "projectID")]
-    project_id: String,
-    #[serde(rename = "projectId")]
-    old_project_id: String,
-    project: String,
-    email: String,
-    user_email: String,
-    group: String,
-    replicas: i64,
-    mla: Mla,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Mla {
-    monitoring_enabled: bool,
-    logging_enabled: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Status {
-    namespace_name: String,
-}
-
 pub struct Owned<'a> {
     pub kind: &'static OwnedKind,
-    pub document: &'a Document,
+    pub document: &'a Header,
     /// `None` for a cluster-scoped kind.
     pub namespace: Option<&'a str>,
     pub project: &'a str,
@@ -76,25 +38,20 @@ impl Owned<'_> {
 pub fn find<'a>(
     context: &Context<'a>,
     generation: &Generation,
-    objects: &[Manifest<'a, KkpObject>],
+    objects: &[Valid<'a, KkpObject>],
     out: &mut Expansion,
 ) -> Vec<Owned<'a>> {
-    let settings = context.settings;
-    let is_project_secret = |secret: &&Document| {
-        secret.parse_error().is_some()
-            || generation.secret_prefixes.iter().any(|prefix| secret.name.starts_with(prefix))
-    };
-    let namespace = |secret: &Document| settings.namespace_for(&secret.namespace).unwrap_or_default().to_owned();
-    let secrets = input::distinct::<Secret>(
-        context.documents.of::<Secret>().filter(is_project_secret),
-        namespace,
-        &mut out.diagnostics,
-    );
-    let secrets = secrets.iter().map(|secret| (secret.document, &secret.value.metadata, None));
+    let facts = context.facts;
+    let project_secrets = context.inventory.secrets.iter().filter(|secret| {
+        secret.is_unparsed() || generation.secret_prefixes.iter().any(|prefix| secret.name.starts_with(prefix))
+    });
+    let secrets =
+        model::distinct(project_secrets, |secret| facts.namespace_for(&secret.namespace), &mut out.diagnostics);
+    let secrets = secrets.iter().map(|secret| (&**secret.document, &secret.value.metadata, None));
     let candidates =
-        objects.iter().map(|object| (object.document, &object.value.metadata, Some(object.value))).chain(secrets);
+        objects.iter().map(|object| (&**object.document, &object.value.metadata, Some(object.value))).chain(secrets);
     let projects: BTreeSet<&str> =
-        objects.iter().filter(|object| object.document.kind == "Project").map(Manifest::name).collect();
+        objects.iter().filter(|object| object.document.kind == "Project").map(Valid::name).collect();
 
     let mut owned = Vec::new();
     for (document, metadata, object) in candidates {
@@ -115,7 +72,7 @@ pub fn find<'a>(
         }
         let mut namespace = None;
         if kind.home == Home::MasterNamespace {
-            namespace = settings.namespace_for(&document.namespace);
+            namespace = facts.namespace_for(&document.namespace);
             if namespace.is_none()
                 && (object.is_some()
                     || metadata.labels.contains_key(PROJECT_LABEL)
@@ -127,7 +84,7 @@ pub fn find<'a>(
                 )
                 .at(&document.at)
                 .help("set its `metadata.namespace`, or pass --install-namespace");
-                out.diagnostics.push(context.purpose.guess(
+                out.diagnostics.push(context.mode.guess(
                     refusal,
                     message!("a {} without a namespace is in `{}`", words(kind.kind), words(HOME_NAMESPACE)),
                 ));
@@ -150,7 +107,7 @@ pub fn find<'a>(
 
 /// The first of: a `spec` field, an owner reference, the label.
 fn project_of<'a>(
-    document: &'a Document,
+    document: &'a Header,
     metadata: &'a Metadata,
     object: Option<&'a KkpObject>,
     generation: &Generation,
@@ -160,8 +117,9 @@ fn project_of<'a>(
     let mut warn = |message: Message, help: &'static str| {
         out.diagnostics.push(Diagnostic::warning(Code::Kubermatic, message).at(&document.at).help(help))
     };
-    let stated = match (document.kind.as_str(), object.filter(|_| generation.reads_spec)) {
+    let stated = match (document.kind.as_str(), object) {
         ("Project", _) => return Some(&document.name),
+        _ if !generation.reads_spec => None,
         ("UserProjectBinding", Some(binding)) => Some(binding.spec.project_id.as_str()),
         ("UserSSHKey" | "User", Some(object)) => Some(object.spec.project.as_str()),
         _ => None,
@@ -212,12 +170,7 @@ fn project_of<'a>(
 }
 
 /// KKP makes some objects itself, under random names. Their roles cannot be computed.
-fn warn_of_random_names(
-    generation: &Generation,
-    objects: &[Manifest<KkpObject>],
-    owned: &[Owned],
-    out: &mut Expansion,
-) {
+fn warn_of_random_names(generation: &Generation, objects: &[Valid<KkpObject>], owned: &[Owned], out: &mut Expansion) {
     let bindings =
         objects.iter().filter(|object| object.document.kind == "UserProjectBinding").map(|binding| binding.value);
     let by_email: BTreeSet<_> = bindings
@@ -252,7 +205,7 @@ fn warn_of_random_names(
             _ => continue,
         };
         out.diagnostics.push(
-            Diagnostic::incomplete(
+            Diagnostic::unread(
                 Code::Kubermatic,
                 message!("KKP makes {} with a random name, so those roles cannot be computed", words(random)),
             )

@@ -1,5 +1,6 @@
 //! Upstream's rules, as data. A new release is a new [`Generation`] and a change of `releases` in the rows.
 
+use crate::model::kubermatic;
 use std::ops::RangeInclusive;
 
 /// The minor versions of KKP 2 that a row holds for.
@@ -30,7 +31,7 @@ pub struct Generation {
 
 pub const V2_14: Generation = Generation {
     minor: 14,
-    api_group: "kubermatic.k8s.io",
+    api_group: kubermatic::OLD_GROUP,
     prefixes: 3,
     full: "get update delete",
     edit: "get update",
@@ -45,7 +46,7 @@ pub const V2_14: Generation = Generation {
 
 pub const LATEST: Generation = Generation {
     minor: 31,
-    api_group: "kubermatic.k8c.io",
+    api_group: kubermatic::GROUP,
     prefixes: 4,
     full: "get update patch delete",
     edit: "get update patch",
@@ -123,24 +124,6 @@ pub const OWNED_KINDS: [OwnedKind; 12] = [
     owned(CURRENT, "ResourceQuota",                OWN, "resourcequotas",                Home::Master,          [GET, GET, GET, GET],           "oe"),
     owned(CURRENT, "GroupProjectBinding",          OWN, "groupprojectbindings",          Home::Master,          [FULL, NONE, NONE, FULL],       "oe"),
     owned(CURRENT, "ClusterBackupStorageLocation", OWN, "clusterbackupstoragelocations", Home::MasterNamespace, [BACKUP, BACKUP, READ, BACKUP], "oep"),
-];
-
-/// The owned kinds, and then others whose presence tells the generation.
-pub const KIND_NAMES: &[&str] = &[
-    "Project",
-    "Cluster",
-    "UserSSHKey",
-    "UserProjectBinding",
-    "User",
-    "ExternalCluster",
-    "ClusterTemplateInstance",
-    "ResourceQuota",
-    "GroupProjectBinding",
-    "ClusterBackupStorageLocation",
-    "Addon",
-    "ClusterTemplate",
-    "Preset",
-    "Seed",
 ];
 
 /// A role in each Cluster's namespace.

@@ -4,12 +4,13 @@
 use std::collections::BTreeMap;
 
 use super::groups::Targets;
-use super::{Placed, Stamp};
+use super::{OlmLabels, Placed};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::installers::Expansion;
 use crate::rbac::access::{Access, Axis};
+use crate::rbac::baseline::Baseline;
 use crate::rbac::index::{Budget, RuleIndex, SubresourceWildcards, TooIntricate};
-use crate::rbac::{Class, Identity, Kind, Object, Origin, Rule, Rules, defaults};
+use crate::rbac::{Class, Identity, Kind, Object, Origin, Rule, Rules};
 use crate::yaml::Located;
 
 /// An operator that works everywhere must be able to see where that is.
@@ -17,14 +18,21 @@ pub fn with_namespaces_rule(rules: &[Located<Rule>]) -> Rules {
     rules.iter().cloned().chain([Rule::new("", "namespaces", "get list watch").into()]).collect()
 }
 
-pub fn spread(operator: &Placed, plan: &[[Object; 2]], shipped: &[Object], stamp: Stamp, out: &mut Expansion) {
+pub fn copy_to_targets(
+    operator: &Placed,
+    plan: &[[Object; 2]],
+    shipped: &[Object],
+    baseline: &Baseline,
+    olm_labels: OlmLabels,
+    out: &mut Expansion,
+) {
     let namespaced: Vec<&[Object; 2]> = plan.iter().filter(|[role, _]| role.id.kind == Kind::Role).collect();
     let stays_home =
         matches!(&operator.targets, Targets::Only(names) if names.iter().all(|name| *name == operator.namespace));
     if namespaced.is_empty() || stays_home {
         return;
     }
-    match is_covered(operator, plan.iter().flatten().chain(shipped)) {
+    match is_covered(operator, plan.iter().flatten().chain(shipped), baseline) {
         Ok(false) => {}
         Ok(true) => return,
         Err(TooIntricate) => {
@@ -60,23 +68,27 @@ pub fn spread(operator: &Placed, plan: &[[Object; 2]], shipped: &[Object], stamp
         for target in targets.iter().filter(|target| **target != operator.namespace) {
             let id = Identity::new(original.id.kind, target, &original.id.name);
             let labels =
-                stamp.labels([("olm.owner.namespace", target.as_str()), ("olm.copiedFrom", &operator.namespace)]);
+                olm_labels.labels([("olm.owner.namespace", target.as_str()), ("olm.copiedFrom", &operator.namespace)]);
             out.add([Object { id, origin: origin.clone(), ..original.clone() }.labelled(&labels)]);
         }
     }
 }
 
-/// OLM spreads nothing if each account already has all of its `permissions` cluster-wide.
+/// OLM copies and promotes nothing if each account already has all of its `permissions` cluster-wide.
 ///
 /// Its test is not the API server's: `*/log` is plain text to it, a rule without names is asked
 /// as the name "", and only bindings that name the account count, not those to its groups.
-fn is_covered<'a>(operator: &Placed, objects: impl Iterator<Item = &'a Object> + Clone) -> Result<bool, TooIntricate> {
+fn is_covered<'a>(
+    operator: &Placed,
+    objects: impl Iterator<Item = &'a Object> + Clone,
+    baseline: &'a Baseline,
+) -> Result<bool, TooIntricate> {
     let roles: BTreeMap<&Identity, &Object> = objects.clone().map(|object| (&object.id, object)).collect();
     let mut held: BTreeMap<&str, Vec<&Rule>> = BTreeMap::new();
     for binding in objects.filter(|object| object.id.kind == Kind::ClusterRoleBinding) {
         let role = binding
             .bound_role()
-            .and_then(|id| roles.get(&id).copied().or_else(|| defaults::objects().iter().find(|role| role.id == id)));
+            .and_then(|id| roles.get(&id).copied().or_else(|| baseline.objects().iter().find(|role| role.id == id)));
         let is_own =
             |kind: &str, namespace: Option<&str>| kind == "ServiceAccount" && namespace == Some(&operator.namespace);
         for account in binding.subjects().iter().filter(|subject| is_own(&subject.kind, subject.namespace.as_deref())) {

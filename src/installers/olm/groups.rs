@@ -5,40 +5,18 @@ use std::fmt;
 
 use k8s_openapi::api::rbac::v1::AggregationRule;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 
-use super::{Placed, Stamp, names, runtime};
+use super::{OlmLabels, Placed, names, runtime};
 use crate::diagnostic::{Code, Diagnostic, message};
-use crate::input::{Manifest, given_twice};
 use crate::installers::{Context, Expansion};
-use crate::manifests::csv::Mode;
-use crate::manifests::{Metadata, Namespace};
+use crate::model::csv::InstallMode;
+use crate::model::olm::OperatorGroup;
+use crate::model::{Valid, given_twice};
 use crate::rbac::validate::is_dns_label;
 use crate::rbac::{Body, Object, Origin, Rules, selector};
-use crate::settings::{Release, Settings};
+use crate::settings::{Facts, Release};
 use crate::text::listed;
 use crate::yaml::KeyCase;
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct OperatorGroup {
-    metadata: Metadata,
-    spec: Spec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename = "StrictGroup", rename_all = "camelCase", default)]
-struct Spec {
-    target_namespaces: Vec<String>,
-    selector: LabelSelector,
-    #[serde(rename = "staticProvidedAPIs")]
-    static_provided_apis: bool,
-    #[serde(rename = "serviceAccountName")]
-    _service_account_name: IgnoredAny,
-    #[serde(rename = "upgradeStrategy")]
-    _upgrade_strategy: IgnoredAny,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Targets {
@@ -47,8 +25,8 @@ pub enum Targets {
 }
 
 impl Targets {
-    pub fn from_setting(settings: &Settings) -> Option<Self> {
-        match &settings.target_namespaces[..] {
+    pub fn from_setting(facts: &Facts) -> Option<Self> {
+        match &facts.target_namespaces[..] {
             [] => None,
             [only] if only == "*" => Some(Self::All),
             names => Some(Self::Only(names.iter().cloned().collect())),
@@ -56,14 +34,14 @@ impl Targets {
     }
 
     /// The modes that a CSV in `namespace` must support.
-    pub fn required_modes(&self, namespace: &str) -> &'static [Mode] {
+    pub fn required_modes(&self, namespace: &str) -> &'static [InstallMode] {
         match self {
-            Self::All => &[Mode::AllNamespaces],
+            Self::All => &[InstallMode::AllNamespaces],
             Self::Only(names) => match (names.len(), names.contains(namespace)) {
-                (1, true) => &[Mode::OwnNamespace],
-                (1, false) => &[Mode::SingleNamespace],
-                (_, true) => &[Mode::MultiNamespace, Mode::OwnNamespace],
-                (_, false) => &[Mode::MultiNamespace],
+                (1, true) => &[InstallMode::OwnNamespace],
+                (1, false) => &[InstallMode::SingleNamespace],
+                (_, true) => &[InstallMode::MultiNamespace, InstallMode::OwnNamespace],
+                (_, false) => &[InstallMode::MultiNamespace],
             },
         }
     }
@@ -79,17 +57,17 @@ impl fmt::Display for Targets {
 }
 
 pub struct Group<'a> {
-    pub manifest: Manifest<'a, OperatorGroup>,
+    pub manifest: Valid<'a, OperatorGroup>,
     /// `None` only in a report, where the group then serves any install that has no other.
     pub namespace: Option<&'a str>,
 }
 
 pub fn read<'a>(context: &Context<'a>, out: &mut Expansion) -> Vec<Group<'a>> {
-    let settings = context.settings;
-    let manifests = context.documents.read::<OperatorGroup>(settings.namespace_for(""), &mut out.diagnostics);
-    let group = |manifest: Manifest<'a, OperatorGroup>| {
+    let facts = context.facts;
+    let manifests = context.judge_all(&context.inventory.operator_groups, out);
+    let group = |manifest: Valid<'a, OperatorGroup>| {
         manifest.warn_of_unknown_keys("OLM", &mut out.diagnostics);
-        let namespace = settings.namespace_for(&manifest.document.namespace);
+        let namespace = facts.namespace_for(&manifest.document.namespace);
         if namespace.is_none() {
             let refusal = Diagnostic::error(
                 Code::OperatorGroup,
@@ -99,7 +77,7 @@ pub fn read<'a>(context: &Context<'a>, out: &mut Expansion) -> Vec<Group<'a>> {
             .help("set its `metadata.namespace`, or pass --install-namespace");
             out.diagnostics.push(
                 context
-                    .purpose
+                    .mode
                     .guess(refusal, message!("the OperatorGroup {} is in the operator's namespace", manifest.name())),
             );
         }
@@ -131,8 +109,8 @@ impl Group<'_> {
                 .help("check its operators and values"));
         }
         let mut verdicts = BTreeMap::new();
-        for document in context.documents.of::<Namespace>() {
-            let mut labels = document.read::<Namespace>(KeyCase::Exact)?.metadata.labels.clone();
+        for document in &context.inventory.namespaces {
+            let mut labels = document.read(KeyCase::Exact)?.metadata.labels.clone();
             labels.insert("kubernetes.io/metadata.name".into(), document.name.as_str().into());
             let matches = selector::matches(&spec.selector, &labels);
             if let Some((_, earlier)) =
@@ -144,7 +122,7 @@ impl Group<'_> {
         let selected: BTreeSet<String> =
             verdicts.into_iter().filter(|(_, (matches, _))| *matches).map(|(name, _)| name.clone()).collect();
         if selected.is_empty() {
-            return Targets::from_setting(context.settings).ok_or_else(|| {
+            return Targets::from_setting(context.facts).ok_or_else(|| {
                 Diagnostic::error(
                     Code::OperatorGroup,
                     "no Namespace in the input matches this OperatorGroup's selector",
@@ -162,7 +140,7 @@ impl Group<'_> {
 }
 
 /// The `admin`, `edit` and `view` roles of each group, which gather those of its operators' APIs.
-pub fn roles(groups: &[Group], operators: &[Placed], settings: &Settings, stamp: Stamp, out: &mut Expansion) {
+pub fn roles(groups: &[Group], operators: &[Placed], facts: &Facts, olm_labels: OlmLabels, out: &mut Expansion) {
     let mut apis_by_namespace: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for operator in operators {
         let apis = operator.csv.owned_apis().map(|(api, is_crd)| runtime::api_key(api, is_crd));
@@ -172,17 +150,20 @@ pub fn roles(groups: &[Group], operators: &[Placed], settings: &Settings, stamp:
         let (Some(namespace), group) = (namespace, manifest.name()) else { continue };
         if group.is_empty() || group.len() > 63 {
             let cause = "OLM labels a group's roles with the group's name, so they cannot be computed unless it has 1 to 63 characters";
-            out.diagnostics.push(Diagnostic::incomplete(Code::OperatorGroup, cause).at(manifest.at()));
+            out.diagnostics.push(Diagnostic::unread(Code::OperatorGroup, cause).at(manifest.at()));
             continue;
         }
-        let listed =
-            manifest.metadata.annotations.get("olm.providedAPIs").filter(|_| manifest.spec.static_provided_apis);
-        let listed = listed.iter().flat_map(|apis| apis.split(',')).map(str::trim).filter(|api| !api.is_empty());
+        let listed = if manifest.spec.static_provided_apis {
+            manifest.metadata.annotations.value("olm.providedAPIs")
+        } else {
+            ""
+        };
+        let listed = listed.split(',').map(str::trim).filter(|api| !api.is_empty());
         let apis: Vec<&str> =
             apis_by_namespace.get(namespace).into_iter().flatten().map(String::as_str).chain(listed).collect();
         let origin = Origin::new(manifest.at(), format!("OperatorGroup {group}"));
         for level in ["admin", "edit", "view"] {
-            let name = if settings.olm_version.is_some_and(|release| release < Release(0, 26, 0)) {
+            let name = if facts.olm_version.is_some_and(|release| release < Release(0, 26, 0)) {
                 format!("{group}-{level}")
             } else {
                 format!(
@@ -199,7 +180,7 @@ pub fn roles(groups: &[Group], operators: &[Placed], settings: &Settings, stamp:
                 .then(|| AggregationRule { cluster_role_selectors: Some(keys.iter().map(selector).collect()) });
             let role = Object::role_sharing(None, &name, Rules::default(), &origin);
             let role = Object { body: Body::Role { rules: Rules::default(), aggregation }, ..role };
-            out.add([role.labelled(&stamp.owned_by("OperatorGroup", group, namespace))]);
+            out.add([role.labelled(&olm_labels.owned_by("OperatorGroup", group, namespace))]);
         }
     }
 }

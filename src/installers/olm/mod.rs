@@ -9,59 +9,45 @@ mod runtime;
 mod shipped;
 pub mod v1;
 
-use self::groups::OperatorGroup;
 use self::placement::Placed;
-use super::{Context, Expansion, Installer};
+use super::{Context, Expansion};
 use crate::diagnostic::{Code, Diagnostic};
-use crate::input::Kind;
-use crate::manifests::{csv, olm};
-
 use crate::rbac::{Labels, Object, labels};
-use crate::settings::{Release, Settings};
+use crate::settings::{Facts, Release};
 
-pub const INSTALLER: Installer = Installer {
-    kinds: &[
-        csv::KIND,
-        olm::SUBSCRIPTION,
-        olm::CATALOG_SOURCE,
-        Kind::new::<OperatorGroup>(olm::V0_GROUP, &["OperatorGroup"]).driving_install(),
-    ],
-    expand,
-};
-
-fn expand(context: &Context, out: &mut Expansion) {
+pub fn expand(context: &Context, out: &mut Expansion) {
     let groups = groups::read(context, out);
     let operators = placement::place(context, &groups, out);
-    let stamp = Stamp::new(context.settings);
-    if !stamp.is_used && !operators.is_empty() {
+    let olm_labels = OlmLabels::new(context.facts);
+    if !olm_labels.is_used && !operators.is_empty() {
         out.diagnostics.push(Diagnostic::note(Code::Olm, "OLM up to 0.26 makes its roles under other names, beside these; its labels are dropped so that it does not delete them"));
     }
-    out.for_each(&operators, |operator, out| {
-        let plan = plan::roles(operator, stamp);
-        let shipped = shipped::objects(operator, context.purpose, stamp, out);
-        copies::spread(operator, &plan, &shipped, stamp, out);
-        out.add(plan::accounts(operator, &shipped, stamp));
+    out.in_parallel(&operators, |operator, out| {
+        let plan = plan::roles(operator, olm_labels);
+        let shipped = shipped::objects(operator, context.mode.coverage, olm_labels, out);
+        copies::copy_to_targets(operator, &plan, &shipped, context.baseline, olm_labels, out);
+        out.add(plan::accounts(operator, &shipped, olm_labels));
         out.add(plan.into_iter().flatten().chain(shipped));
         let api_roles = 3 * operator.csv.owned_apis().count();
         if context.wants_all() && out.objects.has_room(api_roles, 0, operator.csv.at()) {
-            out.add(runtime::objects(operator, stamp));
+            out.add(runtime::objects(operator, olm_labels));
         }
     });
     if context.wants_all() {
-        groups::roles(&groups, &operators, context.settings, stamp, out);
+        groups::roles(&groups, &operators, context.facts, olm_labels, out);
     }
 }
 
 /// OLM's own labels. They go on together or not at all: owner labels alone make OLM restart,
 /// and up to v0.26 make it delete an object whose CSV is not there yet.
 #[derive(Clone, Copy)]
-struct Stamp {
+struct OlmLabels {
     is_used: bool,
 }
 
-impl Stamp {
-    fn new(settings: &Settings) -> Self {
-        Self { is_used: settings.olm_version.is_none_or(|release| release >= Release(0, 27, 0)) }
+impl OlmLabels {
+    fn new(facts: &Facts) -> Self {
+        Self { is_used: facts.olm_version.is_none_or(|release| release >= Release(0, 27, 0)) }
     }
 
     fn labels<'a>(self, more: impl IntoIterator<Item = (&'a str, &'a str)>) -> Labels {

@@ -57,7 +57,7 @@ pub fn aggregation_label(api: &str, level: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::manifests::csv::Permission;
+    use crate::model::csv::Permission;
     use crate::rbac::Rule;
 
     // The expected values were produced by upstream's code.

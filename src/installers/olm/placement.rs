@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::groups::{Group, Targets};
-use crate::catalog::{Bundle, Namespaces, Route, Selection};
+use crate::catalog::Bundle;
 use crate::diagnostic::{Code, Diagnostic, Level, message, words};
-use crate::input::{Manifest, given_twice};
 use crate::installers::{Context, Expansion, Install};
-use crate::manifests::csv::{Csv, name_stem};
-use crate::settings::Purpose;
+use crate::mode::Breadth;
+use crate::model::csv::{Csv, name_stem};
+use crate::model::{Valid, given_twice};
+use crate::resolve::{Namespaces, Route, Selection};
 use crate::yaml::KeyCase;
 
 /// OLM's own installs put an all-namespaces OperatorGroup into these.
@@ -16,11 +17,13 @@ const GLOBAL_NAMESPACES: [&str; 2] = ["openshift-operators", "operators"];
 
 pub struct Placed<'a> {
     pub bundle: &'a Bundle,
-    pub csv: Manifest<'a, Csv>,
+    pub csv: Valid<'a, Csv>,
     pub namespace: String,
     pub targets: Targets,
     /// What set the targets, to follow "by".
     pub targeted_by: String,
+    /// It is the version that OLM goes on to from the startingCSV.
+    pub is_upgrade: bool,
 }
 
 impl Placed<'_> {
@@ -31,25 +34,26 @@ impl Placed<'_> {
 
 pub fn place<'a>(context: &Context<'a>, groups: &[Group], out: &mut Expansion) -> Vec<Placed<'a>> {
     let mut groups_by_namespace: BTreeMap<Option<&str>, Vec<&Group>> = BTreeMap::new();
-    groups.iter().for_each(|group| groups_by_namespace.entry(group.namespace).or_default().push(group));
-    let namespaces = Namespaces::new(context.documents, context.settings);
+    for group in groups {
+        groups_by_namespace.entry(group.namespace).or_default().push(group);
+    }
+    let namespaces = Namespaces::new(&context.inventory.operator_groups, context.facts);
     let mut placed = Vec::new();
     let mut by_operator: BTreeMap<(String, &str), Vec<&Bundle>> = BTreeMap::new();
     for selection in context.selections.iter().filter(|selection| !matches!(selection.route, Route::Extension { .. })) {
         let bundle = &selection.bundle;
         let Some(csv) = out.diagnostics.ok(read_csv(bundle, KeyCase::Folded)) else { continue };
         let namespace = namespace(context, selection, csv, &namespaces, out);
+        let is_upgrade = matches!(selection.route, Route::Subscription { is_upgrade: true, .. });
         // A lone CSV has no package, so versions are also matched by the names of their CSVs.
         let mut is_repeat = false;
         for operator in BTreeSet::from([bundle.operator(), name_stem(csv.name())]) {
             let others = by_operator.entry((namespace.clone(), operator)).or_default();
             is_repeat |= others.iter().any(|other| other.csv.digest == bundle.csv.digest);
-            others
-                .iter()
-                .find_map(|other| clash(other, bundle, &namespace))
-                .into_iter()
-                .for_each(|clash| out.diagnostics.push(clash));
-            others.push(bundle);
+            if !is_upgrade {
+                out.diagnostics.extend(others.iter().find_map(|other| clash(other, bundle, &namespace)));
+                others.push(bundle);
+            }
         }
         let own_groups = groups_by_namespace.get(&Some(&namespace)).or(groups_by_namespace.get(&None));
         let targets = targets(context, own_groups.map_or(&[], Vec::as_slice), csv, &namespace, out);
@@ -59,23 +63,28 @@ pub fn place<'a>(context: &Context<'a>, groups: &[Group], out: &mut Expansion) -
             csv: Some(csv.name().into()),
             ..Install::of(csv.document, Some(&namespace), format!("targets {targets}"))
         };
-        if let Route::Subscription { name, at, .. } = &selection.route {
-            install = Install { kind: "Subscription".into(), name: name.clone(), at: at.clone(), ..install };
+        out.judged.push(csv.document.digest);
+        if let Route::Subscription { name, subscription, .. } = &selection.route {
+            out.judged.push(subscription.document.digest);
+            install =
+                Install { kind: "Subscription".into(), name: name.clone(), at: subscription.at().clone(), ..install };
         }
-        out.installs.extend((!is_repeat).then_some(install));
-        placed.push(Placed { bundle, csv, namespace, targets, targeted_by });
+        if !is_repeat {
+            out.installs.push(install);
+        }
+        placed.push(Placed { bundle, csv, namespace, targets, targeted_by, is_upgrade });
     }
     placed
 }
 
-pub fn read_csv(bundle: &Bundle, case: KeyCase) -> Result<Manifest<'_, Csv>, Diagnostic> {
-    let csv = bundle.csv.read::<Csv>(case)?;
+pub fn read_csv(bundle: &Bundle, case: KeyCase) -> Result<Valid<'_, Csv>, Diagnostic> {
+    let csv = bundle.csv.read(case)?;
     if csv.metadata.name.is_empty() {
         return Err(Diagnostic::error(Code::InvalidObject, "this ClusterServiceVersion has no `metadata.name`")
             .at(csv.at())
             .help("give it one"));
     }
-    if csv.spec.install.strategy != "deployment" {
+    if csv.spec.install.strategy.as_deref() != Some("deployment") {
         return Err(Diagnostic::error(
             Code::InvalidObject,
             "OLM installs only a CSV whose `spec.install.strategy` is `deployment`",
@@ -89,13 +98,15 @@ pub fn read_csv(bundle: &Bundle, case: KeyCase) -> Result<Manifest<'_, Csv>, Dia
 fn namespace(
     context: &Context,
     selection: &Selection,
-    csv: Manifest<Csv>,
+    csv: Valid<Csv>,
     namespaces: &Namespaces,
     out: &mut Expansion,
 ) -> String {
     let bundle = &selection.bundle;
     let (stated, at) = match &selection.route {
-        Route::Subscription { namespace, at, .. } => (namespaces.of(namespace, None), at),
+        Route::Subscription { subscription, .. } => {
+            (namespaces.of(&subscription.document.namespace, None), subscription.at())
+        }
         _ => (namespaces.of("", Some(bundle)), csv.at()),
     };
     if let Some(namespace) = stated {
@@ -129,7 +140,7 @@ fn clash(first: &Bundle, second: &Bundle, namespace: &str) -> Option<Diagnostic>
 fn targets(
     context: &Context,
     groups: &[&Group],
-    csv: Manifest<Csv>,
+    csv: Valid<Csv>,
     namespace: &str,
     out: &mut Expansion,
 ) -> Result<(Targets, String), Diagnostic> {
@@ -149,7 +160,7 @@ fn targets(
         .at(csv.at())
         .help("choose targets that it supports: with --target-namespaces, or in the namespace's OperatorGroup")
     };
-    let flag = Targets::from_setting(context.settings);
+    let flag = Targets::from_setting(context.facts);
     match (groups, flag) {
         ([group], flag) => {
             let (targets, at) = (group.targets(context, out)?, group.manifest.at());
@@ -177,10 +188,10 @@ fn targets(
         ([], Some(targets)) => Err(unsupported(&targets, "--target-namespaces")),
         ([], None) => {
             let own = Targets::Only([namespace.to_owned()].into());
-            let choices = match context.purpose {
+            let choices = match context.mode.breadth {
                 _ if GLOBAL_NAMESPACES.contains(&namespace) => vec![Targets::All],
-                Purpose::Render => vec![own, Targets::All],
-                Purpose::Report => vec![Targets::All, own],
+                Breadth::Narrowest => vec![own, Targets::All],
+                Breadth::Widest => vec![Targets::All, own],
             };
             let targets = choices.iter().find(|targets| supports(targets)).unwrap_or(&choices[0]);
             if !supports(targets) {
@@ -206,7 +217,7 @@ fn targets(
 }
 
 /// Says where the CSV will not do what its author meant.
-fn warn_of_mistakes(bundle: &Bundle, csv: Manifest<Csv>, out: &mut Expansion) {
+fn warn_of_mistakes(bundle: &Bundle, csv: Valid<Csv>, out: &mut Expansion) {
     csv.warn_of_unknown_keys("OLM", &mut out.diagnostics);
     if bundle.layout.folder().is_some() && !csv.document.leads_file {
         out.diagnostics.push(

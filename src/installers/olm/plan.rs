@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::groups::Targets;
-use super::{Placed, Stamp, names};
-use crate::manifests::csv::Permission;
+use super::{OlmLabels, Placed, names};
+use crate::model::csv::Permission;
 use crate::rbac::{API_GROUP, Class, Kind, Object, Origin, service_account};
 
 /// What a role's name is hashed from.
@@ -42,9 +42,9 @@ struct Account<'a> {
 }
 
 /// A role and its binding for each entry.
-pub fn roles(operator: &Placed, stamp: Stamp) -> Vec<[Object; 2]> {
+pub fn roles(operator: &Placed, olm_labels: OlmLabels) -> Vec<[Object; 2]> {
     let (csv, namespace, strategy) = (operator.name(), operator.namespace.as_str(), operator.csv.strategy());
-    let owner = stamp.owned_by_csv(operator);
+    let owner = olm_labels.owned_by_csv(operator);
     let namespaced = strategy.permissions.iter().map(|entry| (entry, Some(namespace)));
     let entries = namespaced.chain(strategy.cluster_permissions.iter().map(|entry| (entry, None)));
     let pairs = entries.map(|(entry, scope)| {
@@ -64,14 +64,14 @@ pub fn roles(operator: &Placed, stamp: Stamp) -> Vec<[Object; 2]> {
         };
         let [role, binding] = role.bound_to(vec![service_account(Some(namespace), account)]);
         [(role, names::label_hash(&entry.rules)), (binding, names::label_hash(&bound))].map(|(object, hash)| {
-            object.labelled(&owner).labelled(&stamp.labels([("olm.permissions.hash", hash.as_str())]))
+            object.labelled(&owner).labelled(&olm_labels.labels([("olm.permissions.hash", hash.as_str())]))
         })
     });
     pairs.collect()
 }
 
 /// An account for each name in the entries, except `default` and those that the bundle ships.
-pub fn accounts(operator: &Placed, shipped: &[Object], stamp: Stamp) -> Vec<Object> {
+pub fn accounts(operator: &Placed, shipped: &[Object], olm_labels: OlmLabels) -> Vec<Object> {
     let shipped =
         shipped.iter().filter(|object| object.id.kind == Kind::ServiceAccount).map(|account| account.id.name.as_str());
     let mut existing: BTreeSet<&str> = shipped.chain(["default"]).collect();
@@ -79,7 +79,7 @@ pub fn accounts(operator: &Placed, shipped: &[Object], stamp: Stamp) -> Vec<Obje
     let entries = strategy.permissions.iter().chain(&strategy.cluster_permissions);
     let accounts = entries.filter(|entry| existing.insert(&entry.service_account_name)).map(|entry| {
         let origin = Origin::new(&operator.csv.at().on(entry.line()), format!("account of {}", operator.name()));
-        stamp.managed(Object::account(&operator.namespace, &entry.service_account_name, &origin))
+        olm_labels.managed(Object::account(&operator.namespace, &entry.service_account_name, &origin))
     });
     accounts.collect()
 }

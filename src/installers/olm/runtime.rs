@@ -3,16 +3,19 @@
 
 use std::collections::BTreeMap;
 
-use super::{Placed, Stamp, names};
-use crate::manifests::csv::ApiDescription;
-use crate::manifests::olm::V0_GROUP;
+use super::{OlmLabels, Placed, names};
+use crate::model::csv::ApiDescription;
+use crate::model::olm::V0_GROUP;
 use crate::rbac::{Kind, Object, Origin, Rule, labels, service_account};
 use crate::yaml::Located;
 
-pub fn objects(operator: &Placed, stamp: Stamp) -> Vec<Object> {
+pub fn objects(operator: &Placed, olm_labels: OlmLabels) -> Vec<Object> {
     let apis = operator.csv.owned_apis().flat_map(|(api, is_crd)| api_roles(operator, api, is_crd));
-    let managed = stamp.labels([]);
-    apis.chain(condition(operator)).chain(serving(operator, stamp)).map(|object| object.labelled(&managed)).collect()
+    let managed = olm_labels.labels([]);
+    apis.chain(condition(operator))
+        .chain(serving(operator, olm_labels))
+        .map(|object| object.labelled(&managed))
+        .collect()
 }
 
 /// `Kind.version.group`.
@@ -60,7 +63,7 @@ fn condition(operator: &Placed) -> [Object; 2] {
 }
 
 /// What a Deployment needs to serve a webhook or an API: its certificate, and delegated authentication.
-fn serving(operator: &Placed, stamp: Stamp) -> Vec<Object> {
+fn serving(operator: &Placed, olm_labels: OlmLabels) -> Vec<Object> {
     let (spec, namespace) = (&operator.csv.spec, operator.namespace.as_str());
     let webhooks = spec.webhooks.iter().map(|webhook| (&webhook.deployment_name, webhook.line()));
     let services = spec.api_services.owned.iter().map(|api| (&api.deployment_name, api.line()));
@@ -79,7 +82,7 @@ fn serving(operator: &Placed, stamp: Stamp) -> Vec<Object> {
         );
         objects.extend([
             Object::binding(None, &delegator, (Kind::ClusterRole, "system:auth-delegator"), subjects(), &origin)
-                .labelled(&stamp.owned_by_csv(operator)),
+                .labelled(&olm_labels.owned_by_csv(operator)),
             Object::binding(
                 Some("kube-system"),
                 &reader,

@@ -1,6 +1,6 @@
 //! Every check of the audit, as data. `docs/audit.md` lists them, and a test keeps it complete.
 
-use super::Severity::{self, Critical, High, Low, Medium};
+use crate::severity::Severity::{self, Critical, High, Low, Medium};
 
 pub struct Check {
     /// Stable: users accept findings by it.

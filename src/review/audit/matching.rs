@@ -4,11 +4,11 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
-use super::Severity;
 use super::checks::{self, Check, Names, Trigger};
 use crate::rbac::Rule;
 use crate::rbac::access::{Request, Target};
 use crate::rbac::index::RuleIndex;
+use crate::severity::Severity;
 
 #[derive(Clone, Copy)]
 pub struct Hit {

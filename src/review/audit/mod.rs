@@ -1,5 +1,6 @@
 //! The audit: ranked findings about what the input grants, one for each check and subject.
 
+mod accept;
 pub mod checks;
 mod matching;
 
@@ -8,45 +9,29 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 
+pub use accept::{Verdict, check_ids};
+
 use self::checks::Check;
 use super::permissions::{Permission, is_own_condition};
-use crate::diagnostic::{Code, Diagnostic, Diagnostics, Location, message};
+use crate::diagnostic::Location;
 use crate::parallel;
 use crate::rbac::authorizer::{
-    ALL_ACCOUNTS, ANONYMOUS, AUTHENTICATED, Authorizer, Grant, Holder, HolderKind, Holding, MASTERS, UNAUTHENTICATED,
+    ALL_ACCOUNTS, ANONYMOUS, AUTHENTICATED, Authorizer, Grant, MASTERS, ScopedGrants, Subject, SubjectKind,
+    UNAUTHENTICATED,
 };
 use crate::rbac::index::{RuleIndex, SubresourceWildcards};
 use crate::rbac::{Class, Object, Rule, resources};
-use crate::settings::Acceptance;
+use crate::severity::Severity;
 
 /// How many rules are kept as evidence for one check, subject and scope.
 const MOST_EVIDENCE: usize = 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Low,
-    Medium,
-    High,
-    Critical,
-}
-
-impl Severity {
-    pub fn name(self) -> &'static str {
-        ["low", "medium", "high", "critical"][self as usize]
-    }
-
-    fn lowered(self) -> Self {
-        [Self::Low, Self::Low, Self::Medium, Self::High][self as usize]
-    }
-}
 
 /// One rule or binding that triggers a check.
 #[derive(Clone, Copy)]
 pub struct Evidence<'a> {
     pub check: &'static Check,
     pub severity: Severity,
-    pub holder: Holder<'a>,
+    pub subject: Subject<'a>,
     pub scope: Option<&'a str>,
     /// The role or the binding to point at.
     pub cause: &'a Object,
@@ -61,7 +46,7 @@ impl<'a> Evidence<'a> {
         Self {
             check,
             severity,
-            holder: grant.holder,
+            subject: grant.subject,
             scope: grant.scope,
             cause: grant.cause(),
             grant: Some(grant),
@@ -70,7 +55,7 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn at(&self) -> Location {
-        self.grant.map_or_else(|| self.cause.origin.at.clone(), |grant| grant.at())
+        self.grant.map_or_else(|| self.cause.origin.at.cited(), |grant| grant.at())
     }
 
     pub fn is_limited_by_name(&self) -> bool {
@@ -78,8 +63,8 @@ impl<'a> Evidence<'a> {
     }
 
     /// What makes it a finding of its own, and stays the same when roles are renamed.
-    fn key(&self) -> (Holder<'a>, &'static str, Option<&'static str>) {
-        (self.holder, self.check.id, self.underlying.map(|check| check.id))
+    fn key(&self) -> (Subject<'a>, &'static str, Option<&'static str>) {
+        (self.subject, self.check.id, self.underlying.map(|check| check.id))
     }
 }
 
@@ -90,6 +75,17 @@ pub struct Finding<'a> {
     pub namespaces: BTreeSet<&'a str>,
     /// The other rules that have the same effect, and must go too.
     pub also_at: BTreeSet<Location>,
+    /// Every scope of all its evidence, however mild.
+    scopes: BTreeSet<Option<&'a str>>,
+    /// In a comparison: OLD had it too, but milder or in fewer places.
+    has_widened: bool,
+}
+
+impl<'a> Finding<'a> {
+    /// Gravest first.
+    fn rank(&self) -> (Reverse<Severity>, usize, Subject<'a>) {
+        (Reverse(self.lead.severity), rank(self.lead.check), self.lead.subject)
+    }
 }
 
 /// The position of a check in the table.
@@ -113,13 +109,13 @@ pub fn findings<'a>(policy: &Authorizer<'a>, base: Option<&Authorizer<'a>>, is_e
     let admins: HashSet<_> = evidence
         .iter()
         .filter(|found| is_admin(found) && !found.is_limited_by_name())
-        .map(|found| (found.holder, found.scope))
+        .map(|found| (found.subject, found.scope))
         .collect();
     evidence.retain(|found| {
         let is_about_permissions = rank(found.check) < checks::ON_PERMISSIONS.len();
         let is_implied_in = |scope| {
             is_about_permissions
-                && admins.contains(&(found.holder, scope))
+                && admins.contains(&(found.subject, scope))
                 && !(is_admin(found) && scope == found.scope)
         };
         let was_known_in = |scope| known.get(&(found.key(), scope)).is_some_and(|severity| *severity >= found.severity);
@@ -127,34 +123,45 @@ pub fn findings<'a>(policy: &Authorizer<'a>, base: Option<&Authorizer<'a>>, is_e
     });
 
     let mut grouped: BTreeMap<_, Vec<Evidence>> = BTreeMap::new();
-    evidence.into_iter().for_each(|found| grouped.entry(found.key()).or_default().push(found));
-    let mut findings: Vec<Finding> = grouped.into_values().filter_map(finding).collect();
-    findings
-        .sort_by_cached_key(|finding| (Reverse(finding.lead.severity), rank(finding.lead.check), finding.lead.holder));
+    for found in evidence {
+        grouped.entry(found.key()).or_default().push(found);
+    }
+    let had: HashSet<_> = known.keys().map(|(key, _)| key).collect();
+    let mut findings: Vec<Finding> =
+        grouped.into_iter().filter_map(|(key, evidence)| finding(evidence, had.contains(&key))).collect();
+    findings.sort_by_cached_key(Finding::rank);
     findings
 }
 
-fn finding(evidence: Vec<Evidence>) -> Option<Finding> {
+fn finding(evidence: Vec<Evidence>, has_widened: bool) -> Option<Finding> {
     let lead = *evidence
         .iter()
         .min_by_key(|found| (Reverse(found.severity), found.is_limited_by_name(), found.scope, found.at()))?;
     let equals = || evidence.iter().filter(|found| found.severity == lead.severity);
-    let namespaces = equals().filter(|_| lead.scope.is_some()).filter_map(|found| found.scope).collect();
-    Some(Finding { lead, namespaces, also_at: equals().map(Evidence::at).filter(|at| *at != lead.at()).collect() })
+    let namespaces =
+        if lead.scope.is_some() { equals().filter_map(|found| found.scope).collect() } else { BTreeSet::new() };
+    let scopes = evidence.iter().map(|found| found.scope).collect();
+    Some(Finding {
+        lead,
+        namespaces,
+        scopes,
+        has_widened,
+        also_at: equals().map(Evidence::at).filter(|at| *at != lead.at()).collect(),
+    })
 }
 
 fn evidence<'a>(policy: &Authorizer<'a>, is_eks: bool) -> Vec<Evidence<'a>> {
-    let holdings: Vec<Holding> =
-        policy.holdings().filter(|holding| holding.grants().any(|grant| grant.is_from_input())).collect();
-    let batches = parallel::map_batches(&holdings, 32, |batch| {
-        batch.iter().flat_map(|&holding| of_holding(policy, holding, is_eks)).collect::<Vec<_>>()
+    let scopes: Vec<ScopedGrants> =
+        policy.all_grants().filter(|held| held.grants().any(|grant| grant.is_from_input())).collect();
+    let batches = parallel::map_batches(&scopes, 32, |batch| {
+        batch.iter().flat_map(|&held| of_scope(policy, held, is_eks)).collect::<Vec<_>>()
     });
     let (mut aggregated, mut all): (Vec<_>, Vec<_>) =
-        batches.into_iter().flatten().partition(|found| found.holder.kind == HolderKind::ClusterRole);
+        batches.into_iter().flatten().partition(|found| found.subject.kind == SubjectKind::ClusterRole);
     aggregated.retain(|found| found.severity >= Severity::High);
     all.extend(of_bindings(policy, &all));
     // `view` flows into `edit`, and `edit` into `admin`: each rule is named once, for its widest audience.
-    aggregated.sort_by_key(|found| Reverse(found.holder.name));
+    aggregated.sort_by_key(|found| Reverse(found.subject.name));
     let mut seen = HashSet::default();
     aggregated.retain(|found| seen.insert(found.grant.map(|grant| (found.check.id, &grant.role.id, &**grant.rule))));
     all.extend(aggregated.into_iter().map(|found| Evidence {
@@ -165,38 +172,43 @@ fn evidence<'a>(policy: &Authorizer<'a>, is_eks: bool) -> Vec<Evidence<'a>> {
     all
 }
 
-fn of_holding<'a>(policy: &Authorizer<'a>, holding: Holding<'_, 'a>, is_eks: bool) -> Vec<Evidence<'a>> {
-    let mut found = triggered(&holding.grants().collect::<Vec<_>>(), holding.index(), holding, is_eks);
-    // The other parts of a combination may come through the holder's groups.
+fn of_scope<'a>(policy: &Authorizer<'a>, held: ScopedGrants<'_, 'a>, is_eks: bool) -> Vec<Evidence<'a>> {
+    let mut found = triggered(&held.grants().collect::<Vec<_>>(), held.index(), held, is_eks);
+    // The other parts of a combination may come through the subject's groups.
     if found.iter().any(|found| found.check.is(&checks::APPROVE_CSR) || found.check.is(&checks::WRITE_NODES)) {
-        let with_groups = policy.applying(holding.holder, &holding.holder.implied_groups(), None);
-        let grants: Vec<Grant> = with_groups.into_iter().flat_map(Holding::grants).collect();
+        let with_groups = policy.applying(held.subject, &held.subject.implied_groups(), None);
+        let grants: Vec<Grant> = with_groups.into_iter().flat_map(ScopedGrants::grants).collect();
         let index = RuleIndex::new(grants.iter().map(|grant| &**grant.rule), SubresourceWildcards::Match);
-        let mut combined = triggered(&grants, &index, holding, is_eks);
+        let mut combined = triggered(&grants, &index, held, is_eks);
         combined.retain(|found| found.check.is(&checks::ISSUE_CLIENT_CERT) || found.check.is(&checks::STEAL_PODS));
         if combined.iter().any(|found| found.check.is(&checks::ISSUE_CLIENT_CERT)) {
             found.retain(|found| !found.check.is(&checks::APPROVE_CSR));
         }
         found.extend(combined);
     }
-    found.extend(of_installers(holding, &found));
+    found.extend(of_installers(held, &found));
     // The gravest come first, and a few of each check are all that a finding shows.
     let mut counts: HashMap<&str, usize> = HashMap::default();
     found.retain(|found| *counts.entry(found.check.id).and_modify(|count| *count += 1).or_insert(1) <= MOST_EVIDENCE);
     found
 }
 
-/// `index` must be of `grants`, which count as held by the holder of `holding`.
-fn triggered<'a>(grants: &[Grant<'a>], index: &RuleIndex, holding: Holding<'_, 'a>, is_eks: bool) -> Vec<Evidence<'a>> {
+/// `index` must be of `grants`, which count as held by the subject of `held`.
+fn triggered<'a>(
+    grants: &[Grant<'a>],
+    index: &RuleIndex,
+    held: ScopedGrants<'_, 'a>,
+    is_eks: bool,
+) -> Vec<Evidence<'a>> {
     let rules: Vec<&Rule> = grants.iter().map(|grant| &**grant.rule).collect();
     let hits =
-        matching::hits(&rules, index, holding.scope, is_eks).into_iter().filter(|hit| grants[hit.rule].is_from_input());
-    hits.map(|hit| Evidence { holder: holding.holder, ..Evidence::of(hit.check, hit.severity, grants[hit.rule]) })
+        matching::hits(&rules, index, held.scope, is_eks).into_iter().filter(|hit| grants[hit.rule].is_from_input());
+    hits.map(|hit| Evidence { subject: held.subject, ..Evidence::of(hit.check, hit.severity, grants[hit.rule]) })
         .collect()
 }
 
 /// Scope that OLM adds, and scope that it fails to take away.
-fn of_installers<'a>(holding: Holding<'_, 'a>, found: &[Evidence<'a>]) -> Vec<Evidence<'a>> {
+fn of_installers<'a>(held: ScopedGrants<'_, 'a>, found: &[Evidence<'a>]) -> Vec<Evidence<'a>> {
     let is_promoted = |found: &Evidence| found.cause.origin.class == Class::Promoted;
     let anyway: HashSet<&str> = found
         .iter()
@@ -215,7 +227,7 @@ fn of_installers<'a>(holding: Holding<'_, 'a>, found: &[Evidence<'a>]) -> Vec<Ev
             .any(|known| known.namespaced && has(&rule.api_groups, known.group) && has(&rule.resources, known.name))
     };
     let wider =
-        holding.grants().filter(|grant| grant.role.origin.class == Class::WiderThanTarget && is_namespaced(grant.rule));
+        held.grants().filter(|grant| grant.role.origin.class == Class::WiderThanTarget && is_namespaced(grant.rule));
     let promoted = promoted.and_then(|found| found.grant).map(|grant| (&checks::PROMOTED_SCOPE, grant));
     let grants = promoted.into_iter().chain(wider.map(|grant| (&checks::WIDER_THAN_TARGET, grant)));
     grants.filter_map(|(check, grant)| Some(Evidence::of(check, check.severity_in(grant.scope)?, grant))).collect()
@@ -224,23 +236,23 @@ fn of_installers<'a>(holding: Holding<'_, 'a>, found: &[Evidence<'a>]) -> Vec<Ev
 fn of_bindings<'a>(policy: &Authorizer<'a>, found: &[Evidence<'a>]) -> Vec<Evidence<'a>> {
     let risky: HashSet<_> = found.iter().filter_map(|found| Some(&found.grant?.binding?.id)).collect();
     let dangling: HashSet<_> = policy.dangling.iter().map(|binding| &binding.id).collect();
-    let conditions = policy.holdings().filter(|holding| holding.holder.name == "default").flat_map(Holding::grants);
+    let conditions = policy.all_grants().filter(|held| held.subject.name == "default").flat_map(ScopedGrants::grants);
     let conditions: HashSet<_> = conditions
         .filter(|grant| is_own_condition(grant) && grant.role.rules().len() == 1)
         .filter_map(|grant| Some(&grant.binding?.id))
         .collect();
     let mut evidence = Vec::new();
     for binding in policy.objects {
-        for holder in binding.subjects().iter().filter_map(|subject| Holder::of(subject, binding)) {
-            let of_subject = match (holder.kind, holder.name) {
-                (HolderKind::User, ANONYMOUS) | (HolderKind::Group, UNAUTHENTICATED | ANONYMOUS) => {
+        for subject in binding.subjects().iter().filter_map(|subject| Subject::of(subject, binding)) {
+            let of_subject = match (subject.kind, subject.name) {
+                (SubjectKind::User, ANONYMOUS) | (SubjectKind::Group, UNAUTHENTICATED | ANONYMOUS) => {
                     Some(&checks::ANONYMOUS_SUBJECT)
                 }
-                (HolderKind::Group, AUTHENTICATED | ALL_ACCOUNTS) if risky.contains(&binding.id) => {
+                (SubjectKind::Group, AUTHENTICATED | ALL_ACCOUNTS) if risky.contains(&binding.id) => {
                     Some(&checks::EVERYONE_SUBJECT)
                 }
-                (HolderKind::Group, MASTERS) => Some(&checks::MASTERS_GROUP),
-                (HolderKind::ServiceAccount, "default") if !conditions.contains(&binding.id) => {
+                (SubjectKind::Group, MASTERS) => Some(&checks::MASTERS_GROUP),
+                (SubjectKind::ServiceAccount, "default") if !conditions.contains(&binding.id) => {
                     Some(&checks::DEFAULT_ACCOUNT)
                 }
                 _ => None,
@@ -250,7 +262,7 @@ fn of_bindings<'a>(policy: &Authorizer<'a>, found: &[Evidence<'a>]) -> Vec<Evide
                 let found = |severity| Evidence {
                     check,
                     severity,
-                    holder,
+                    subject,
                     scope,
                     cause: binding,
                     grant: None,
@@ -268,40 +280,4 @@ pub fn risk(permission: &Permission, is_eks: bool) -> Option<(Severity, &'static
     let rule = permission.access.to_rule();
     let index = RuleIndex::new([&rule], SubresourceWildcards::Match);
     matching::hits(&[&rule], &index, permission.grant.scope, is_eks).first().map(|hit| (hit.severity, hit.check.id))
-}
-
-impl Acceptance {
-    pub fn covers(&self, finding: &Finding) -> bool {
-        let holder = finding.lead.holder;
-        self.id == finding.lead.check.id
-            && (self.subject == holder.to_string() || Holder::user(&self.subject) == holder)
-    }
-}
-
-/// Removes and returns the findings that `accept` covers, each with its reason.
-pub fn take_accepted<'a, 's>(findings: &mut Vec<Finding<'a>>, accept: &'s [Acceptance]) -> Vec<(Finding<'a>, &'s str)> {
-    let reason =
-        |finding: &Finding| accept.iter().find(|entry| entry.covers(finding)).map(|entry| entry.reason.as_str());
-    let accepted = findings.extract_if(.., |finding| reason(finding).is_some());
-    accepted.filter_map(|finding| reason(&finding).map(|reason| (finding, reason))).collect()
-}
-
-/// An entry that no longer matches would silently accept the finding if it came back.
-pub fn check_acceptances(accept: &[Acceptance], findings: Option<&[Finding]>, diagnostics: &mut Diagnostics) {
-    for entry in accept {
-        if checks::all().all(|check| check.id != entry.id) {
-            diagnostics.push(
-                Diagnostic::error(Code::Config, message!("`accept` names the unknown check {}", entry.id))
-                    .help("copy the id from the finding"),
-            );
-        } else if findings.is_some_and(|findings| !findings.iter().any(|finding| entry.covers(finding))) {
-            diagnostics.push(
-                Diagnostic::warning(
-                    Code::Config,
-                    message!("the accepted finding {} of {} does not occur", entry.id, entry.subject),
-                )
-                .help("remove it from `accept`"),
-            );
-        }
-    }
 }

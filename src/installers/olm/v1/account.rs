@@ -8,21 +8,21 @@ use foldhash::HashSet;
 
 use super::refusals::{CONVERSION, CRD, NAMESPACED_KINDS};
 use super::{Extension, Rendered, names};
-use crate::catalog::Layout;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::installers::Expansion;
-use crate::manifests::olm::V1_GROUP;
+use crate::model::Manifest;
+use crate::model::olm::V1_GROUP;
 use crate::rbac::{API_GROUP, Kind, Object, Origin, Rule, service_account};
-use crate::settings::Settings;
+use crate::settings::Facts;
 
 /// The names of the objects that OLM applies, by their namespace, API group and resource.
-type Inventory = BTreeMap<(Option<String>, String, String), BTreeSet<String>>;
+type Applied = BTreeMap<(Option<String>, String, String), BTreeSet<String>>;
 
 pub fn add(
     extension: &Extension,
     rendered: &Rendered,
     previous: Option<&Rendered>,
-    settings: &Settings,
+    facts: &Facts,
     out: &mut Expansion,
 ) {
     let (manifest, account) = (extension.manifest, &extension.manifest.spec.service_account.name);
@@ -42,9 +42,9 @@ pub fn add(
     let mut allow = |scope, rule| rules.entry(scope).or_default().push(rule);
     allow(None, Rule::new(V1_GROUP, "clusterextensions/finalizers", "update").named(manifest.name()));
 
-    let current = inventory(extension, rendered, settings);
+    let current = applied(extension, rendered, facts);
     // Without the old names an upgrade reports success, and leaves the old roles in force.
-    let mut both = previous.map(|previous| inventory(extension, previous, settings)).unwrap_or_default();
+    let mut both = previous.map(|previous| applied(extension, previous, facts)).unwrap_or_default();
     current.iter().for_each(|(key, names)| both.entry(key.clone()).or_default().extend(names.iter().cloned()));
     for (key @ (scope, group, resource), names) in &both {
         // OLM watches each type across the cluster, even a namespaced one.
@@ -85,7 +85,7 @@ pub fn add(
             );
         }
     }
-    if rendered.bundle.layout == Layout::Lone {
+    if rendered.bundle.layout.is_lone() {
         out.diagnostics.push(
             Diagnostic::incomplete(
                 Code::OlmV1,
@@ -95,7 +95,7 @@ pub fn add(
             .help("add the whole bundle with --catalog"),
         );
     }
-    if !rendered.csv.spec.webhooks.is_empty() && settings.platform.is_none() {
+    if !rendered.csv.spec.webhooks.is_empty() && facts.platform.is_none() {
         out.diagnostics.push(
             Diagnostic::assumption(
                 Code::OlmV1,
@@ -117,10 +117,10 @@ pub fn add(
     }
 }
 
-fn inventory(extension: &Extension, rendered: &Rendered, settings: &Settings) -> Inventory {
-    let (mut inventory, home, csv) = (Inventory::new(), Some(extension.namespace), rendered.csv.value);
+fn applied(extension: &Extension, rendered: &Rendered, facts: &Facts) -> Applied {
+    let (mut applied, home, csv) = (Applied::new(), Some(extension.namespace), rendered.csv.value);
     let mut add = |scope: Option<&str>, group: &str, kind: &str, name: &str| {
-        inventory.entry((scope.map(Into::into), group.into(), plural(kind))).or_default().insert(name.into());
+        applied.entry((scope.map(Into::into), group.into(), plural(kind))).or_default().insert(name.into());
     };
     for object in &rendered.objects {
         add(
@@ -130,10 +130,11 @@ fn inventory(extension: &Extension, rendered: &Rendered, settings: &Settings) ->
             &object.id.name,
         );
     }
-    for document in &rendered.bundle.shipped {
+    for document in rendered.bundle.shipped.iter().map(Manifest::header) {
         let scope = match document.kind.as_str() {
             "VerticalPodAutoscaler" if !document.namespace.is_empty() => Some(document.namespace.as_str()),
-            kind => home.filter(|_| kind == "VerticalPodAutoscaler" || NAMESPACED_KINDS.contains(&kind)),
+            kind if kind == "VerticalPodAutoscaler" || NAMESPACED_KINDS.contains(&kind) => home,
+            _ => None,
         };
         add(scope, document.group(), &document.kind, &document.name);
     }
@@ -151,13 +152,13 @@ fn inventory(extension: &Extension, rendered: &Rendered, settings: &Settings) ->
         }
         let service = names::join(&webhook.deployment_name.replace('.', "-"), "service");
         add(home, "", "Service", &service);
-        if !settings.is_openshift() {
+        if !facts.is_openshift() {
             let certificate = names::join(&service, "cert");
             add(home, "cert-manager.io", "Certificate", &certificate);
             add(home, "cert-manager.io", "Issuer", &names::join(&certificate, "selfsigned-issuer"));
         }
     }
-    inventory
+    applied
 }
 
 fn plural(kind: &str) -> String {

@@ -7,19 +7,17 @@ use std::collections::BTreeSet;
 
 use super::placement::read_csv;
 use super::{copies, names, shipped};
-use crate::catalog::bundle::is_rbac;
-use crate::catalog::{Bundle, Route};
+use crate::catalog::Bundle;
 use crate::diagnostic::{Code, Diagnostic, message, words};
-use crate::input::Manifest;
-use crate::installers::{Context, Expansion, Install, Installer};
-use crate::manifests::csv::{Csv, Mode, Permission, name_stem, or_default_account};
-use crate::manifests::olm::{self, ClusterExtension};
+use crate::installers::{Context, Expansion, Install};
+use crate::model::csv::{Csv, InstallMode, Permission, name_stem, or_default_account};
+use crate::model::olm::ClusterExtension;
+use crate::model::{Manifest, Valid};
 use crate::rbac::validate::is_dns_label;
 use crate::rbac::{Class, Kind, Object, Origin, labels, service_account};
+use crate::resolve::Route;
 use crate::settings::Release;
 use crate::yaml::KeyCase;
-
-pub const INSTALLER: Installer = Installer { kinds: &[olm::CLUSTER_EXTENSION, olm::CLUSTER_CATALOG], expand };
 
 const WATCH_ANNOTATION: &str = "olm.operatorframework.io/watch-namespace";
 
@@ -50,7 +48,7 @@ impl Generation {
 }
 
 struct Extension<'a> {
-    manifest: Manifest<'a, ClusterExtension>,
+    manifest: Valid<'a, ClusterExtension>,
     generation: Generation,
     namespace: &'a str,
     /// `None` is all namespaces.
@@ -60,16 +58,14 @@ struct Extension<'a> {
 /// A bundle, with the RBAC that OLM renders from it.
 struct Rendered<'a> {
     bundle: &'a Bundle,
-    csv: Manifest<'a, Csv>,
+    csv: Valid<'a, Csv>,
     objects: Vec<Object>,
 }
 
-fn expand(context: &Context, out: &mut Expansion) {
+pub fn expand(context: &Context, out: &mut Expansion) {
     for selection in context.selections {
-        if let Route::Extension { document, previous } = &selection.route {
-            let installed = document
-                .read(KeyCase::Exact)
-                .and_then(|manifest| install(context, manifest, &selection.bundle, previous.as_deref(), out));
+        if let Route::Extension { extension, previous } = &selection.route {
+            let installed = install(context, *extension, &selection.bundle, previous.as_deref(), out);
             out.diagnostics.ok(installed);
         }
     }
@@ -77,7 +73,7 @@ fn expand(context: &Context, out: &mut Expansion) {
 
 fn install(
     context: &Context,
-    manifest: Manifest<ClusterExtension>,
+    manifest: Valid<ClusterExtension>,
     bundle: &Bundle,
     previous: Option<&Bundle>,
     out: &mut Expansion,
@@ -88,7 +84,7 @@ fn install(
             .at(manifest.at())
             .help("name the namespace to install into"));
     }
-    let generation = Generation::of(context.settings.olm_v1_version);
+    let generation = Generation::of(context.facts.olm_v1_version);
     let watched = watch_namespace(manifest, &generation, out).map_err(|error| error.at(manifest.at()))?;
     let extension = Extension { manifest, generation, namespace, watched };
     let rendered = extension.render(bundle, out)?;
@@ -101,7 +97,7 @@ fn install(
         );
     }
     let previous = previous.map(|bundle| extension.render(bundle, &mut Expansion::default())).transpose()?;
-    account::add(&extension, &rendered, previous.as_ref(), context.settings, out);
+    account::add(&extension, &rendered, previous.as_ref(), context.facts, out);
 
     let is_same_operator = |other: &&Install| {
         other.namespace.as_deref() == Some(namespace)
@@ -111,6 +107,9 @@ fn install(
         let cause = message!("{} would install twice into the namespace {}", name_stem(rendered.csv.name()), namespace);
         out.diagnostics.push(Diagnostic::fault(Code::OlmV1, cause).at(&other.at).at(manifest.at()).help("keep one"));
     }
+    let shipped = bundle.shipped.iter().filter(|shipped| matches!(shipped, Manifest::Rbac(_)));
+    out.judged
+        .extend(shipped.map(|shipped| shipped.header().digest).chain([manifest.document.digest, bundle.csv.digest]));
     let mode = format!("watches {}", watched.unwrap_or("all namespaces"));
     out.installs.push(Install {
         csv: Some(rendered.csv.name().into()),
@@ -128,7 +127,7 @@ fn install(
 }
 
 fn watch_namespace<'a>(
-    manifest: Manifest<'a, ClusterExtension>,
+    manifest: Valid<'a, ClusterExtension>,
     generation: &Generation,
     out: &mut Expansion,
 ) -> Result<Option<&'a str>, Diagnostic> {
@@ -157,7 +156,7 @@ fn watch_namespace<'a>(
             .help("set --olm-v1-version, or use `spec.config.inline.watchNamespace`"),
         );
     }
-    match configured.or(annotated.filter(|_| generation.reads_watch_annotation)) {
+    match if generation.reads_watch_annotation { configured.or(annotated) } else { configured } {
         Some(watched) if !is_dns_label(watched) => {
             Err(Diagnostic::error(Code::OlmV1, "the watch namespace is not a valid namespace")
                 .help("name one namespace, or remove it to watch all"))
@@ -167,11 +166,11 @@ fn watch_namespace<'a>(
 }
 
 impl Extension<'_> {
-    fn check_mode(&self, csv: Manifest<Csv>) -> Result<(), Diagnostic> {
+    fn check_mode(&self, csv: Valid<Csv>) -> Result<(), Diagnostic> {
         let needed = match self.watched {
-            None => Mode::AllNamespaces,
-            Some(watched) if watched == self.namespace => Mode::OwnNamespace,
-            Some(_) => Mode::SingleNamespace,
+            None => InstallMode::AllNamespaces,
+            Some(watched) if watched == self.namespace => InstallMode::OwnNamespace,
+            Some(_) => InstallMode::SingleNamespace,
         };
         if csv.supports(needed) {
             return Ok(());
@@ -186,25 +185,17 @@ impl Extension<'_> {
         let csv = read_csv(bundle, KeyCase::Exact)?;
         csv.warn_of_unknown_keys("OLM v1", &mut out.diagnostics);
         let (name, strategy) = (csv.name(), csv.value.strategy());
-        bundle
-            .shipped
-            .iter()
-            .filter_map(|document| document.parse_error())
-            .for_each(|error| out.diagnostics.push(error.clone()));
-        let shipped = bundle.shipped.iter().filter(|document| is_rbac(document));
+        out.diagnostics.extend(bundle.shipped.iter().filter_map(Manifest::parse_error).cloned());
+        let shipped = bundle.shipped.iter().filter(|manifest| manifest.may_be_rbac());
         let mut objects: Vec<Object> =
             shipped.filter_map(|document| shipped::read(document, KeyCase::Exact, name, self.namespace, out)).collect();
 
         let entries = || strategy.permissions.iter().chain(&strategy.cluster_permissions);
         let mut accounts: BTreeSet<&str> =
             entries().map(|entry| or_default_account(&entry.service_account_name)).collect();
-        accounts.extend(
-            strategy
-                .deployments
-                .iter()
-                .filter(|_| self.generation.makes_deployment_accounts)
-                .map(|deployment| deployment.account()),
-        );
+        if self.generation.makes_deployment_accounts {
+            accounts.extend(strategy.deployments.iter().map(|deployment| deployment.account()));
+        }
         accounts.remove("default");
         for shipped in objects.iter().filter(|object| object.id.kind == Kind::ServiceAccount) {
             accounts.remove(shipped.id.name.as_str());

@@ -6,8 +6,9 @@ use super::{Generation, Rendered};
 use crate::catalog::Layout;
 use crate::diagnostic::Message;
 use crate::diagnostic::{message, words};
-use crate::manifests::csv::{Csv, Mode};
-use crate::manifests::olm::V1_GROUP;
+use crate::model::Manifest;
+use crate::model::csv::{Csv, InstallMode};
+use crate::model::olm::V1_GROUP;
 use crate::rbac::validate::is_dns_subdomain;
 
 pub const CRD: &str = "CustomResourceDefinition";
@@ -52,7 +53,7 @@ pub fn of(rendered: &Rendered, generation: &Generation) -> Vec<Message> {
         refusals.push("it owns APIServices".into());
     }
     let mut crds = BTreeSet::new();
-    for document in bundle.shipped.iter().filter(|document| document.parse_error().is_none()) {
+    for document in bundle.shipped.iter().filter(|manifest| manifest.parse_error().is_none()).map(Manifest::header) {
         let (kind, name) = (document.kind.as_str(), &document.name);
         if !NAMESPACED_KINDS.contains(&kind) && !OTHER_KINDS.contains(&kind) {
             refusals.push(message!("it ships a {}", kind));
@@ -63,7 +64,7 @@ pub fn of(rendered: &Rendered, generation: &Generation) -> Vec<Message> {
         }
     }
     // A lone CSV says nothing of what its bundle ships.
-    let missing = csv.spec.crds.owned.iter().filter(|crd| bundle.layout != Layout::Lone && !crds.contains(&crd.name));
+    let missing = csv.spec.crds.owned.iter().filter(|crd| !bundle.layout.is_lone() && !crds.contains(&crd.name));
     refusals.extend(missing.map(|crd| message!("it owns the CRD {} and does not ship it", crd.name)));
     let mut deployments = BTreeSet::new();
     for name in csv.strategy().deployments.iter().map(|deployment| &deployment.name) {
@@ -81,8 +82,9 @@ pub fn of(rendered: &Rendered, generation: &Generation) -> Vec<Message> {
 fn of_webhooks(csv: &Csv, deployments: &BTreeSet<&String>) -> Vec<Message> {
     let (mut refusals, mut names, mut converted) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
     let owned: BTreeSet<&String> = csv.spec.crds.owned.iter().map(|crd| &crd.name).collect();
-    let has_narrow_mode =
-        [Mode::OwnNamespace, Mode::SingleNamespace, Mode::MultiNamespace].iter().any(|&mode| csv.supports(mode));
+    let has_narrow_mode = [InstallMode::OwnNamespace, InstallMode::SingleNamespace, InstallMode::MultiNamespace]
+        .iter()
+        .any(|&mode| csv.supports(mode));
     for webhook in &csv.spec.webhooks {
         let mut refuse = |why: &str| refusals.push(message!("the webhook {} {}", webhook.generate_name, words(why)));
         if !deployments.contains(&webhook.deployment_name) {

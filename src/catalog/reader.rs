@@ -1,0 +1,232 @@
+//! One `--catalog` path, or the input itself, read no further than a question needs.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use super::bundle::{Bundle, BundleFolder};
+use super::extract_bundles;
+use super::file_based::{self, Content, Record};
+use super::from_bundles::provided_apis;
+use super::metadata::{ANNOTATIONS_FILE, Metadata};
+use super::package::Api;
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Level};
+use crate::model::{Depth, Reader};
+use crate::parallel;
+use crate::tree::{self, Entry, Files, Node, Obstacle};
+use crate::yaml::{self, KeyCase};
+
+/// What the files outside the known bundle folders hold.
+#[derive(Default)]
+struct Scanned {
+    records: BTreeMap<String, Vec<Record>>,
+    bundles: Vec<Bundle>,
+}
+
+pub struct CatalogReader {
+    pub files: Files,
+    pub is_input: bool,
+    /// What was wrong on opening it.
+    pub problems: Diagnostics,
+    /// By package.
+    folders: BTreeMap<String, Vec<BundleFolder>>,
+    other_files: Vec<Entry>,
+    scanned: OnceCell<Result<Scanned, Diagnostic>>,
+    /// The APIs of every bundle folder, with its package.
+    folder_apis: OnceCell<Vec<(String, Api)>>,
+    input_bundles: Vec<Bundle>,
+}
+
+impl CatalogReader {
+    fn new(files: &Files, other_files: Vec<Entry>) -> Self {
+        Self {
+            files: files.clone(),
+            is_input: false,
+            problems: Diagnostics::default(),
+            folders: BTreeMap::new(),
+            other_files,
+            scanned: OnceCell::new(),
+            folder_apis: OnceCell::new(),
+            input_bundles: Vec::new(),
+        }
+    }
+
+    pub fn of_input(files: &Files, bundles: Vec<Bundle>, catalog_files: Vec<Entry>) -> Self {
+        Self { is_input: true, input_bundles: bundles, ..Self::new(files, catalog_files) }
+    }
+
+    pub fn open(files: &Files, path: &Path) -> Self {
+        let mut catalog = Self::new(files, Vec::new());
+        let root = files.find(path);
+        let mut bundles = Vec::new();
+        let mut is_bundle = |folder: &Entry| {
+            let found = files.find_in(folder, ANNOTATIONS_FILE).is_file();
+            if found {
+                bundles.push(folder.clone());
+            }
+            found
+        };
+        if root.is_missing() {
+            catalog.problems.push(Diagnostic { code: Code::Config, ..files.error(&root, &Obstacle::Missing) });
+        } else if !root.is_folder() {
+            catalog.other_files.push(root);
+        } else if !is_bundle(&root) {
+            let walk = files.walk(&root, |folder| !is_bundle(folder));
+            catalog.problems.extend(walk.blocked.iter().map(|(entry, obstacle)| files.error(entry, obstacle)));
+            catalog.add_files(walk.files);
+        }
+        let annotations = parallel::map(&bundles, |bundle| Metadata::of_bundle(files, bundle));
+        for (bundle, metadata) in bundles.iter().zip(annotations) {
+            // It may well be the bundle that a channel ends in, so it cannot be passed over.
+            let metadata = catalog.problems.ok(metadata).unwrap_or_default();
+            let folder = files.find_in(bundle, "manifests");
+            catalog.add_folder(BundleFolder { folder, is_package_version: false, metadata });
+        }
+        catalog
+    }
+
+    pub fn has_file(&self, file: &Entry) -> bool {
+        self.other_files.iter().any(|own| own.path == file.path)
+    }
+
+    fn add_folder(&mut self, folder: BundleFolder) {
+        self.folders.entry(folder.metadata.package.clone()).or_default().push(folder);
+    }
+
+    /// Sorts out the old package layout's version folders, and what is to be ignored.
+    fn add_files(&mut self, found: Vec<Entry>) {
+        let files = self.files.clone();
+        let mut packages = BTreeMap::new();
+        for file in &found {
+            if let Some(metadata) = self.problems.ok(Metadata::of_package_file(&files, file)).flatten() {
+                packages.insert(tree::parent(&file.path), metadata);
+            }
+        }
+        let ignore_files = found.iter().filter(|file| file.path.ends_with(".indexignore"));
+        let ignored: Vec<Gitignore> = ignore_files.filter_map(|file| ignore_rules(&files, file)).collect();
+        let mut versions: BTreeMap<PathBuf, &Metadata> = BTreeMap::new();
+        for file in found {
+            let folder = tree::parent(&file.path);
+            let is_ignored = ignored.iter().any(|rules| {
+                file.path.starts_with(rules.path()) && rules.matched_path_or_any_parents(&file.path, false).is_ignore()
+            });
+            if let Some(metadata) = packages.get(&tree::parent(&folder)) {
+                versions.insert(folder, metadata);
+            } else if file.node == Node::Special {
+                self.problems.push(files.error(&file, &Obstacle::Special));
+            } else if !is_ignored && file.path.extension().is_none_or(|extension| extension != "md") {
+                self.other_files.push(file);
+            }
+        }
+        for (path, metadata) in versions {
+            self.add_folder(BundleFolder {
+                folder: files.find(&path),
+                is_package_version: true,
+                metadata: metadata.clone(),
+            });
+        }
+    }
+
+    /// The catalog records of `package`.
+    ///
+    /// With `channel` (empty for the default one), the folder named after the package is tried
+    /// first. OLM refuses a catalog that defines a channel twice, so if it is there in full, no
+    /// other file can change it.
+    pub fn records(&self, package: &str, channel: Option<&str>) -> Result<Vec<Record>, Diagnostic> {
+        if let Some(channel) = channel
+            && self.scanned.get().is_none()
+        {
+            let own_files = self.other_files.iter().filter(|file| file.path.iter().any(|part| part == package));
+            let records = self.scan(&own_files.collect::<Vec<_>>())?.records.remove(package).unwrap_or_default();
+            let is_complete = file_based::assemble(package, &records)?.is_some_and(|found| {
+                let channel =
+                    found.channels.get(if channel.is_empty() { found.default_channel.as_str() } else { channel });
+                channel
+                    .is_some_and(|channel| channel.entries.iter().all(|entry| found.bundles.contains_key(&entry.name)))
+            });
+            if is_complete {
+                return Ok(records);
+            }
+        }
+        Ok(self.scanned()?.records.get(package).cloned().unwrap_or_default())
+    }
+
+    /// The bundles that state `package` as theirs, perhaps with only their CSV read.
+    pub fn bundles(&self, package: &str) -> Vec<Result<Bundle, Diagnostic>> {
+        let files = &self.files;
+        let folders = self.folders.get(package).map_or(&[][..], Vec::as_slice);
+        let mut bundles = parallel::map(folders, |folder| folder.read_csv(files, Reader::new(Depth::KnownKinds)));
+        bundles.extend(self.input_bundles.iter().filter(|bundle| bundle.metadata.package == package).cloned().map(Ok));
+        bundles
+    }
+
+    /// The bundles that state no package, or whose metadata lies outside the catalog's path.
+    pub fn unlabelled_bundles(&self) -> Result<Vec<Bundle>, Diagnostic> {
+        self.bundles("").into_iter().chain(self.scanned()?.bundles.iter().cloned().map(Ok)).collect()
+    }
+
+    /// The packages in which some bundle provides `api`. Bundle folders count only if `with_folders`.
+    pub fn providers(&self, api: &Api, with_folders: bool) -> Result<BTreeSet<String>, Diagnostic> {
+        let scanned = self.scanned()?;
+        let mut packages = BTreeSet::new();
+        for record in scanned.records.values().flatten() {
+            if matches!(&record.content, Content::Bundle(bundle) if bundle.provides.contains(api)) {
+                packages.insert(record.package.clone());
+            }
+        }
+        let mut apis: Vec<(String, Api)> = self.input_bundles.iter().flat_map(apis_of).collect();
+        if with_folders {
+            apis.extend(scanned.bundles.iter().flat_map(apis_of));
+            let of_folders = self.folder_apis.get_or_init(|| {
+                let bundles = self.folders.keys().flat_map(|package| self.bundles(package)).flatten();
+                bundles.flat_map(|bundle| apis_of(&bundle)).collect()
+            });
+            apis.extend(of_folders.iter().filter(|(_, provided)| provided == api).cloned());
+        }
+        packages.extend(apis.into_iter().filter(|(_, provided)| provided == api).map(|(package, _)| package));
+        Ok(packages)
+    }
+
+    fn scanned(&self) -> Result<&Scanned, Diagnostic> {
+        let scanned = self.scanned.get_or_init(|| self.scan(&self.other_files.iter().collect::<Vec<_>>()));
+        scanned.as_ref().map_err(Clone::clone)
+    }
+
+    fn scan(&self, entries: &[&Entry]) -> Result<Scanned, Diagnostic> {
+        let files = &self.files;
+        files.progress.inc_length(entries.len() as u64);
+        let scans = parallel::map(entries, |file| file_based::scan(files, file).inspect(|_| files.progress.inc(1)));
+        let (mut scanned, mut with_csv) = (Scanned::default(), Vec::<&Entry>::new());
+        for (file, scan) in entries.iter().zip(scans) {
+            let scan = scan?;
+            for record in scan.records {
+                scanned.records.entry(record.package.clone()).or_default().push(record);
+            }
+            if scan.has_objects && !self.is_input {
+                with_csv.push(file);
+            }
+        }
+        let mut parsed = parallel::map(&with_csv, |file| Reader::new(Depth::KnownKinds).file(files, file));
+        let mut diagnostics = Diagnostics::default();
+        scanned.bundles = extract_bundles(files, &mut parsed, &mut diagnostics).bundles;
+        match diagnostics.into_iter().find(|found| found.level == Level::Error) {
+            Some(error) => Err(error),
+            None => Ok(scanned),
+        }
+    }
+}
+
+fn apis_of(bundle: &Bundle) -> Vec<(String, Api)> {
+    let Ok(csv) = bundle.csv.read(KeyCase::Folded) else { return Vec::new() };
+    provided_apis(&csv).map(|api| (bundle.operator().to_owned(), api)).collect()
+}
+
+fn ignore_rules(files: &Files, file: &Entry) -> Option<Gitignore> {
+    let mut rules = GitignoreBuilder::new(tree::parent(&file.path));
+    for line in yaml::decode_text(&files.read(file).ok()?).lines() {
+        rules.add_line(None, line).ok()?;
+    }
+    rules.build().ok()
+}

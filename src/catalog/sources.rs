@@ -1,0 +1,244 @@
+//! Fills the index. A source is the input and some catalogs, joined by package and CSV name.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::bundle::{Bundle, BundleFolder, Layout};
+use super::metadata::Metadata;
+use super::reader::CatalogReader;
+use super::{Basis, BundleInfo, Index, Lack, Package, PackageQuery, ProviderQuery, file_based, from_bundles};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Form, ToMessage, message};
+use crate::model::{Manifest, Reader, given_twice};
+use crate::settings::{Input, Patterns};
+use crate::tree::{self, Entry, Files};
+use crate::yaml::KeyCase;
+
+/// The catalogs of one tree. Each is opened once, however many clusters use it.
+pub struct Catalogs {
+    files: Files,
+    /// Serves a catalog that `files` lack. So one that is not committed serves a revision too.
+    work_tree: Files,
+    opened: RefCell<Vec<(PathBuf, Patterns, Rc<CatalogReader>)>>,
+}
+
+/// What the input itself has to pick from.
+#[derive(Clone, Default)]
+pub struct Offer {
+    pub bundles: Vec<Bundle>,
+    /// Its files that hold entries of a file-based catalog.
+    pub catalog_files: Vec<Entry>,
+}
+
+/// The input and the catalogs of one cluster, each with the name of the source that it is tied to.
+pub struct Sources(Vec<(Option<String>, Rc<CatalogReader>)>);
+
+impl Catalogs {
+    pub fn new(files: &Files, work_tree: &Files) -> Self {
+        Self { files: files.clone(), work_tree: work_tree.clone(), opened: RefCell::default() }
+    }
+
+    pub fn sources(&self, input: &Input, offer: Offer, diagnostics: &mut Diagnostics) -> Result<Sources, Diagnostic> {
+        let of_input = CatalogReader::of_input(&input.view(&self.files)?, offer.bundles, offer.catalog_files);
+        let mut readers = vec![(None, Rc::new(of_input))];
+        for catalog in &input.catalogs {
+            let reader = self.open(&catalog.path, input)?;
+            diagnostics.extend(reader.problems.clone());
+            readers.push((catalog.source.clone(), reader));
+        }
+        Ok(Sources(readers))
+    }
+
+    fn open(&self, path: &Path, input: &Input) -> Result<Rc<CatalogReader>, Diagnostic> {
+        let mut opened = self.opened.borrow_mut();
+        if let Some((.., reader)) = opened.iter().find(|(other, exclude, _)| other == path && *exclude == input.exclude)
+        {
+            return Ok(reader.clone());
+        }
+        let files = if self.files.find(path).is_missing() { &self.work_tree } else { &self.files };
+        let reader = Rc::new(CatalogReader::open(&input.view(files)?, path));
+        opened.push((path.to_owned(), input.exclude.clone(), reader.clone()));
+        Ok(reader)
+    }
+}
+
+impl Sources {
+    pub fn empty_index(&self) -> Index {
+        Index { sources: self.0.iter().filter_map(|(name, _)| name.clone()).collect(), ..Index::default() }
+    }
+
+    pub fn supply(&self, lack: Lack, index: &mut Index) {
+        match lack {
+            Lack::Package(query) => {
+                index.packages.entry(query).or_insert_with_key(|query| self.source(&query.source).package(query));
+            }
+            Lack::Providers(query) => {
+                index.providers.entry(query).or_insert_with_key(|query| self.source(&query.source).providers(query));
+            }
+            Lack::Bundle(query, info) => {
+                index.bundles.entry(query).or_insert_with_key(|query| {
+                    let mut remarks = Diagnostics::default();
+                    let bundle = self.source(&query.source).bundle(&info, Reader::new(query.depth), &mut remarks);
+                    (remarks.ok(bundle), remarks.into_iter().collect())
+                });
+            }
+        }
+    }
+
+    fn source(&self, name: &str) -> Source<'_> {
+        let serving = self.0.iter().filter(|(source, _)| source.as_ref().is_none_or(|source| source == name));
+        Source(serving.map(|(_, reader)| &**reader).collect())
+    }
+}
+
+struct Source<'a>(Vec<&'a CatalogReader>);
+
+/// A bundle, with the tree that it is in.
+type Copy<'a> = (&'a Files, Bundle);
+
+impl<'a> Source<'a> {
+    fn package(&self, query: &PackageQuery) -> Result<Option<Package>, Diagnostic> {
+        let name = query.name.as_str();
+        let mut records = Vec::new();
+        for reader in &self.0 {
+            records.extend(reader.records(name, query.channel.as_deref())?);
+        }
+        let mut package = file_based::assemble(name, &records)?;
+        if package.as_ref().is_none_or(|package| package.channels.is_empty()) {
+            let mut copies = self.labelled(name).collect::<Result<Vec<_>, _>>()?;
+            copies.extend(
+                self.unlabelled(|bundle| bundle.operator() == name || query.named_csvs.contains(&bundle.csv.name))?,
+            );
+            let of_bundles = from_bundles::package(name, &copies)?;
+            match &mut package {
+                None => package = of_bundles,
+                // Bundles rendered from their images are in no channel, so none can be trusted.
+                Some(rendered) => {
+                    for (name, info) in of_bundles.into_iter().flat_map(|package| package.bundles) {
+                        let inline = rendered.bundles.remove(&name).and_then(|earlier| earlier.inline);
+                        rendered.bundles.insert(name, BundleInfo { inline, ..info });
+                    }
+                    rendered.basis = Basis::Unknown;
+                }
+            }
+        }
+        let is_in_input = self.0.iter().any(|reader| reader.is_input && !reader.bundles(name).is_empty());
+        Ok(package.map(|package| Package { is_in_input, ..package }))
+    }
+
+    fn providers(&self, query: &ProviderQuery) -> Result<BTreeSet<String>, Diagnostic> {
+        let mut packages = BTreeSet::new();
+        for reader in &self.0 {
+            packages.extend(reader.providers(&query.api, query.with_folders)?);
+        }
+        Ok(packages)
+    }
+
+    fn labelled(&self, package: &str) -> impl Iterator<Item = Result<Copy<'a>, Diagnostic>> {
+        self.0
+            .iter()
+            .flat_map(move |reader| reader.bundles(package).into_iter().map(|bundle| Ok((&reader.files, bundle?))))
+    }
+
+    fn unlabelled(&self, wanted: impl Fn(&Bundle) -> bool) -> Result<Vec<Copy<'a>>, Diagnostic> {
+        let mut copies = Vec::new();
+        for reader in &self.0 {
+            let bundles = reader.unlabelled_bundles()?.into_iter().filter(&wanted);
+            copies.extend(bundles.map(|bundle| (&reader.files, bundle)));
+        }
+        Ok(copies)
+    }
+
+    /// Reads the whole bundle.
+    fn bundle(&self, info: &BundleInfo, reader: Reader, remarks: &mut Diagnostics) -> Result<Bundle, Diagnostic> {
+        let bundle = self.find_content(info, reader, remarks)?;
+        // An overlay changes a lone copy's metadata, so only what it grants must be the same.
+        let granted = |bundle: &Bundle| {
+            let strategy = bundle.csv.read(KeyCase::Folded).ok()?.value.strategy();
+            serde_json::to_string(&[&strategy.permissions, &strategy.cluster_permissions]).ok()
+        };
+        let mut in_input =
+            self.0.iter().filter(|reader| reader.is_input).flat_map(|reader| reader.bundles("")).flatten();
+        match in_input.find(|copy| copy.csv.name == info.name && granted(copy) != granted(&bundle)) {
+            Some(copy) => Err(given_twice(&bundle.csv, &copy.csv)),
+            None => Ok(bundle),
+        }
+    }
+
+    fn find_content(&self, info: &BundleInfo, reader: Reader, remarks: &mut Diagnostics) -> Result<Bundle, Diagnostic> {
+        let metadata = Metadata { package: info.package.clone(), ..Metadata::default() };
+        if let Some(inline) = &info.inline
+            && let Some(catalog) = self.0.iter().find(|catalog| catalog.has_file(&inline.file))
+        {
+            let manifests = inline.load(&catalog.files, reader)?;
+            // Some catalogs inline a few objects and leave out the CSV.
+            if manifests.iter().any(|manifest| manifest.may_be(crate::model::Kind::Csv)) {
+                return Bundle::new(manifests, Layout::Inline, metadata, &info.at);
+            }
+        }
+        let (mut copies, mut broken) = (Vec::new(), Diagnostics::default());
+        for copy in self.labelled(&info.package) {
+            copies.extend(broken.ok(copy).filter(|(_, bundle)| bundle.csv.name == info.name));
+        }
+        if copies.is_empty() {
+            copies = self.unlabelled(|bundle| bundle.csv.name == info.name)?;
+        }
+        copies.sort_by_key(|(_, copy)| copy.layout.is_lone());
+        let Some((files, bundle)) = copies.first() else {
+            remarks.extend(broken);
+            return Err(missing_content(info));
+        };
+        if let Some((_, other)) = copies.iter().find(|(_, other)| other.csv.digest != bundle.csv.digest) {
+            return Err(given_twice(&bundle.csv, &other.csv));
+        }
+        let mut whole = Vec::new();
+        for (files, copy) in &copies {
+            if let Some(folder) = BundleFolder::of(copy, metadata.clone()) {
+                whole.push(folder.read_whole(files, reader)?);
+            }
+        }
+        let Some(first) = whole.first() else {
+            remarks.extend(rbac_beside(files, reader, bundle));
+            return Ok(Bundle { metadata, ..bundle.clone() });
+        };
+        let shipped =
+            |bundle: &Bundle| bundle.shipped.iter().map(|manifest| manifest.header().digest).collect::<BTreeSet<_>>();
+        if let Some(other) = whole.iter().find(|other| shipped(other) != shipped(first)) {
+            let cause = message!("the bundle {} is given twice, shipping different objects", info.name);
+            return Err(Diagnostic::error(Code::Duplicate, cause).at(&first.csv.at).at(&other.csv.at).help("keep one"));
+        }
+        Ok(first.clone())
+    }
+}
+
+/// Extracting `/manifests/` from an image can drop the files straight into a folder of another name.
+fn rbac_beside(files: &Files, reader: Reader, lone: &Bundle) -> Option<Diagnostic> {
+    let source = &lone.csv.at.source;
+    let file = files.find(files.path_named(&source.name));
+    if !matches!(source.form, Form::Written) || !file.is_file() {
+        return None;
+    }
+    let siblings = files.list(&files.parent_of(&file)).ok()?;
+    let siblings = siblings.iter().filter(|sibling| tree::has_manifest_extension(&sibling.path) && sibling.is_file());
+    siblings.flat_map(|sibling| reader.file(files, sibling).manifests).find(Manifest::may_be_rbac)?;
+    let cause = "the RBAC files beside this CSV are not counted as shipped with it";
+    let help = "if they are one bundle, move them into a folder named `manifests`";
+    Some(Diagnostic::incomplete(Code::Bundle, cause).at(&lone.csv.at).help(help))
+}
+
+fn missing_content(info: &BundleInfo) -> Diagnostic {
+    let is_reference = info.image.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && info.image.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-/:@".contains(&b));
+    // The command is for pasting into a shell, so it takes nothing but a plain image reference.
+    let image = if is_reference { info.image.to_message() } else { "IMAGE".into() };
+    let cause = message!(
+        "the catalog lists the bundle {} without its permissions, which are in the image {}",
+        info.name,
+        info.image
+    );
+    Diagnostic::error(Code::MissingBundle, cause).at(&info.at).help(message!(
+        "extract it, and add `--catalog bundle`: mkdir bundle && oc image extract {} --path /:bundle",
+        image
+    ))
+}

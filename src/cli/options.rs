@@ -1,0 +1,82 @@
+//! The flags that every command shares, resolved with `rolecast.yaml` once, before any work starts.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::{Session, until_exit};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed};
+use crate::model::Depth;
+use crate::pipeline::{self, Judgement, Side};
+use crate::settings::{self, Configuration, FILE_NAME, Layer, Request};
+use crate::tree::{self, Files};
+
+#[derive(Args)]
+pub struct Options {
+    /// The config file [default: rolecast.yaml, if there is one]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    /// Only this cluster; may be repeated
+    #[arg(long = "cluster", value_name = "NAME")]
+    pub clusters: Vec<String>,
+
+    #[command(flatten)]
+    pub flags: Layer,
+}
+
+impl Options {
+    pub fn request(&self, paths: &[PathBuf]) -> Request {
+        let folder = self.config.as_deref().map(tree::parent).unwrap_or_default();
+        Request { flags: self.flags.clone(), paths: paths.to_vec(), clusters: self.clusters.clone(), folder }
+    }
+
+    pub fn resolve(
+        &self,
+        files: &Files,
+        paths: &[PathBuf],
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Configuration, Failed> {
+        let file = settings::read(files, self.config.as_deref(), diagnostics)?.unwrap_or_default();
+        let configuration = diagnostics.require(Configuration::resolve(&self.request(paths), file, files))?;
+        self.note_unused_configs(&configuration, files, diagnostics);
+        Ok(configuration)
+    }
+
+    pub fn note_unused_configs(&self, configuration: &Configuration, files: &Files, diagnostics: &mut Diagnostics) {
+        if self.config.is_some() {
+            return;
+        }
+        let used = files.find(Path::new(FILE_NAME)).real;
+        for path in configuration.all_settings().flat_map(|settings| &settings.input.paths) {
+            let config = files.find(&path.join(FILE_NAME));
+            if config.is_file() && config.real != used {
+                let note =
+                    Diagnostic::note(Code::Config, "this config is not in the working directory, so it is not used");
+                diagnostics.push(note.at(&files.location(&config.path)).help("pass it with --config"));
+            }
+        }
+    }
+
+    /// Every cluster in `paths`, as a report judges it.
+    pub fn judge(&self, paths: &[PathBuf], session: &mut Session) -> Result<&'static Judgement, Failed> {
+        self.judge_by(pipeline::judge, paths, session)
+    }
+
+    /// The same, where there must be only one.
+    pub fn judge_one(&self, paths: &[PathBuf], session: &mut Session) -> Result<&'static Judgement, Failed> {
+        self.judge_by(pipeline::judge_one, paths, session)
+    }
+
+    fn judge_by(
+        &self,
+        judge: fn(&Side, &Configuration, &mut Diagnostics) -> Result<Judgement, Failed>,
+        paths: &[PathBuf],
+        session: &mut Session,
+    ) -> Result<&'static Judgement, Failed> {
+        let files = session.work_tree()?;
+        let configuration = self.resolve(&files, paths, &mut session.diagnostics)?;
+        let side = until_exit(Side::new(&files, &files, Depth::Embedded, session.baseline));
+        Ok(until_exit(judge(side, &configuration, &mut session.diagnostics)?))
+    }
+}

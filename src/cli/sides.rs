@@ -1,0 +1,91 @@
+//! The two sides of `diff` and `audit --base`, and the configs that each is read under.
+
+use std::path::{Path, PathBuf};
+
+use super::options::Options;
+use super::{Session, until_exit};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed};
+use crate::model::Depth;
+use crate::pipeline::{self, Comparison, Side, Sides};
+use crate::settings::{self, Configuration, Layer, STDIN};
+use crate::tree::git::Repository;
+use crate::tree::{Files, Obstacle};
+
+/// With the keys of the config that changed.
+pub type Compared = (&'static Comparison, Vec<String>);
+
+/// Both are read under the one config of the working directory.
+pub fn of_paths(options: &Options, paths: [&PathBuf; 2], session: &mut Session) -> Result<Compared, Failed> {
+    let files = session.work_tree()?;
+    let diagnostics = &mut session.diagnostics;
+    options.resolve(&files, &paths.map(Clone::clone), diagnostics)?;
+    let [old, new] =
+        paths.map(|path| Ok(options.resolve(&files, std::slice::from_ref(path), diagnostics)?.for_path(path)));
+    let side = until_exit(Side::new(&files, &files, Depth::Embedded, session.baseline));
+    let sides = Sides { old: side, new: side, are_paths: true };
+    Ok((until_exit(pipeline::compare(&sides, &[[old?, new?]], diagnostics)?), Vec::new()))
+}
+
+/// `paths` in the work tree, against the commit at which it branched from `revision`.
+pub fn of_revision(
+    options: &Options,
+    revision: &str,
+    paths: &[PathBuf],
+    session: &mut Session,
+) -> Result<Compared, Failed> {
+    let diagnostics = &mut session.diagnostics;
+    let repository = diagnostics.require(Repository::open(&session.disk))?;
+    let base = repository.merge_base(revision, diagnostics);
+    let (old_files, new_files) = (diagnostics.require(base)?, repository.work_tree());
+
+    let new_layer = settings::read(&new_files, options.config.as_deref(), diagnostics)?;
+    // A config that does not parse must not stop the change that repairs it.
+    let old_layer = settings::read(&old_files, options.config.as_deref(), &mut Diagnostics::default()).ok().flatten();
+    let changed_keys = old_layer.clone().unwrap_or_default().changed_keys(&new_layer.clone().unwrap_or_default());
+    let request = options.request(paths);
+    let mut configurations: Vec<[Configuration; 2]> = Vec::new();
+    for layers in readings(old_layer, new_layer.unwrap_or_default()) {
+        let [old, new] = layers.map(|layer| Configuration::resolve(&request, layer, &new_files));
+        let both = old.and_then(|old| Ok([old, new?]));
+        match both {
+            Ok(both) if !configurations.contains(&both) => configurations.push(both),
+            Ok(_) => {}
+            Err(error) => return Err(diagnostics.fail(error)),
+        }
+    }
+    for [_, new] in configurations.iter().take(1) {
+        options.note_unused_configs(new, &new_files, diagnostics);
+        for path in new.all_settings().flat_map(|settings| &settings.input.paths) {
+            diagnostics.require(check_path(path, &repository, [&old_files, &new_files]))?;
+        }
+    }
+    let side = |files| until_exit(Side::new(files, &new_files, Depth::Embedded, session.baseline));
+    let sides = Sides { old: side(&old_files), new: side(&new_files), are_paths: false };
+    Ok((until_exit(pipeline::compare(&sides, &configurations, diagnostics)?), changed_keys))
+}
+
+/// The configs of OLD and NEW for each reading. Only OLD's is trusted to say what may be left out.
+fn readings(old: Option<Layer>, new: Layer) -> [[Layer; 2]; 2] {
+    match old {
+        Some(old) => [[old.clone().with_clusters_like(&new), new], [old.clone(), old]],
+        None => [[new.clone().without_acceptances(), new.clone()], [new.clone().only_facts(), new.only_facts()]],
+    }
+}
+
+fn check_path(path: &Path, repository: &Repository, [old, new]: [&Files; 2]) -> Result<(), Diagnostic> {
+    if path == Path::new(STDIN) {
+        return Err(Diagnostic::error(Code::Usage, "standard input has no earlier revision")
+            .help("name paths in the repository with --base"));
+    }
+    let entry = new.find(path);
+    // Otherwise both sides would be the same files, and every change would pass.
+    if !repository.holds(&entry.real) {
+        let error = Diagnostic::error(Code::Usage, "this is outside the repository, so it has no earlier revision");
+        return Err(error.at(&new.location(path)).help("run rolecast inside the repository that holds it"));
+    }
+    // A path that has been added or deleted since is an empty side.
+    if entry.is_missing() && old.find(path).is_missing() {
+        return Err(new.error(&entry, &Obstacle::Missing));
+    }
+    Ok(())
+}

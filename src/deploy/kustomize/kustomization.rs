@@ -1,0 +1,274 @@
+//! One kustomization file.
+//!
+//! <https://github.com/kubernetes-sigs/kustomize/blob/12f9e6391/api/types/kustomization.go>
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use crate::diagnostic::{Diagnostic, Location};
+use crate::fingerprint::Fingerprint;
+use crate::model::Generated;
+use crate::tree::{Entry, Files};
+use crate::yaml::{self, Node, Value};
+
+const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+/// Keys that cannot change RBAC or an installer's object. Any other key is taken to.
+const HARMLESS_KEYS: [&str; 12] = [
+    "apiversion",
+    "bases",
+    "buildmetadata",
+    "configmapgenerator",
+    "generatoroptions",
+    "images",
+    "kind",
+    "metadata",
+    "replicas",
+    "resources",
+    "secretgenerator",
+    "sortoptions",
+];
+
+/// Keys that can copy a value from any object into any other.
+const COPYING_KEYS: [&str; 3] = ["replacements", "transformers", "vars"];
+
+const CHART_KEYS: [&str; 2] = ["helmchartinflationgenerator", "helmcharts"];
+
+const INFLATOR: &str = "HelmChartInflationGenerator";
+
+pub fn is_file_name(path: &Path) -> bool {
+    FILE_NAMES.iter().any(|name| path.ends_with(name))
+}
+
+/// What a file or folder is to the kustomization that names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Role {
+    Kustomization,
+    /// Objects, or a kustomization that gives some.
+    Resource,
+    /// The configuration of a generator or transformer, which may name more files.
+    Plugin,
+    /// Anything else that can change objects, such as a patch or a chart's values.
+    Patch,
+    /// Content for a ConfigMap or a Secret.
+    Data,
+}
+
+#[derive(Clone)]
+pub struct Reference {
+    pub text: String,
+    pub line: u32,
+    pub role: Role,
+}
+
+pub struct Kustomization {
+    pub file: Entry,
+    pub at: Location,
+    pub is_generated: bool,
+    pub is_component: bool,
+    /// Paths, and the text of whatever is written inline instead.
+    pub(super) references: Vec<Reference>,
+    /// Bases that kustomize would fetch.
+    pub(super) remote: Vec<Reference>,
+    /// The line that first names a Helm chart.
+    pub(super) charts: Option<u32>,
+    /// Its text without those two, if it has either.
+    pub(super) offline_text: Option<String>,
+    /// Of all that can change an object which it includes.
+    pub(super) changes: Fingerprint,
+    /// The keys that have a value, in lower case.
+    keys: BTreeSet<String>,
+}
+
+/// kustomize ignores the case of keys, by Unicode's rules.
+fn folded(key: &str) -> String {
+    key.to_uppercase().to_lowercase()
+}
+
+/// The values of `map` under any spelling of `key`, with lists opened up.
+fn values_at<'n, 'a>(map: &'n Node<'a>, key: &'n str) -> impl Iterator<Item = &'n Node<'a>> {
+    let matching = map.entries().iter().filter(move |entry| folded(&entry.key) == key);
+    matching.flat_map(|entry| entry.node.as_list().unwrap_or(std::slice::from_ref(&entry.node)))
+}
+
+fn reference(node: &Node, role: Role) -> Option<Reference> {
+    let text = node.coerced_text().filter(|text| !text.is_empty())?;
+    // A generator's file may be given as `KEY=PATH`.
+    let path = if role == Role::Data { text.split_once('=').map_or(&*text, |(_, path)| path) } else { &text };
+    Some(Reference { text: path.into(), line: node.line, role })
+}
+
+/// <https://github.com/kubernetes-sigs/kustomize/blob/12f9e6391/api/internal/git/repospec.go>
+pub(super) fn is_like_url(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    let has_user = text.split_once('@').is_some_and(|(user, _)| {
+        user.starts_with(|c: char| c.is_ascii_alphabetic())
+            && user.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    });
+    has_user
+        || text.contains("://")
+        || ["git::", "github.com/", "github.com:"].iter().any(|start| text.starts_with(start))
+}
+
+impl Kustomization {
+    /// The kustomization files of `folder`. kustomize refuses more than one.
+    pub fn files_in(files: &Files, folder: &Entry) -> Vec<Entry> {
+        let candidates = FILE_NAMES.iter().map(|name| files.find_in(folder, name));
+        candidates.filter(|file| file.is_file() || file.is_blocked()).collect()
+    }
+
+    pub fn load(files: &Files, folder: &Entry, file: &Entry) -> Result<Self, Diagnostic> {
+        let (at, bytes) = (files.location(&file.path), files.require(file)?);
+        let text = yaml::decode_text(&bytes);
+        let mut root = Node::new(Value::Null);
+        // kustomize reads only the first document.
+        for chunk in yaml::split(&text) {
+            if matches!(root.value, Value::Null) {
+                root = chunk.parse().map_err(|error| error.at(&at))?;
+            }
+        }
+        let has_value =
+            |node: &Node| !matches!(node.value, Value::Null) && node.as_list().is_none_or(|items| !items.is_empty());
+        let given: Vec<_> = root.entries().iter().filter(|entry| has_value(&entry.node)).collect();
+        let changing = given.iter().filter(|entry| !HARMLESS_KEYS.contains(&&*folded(&entry.key)));
+        // A file is tried first, and only then is the entry taken for a repository.
+        let is_remote = |reference: &Reference| {
+            reference.role == Role::Resource
+                && is_like_url(&reference.text)
+                && (reference.text.contains("://") || !files.find_in(folder, &reference.text).is_file())
+        };
+        let (remote, references): (Vec<_>, Vec<_>) = references(&root).into_iter().partition(is_remote);
+        let inflators: Vec<&Reference> =
+            references.iter().filter(|reference| inflates_chart(reference, files, folder)).collect();
+        let left_out: Vec<&Reference> = remote.iter().chain(inflators.iter().copied()).collect();
+        let charts = given.iter().find(|entry| CHART_KEYS.contains(&&*folded(&entry.key))).map(|entry| entry.line);
+        let charts = charts.or(inflators.first().map(|reference| reference.line));
+        let is_offline = remote.is_empty() && charts.is_none();
+        Ok(Self {
+            file: file.clone(),
+            is_generated: Generated::of(&text).is_some(),
+            is_component: values_at(&root, "kind").any(|kind| kind.as_str() == Some("Component")),
+            offline_text: if is_offline { None } else { Some(offline_text(&root, &left_out)) },
+            changes: Fingerprint::of_all(changing.map(|entry| Fingerprint::of((&entry.key, entry.node.digest())))),
+            keys: given.iter().map(|entry| folded(&entry.key)).collect(),
+            at,
+            references,
+            remote,
+            charts,
+        })
+    }
+
+    pub fn has_key(&self, key: &str) -> bool {
+        self.keys.contains(key)
+    }
+
+    pub fn alters(&self) -> bool {
+        self.keys.iter().any(|key| !HARMLESS_KEYS.contains(&key.as_str()))
+    }
+
+    /// Whether it would move or rename the RBAC that it includes.
+    pub fn relocates(&self) -> bool {
+        ["namespace", "nameprefix", "namesuffix"].iter().any(|key| self.has_key(key))
+    }
+
+    pub(super) fn copies_values(&self) -> bool {
+        COPYING_KEYS.iter().any(|key| self.has_key(key))
+    }
+
+    /// Whether it does nothing but list files beside it, as the one in a rendered folder does.
+    pub(super) fn only_lists_files(&self) -> bool {
+        self.keys.iter().all(|key| matches!(key.as_str(), "apiversion" | "kind" | "resources"))
+            && self.remote.is_empty()
+            && self
+                .references
+                .iter()
+                .all(|reference| !reference.text.contains('/') && reference.text.ends_with(".yaml"))
+    }
+}
+
+fn references(root: &Node) -> Vec<Reference> {
+    let mut found = Vec::new();
+    let mut add = |map: &Node, keys: &[&str], role| {
+        for key in keys {
+            found.extend(values_at(map, key).filter_map(|node| reference(node, role)));
+        }
+    };
+    add(root, &["resources", "bases", "components"], Role::Resource);
+    add(root, &["generators", "transformers", "validators"], Role::Plugin);
+    add(root, &["patchesstrategicmerge", "crds", "configurations"], Role::Patch);
+    for key in ["patches", "patchesjson6902", "replacements", "openapi"] {
+        for item in values_at(root, key) {
+            add(item, &["path"], Role::Patch);
+        }
+    }
+    for generator in values_at(root, "configmapgenerator").chain(values_at(root, "secretgenerator")) {
+        add(generator, &["files", "envs", "env"], Role::Data);
+    }
+    let charts: Vec<&Node> = CHART_KEYS.iter().flat_map(|key| values_at(root, key)).collect();
+    for chart in &charts {
+        add(chart, &["valuesfile", "additionalvaluesfiles", "values"], Role::Patch);
+    }
+    let globals = values_at(root, "helmglobals").next().unwrap_or(root);
+    found.extend(charts.iter().flat_map(|chart| values_at(chart, "name")).map(|name| chart_folder(name, globals)));
+    found
+}
+
+/// Where a chart is, if it is on disk.
+fn chart_folder(name: &Node, settings: &Node) -> Reference {
+    let home = values_at(settings, "charthome").find_map(Node::as_str).unwrap_or("charts");
+    Reference { text: format!("{home}/{}", name.as_str().unwrap_or_default()), line: name.line, role: Role::Patch }
+}
+
+/// The paths in a plugin's configuration. They are relative to the kustomization that lists it.
+pub(super) fn plugin_references(configuration: &Node, found: &mut Vec<Reference>) {
+    for key in ["path", "paths", "targetfilepath", "valuesfile", "additionalvaluesfiles"] {
+        found.extend(values_at(configuration, key).filter_map(|node| reference(node, Role::Patch)));
+    }
+    for key in ["files", "envs", "env"] {
+        found.extend(values_at(configuration, key).filter_map(|node| reference(node, Role::Data)));
+    }
+    if configuration.text_at(&["kind"]) == INFLATOR {
+        found.extend(values_at(configuration, "name").map(|name| chart_folder(name, configuration)));
+    }
+    // In these, `path` names a field and not a file.
+    let is_about_fields = |key: &str| key.ends_with("fieldspecs") || matches!(key, "metadata" | "patches" | "targets");
+    let maps = configuration.entries().iter().filter(|entry| !is_about_fields(&folded(&entry.key)));
+    for child in maps.map(|entry| &entry.node).chain(configuration.as_list().unwrap_or_default()) {
+        plugin_references(child, found);
+    }
+}
+
+/// Whether it is the long form of `helmCharts`: a generator whose whole configuration is charts.
+fn inflates_chart(reference: &Reference, files: &Files, folder: &Entry) -> bool {
+    if reference.role != Role::Plugin {
+        return false;
+    }
+    let file = files.find_in(folder, &reference.text);
+    let bytes =
+        if file.is_file() { files.read(&file).unwrap_or_default() } else { reference.text.clone().into_bytes() };
+    let text = yaml::decode_text(&bytes);
+    let is_inflator = |node: Node| node.entries().is_empty() || node.text_at(&["kind"]) == INFLATOR;
+    text.contains(INFLATOR) && yaml::split(&text).iter().all(|chunk| chunk.parse().is_ok_and(is_inflator))
+}
+
+fn offline_text(root: &Node, left_out: &[&Reference]) -> String {
+    let is_left_out = |item: &Node| left_out.iter().any(|reference| item.as_str() == Some(&reference.text));
+    let mut kept = Vec::new();
+    for entry in root.entries() {
+        let key = folded(&entry.key);
+        let node = match entry.node.as_list() {
+            Some(items) => Node::list(items.iter().filter(|item| !is_left_out(item)).cloned()),
+            None => entry.node.clone(),
+        };
+        if !CHART_KEYS.contains(&&*key) && key != "helmglobals" {
+            kept.push((&*entry.key, node));
+        }
+    }
+    // kustomize refuses an empty kustomization.
+    if root.get("resources").is_none() {
+        kept.push(("resources", Node::list([])));
+    }
+    let mut text = String::new();
+    yaml::write_document(&mut text, &Node::map(kept), 0);
+    text
+}

@@ -1,0 +1,9 @@
+//! Kustomizations: what each one refers to, all that a build reads, and building with the real kustomize.
+
+mod build;
+mod kustomization;
+mod origins;
+mod overlay;
+
+pub use kustomization::{Kustomization, Role, is_file_name};
+pub use overlay::{Input, Kustomizations, Overlay};

@@ -1,0 +1,231 @@
+//! Walks the PATHs, and finds the files and the top kustomizations under them.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Found;
+use super::kustomize::{self, Kustomizations, Overlay};
+use crate::diagnostic::{Code, Diagnostic};
+use crate::settings::{Input, STDIN};
+use crate::tree::{self, Entry, Files, Node, Obstacle};
+
+/// What a survey looks at.
+#[derive(Clone, Copy, Default)]
+pub struct Scope {
+    /// A PATH that holds a kustomization is also searched for what that leaves out.
+    pub looks_under_overlays: bool,
+    /// A PATH that does not exist is empty, as on one side of a comparison.
+    pub allows_missing: bool,
+    /// Places start at the only PATH, and not at the working directory.
+    pub is_relative_to_path: bool,
+    /// The config's rendered folder counts, since it is deployed too.
+    pub includes_output: bool,
+}
+
+#[derive(Clone)]
+pub struct Top {
+    pub overlay: Arc<Overlay>,
+    /// It is a PATH.
+    pub is_named: bool,
+}
+
+pub struct Survey {
+    /// Without what is excluded.
+    pub files: Files,
+    pub has_stdin: bool,
+    pub named_files: Vec<Found>,
+    /// Every file of any name, sorted by place.
+    pub walked: Vec<Found>,
+    pub blocked: Vec<(Entry, Obstacle)>,
+    pub tops: Vec<Top>,
+    /// Those that no kustomization includes.
+    pub components: Vec<Top>,
+    /// The folders that hold a kustomization, sorted by place.
+    pub(super) kustomized: Vec<Found>,
+    kustomizations: Kustomizations,
+    /// Absolute. Places are relative to it.
+    anchor: PathBuf,
+    raw: bool,
+}
+
+impl Survey {
+    /// `output` is a rendered folder to look at beside the input.
+    pub fn new(files: &Files, input: &Input, output: Option<&Path>, scope: Scope) -> Result<Self, Diagnostic> {
+        let files = input.view(files)?;
+        let anchor = match &input.paths[..] {
+            [only] if scope.is_relative_to_path => files.absolute(only),
+            _ => files.working_directory().to_owned(),
+        };
+        let mut survey = Self {
+            kustomizations: Kustomizations::new(&files),
+            has_stdin: false,
+            named_files: Vec::new(),
+            walked: Vec::new(),
+            blocked: Vec::new(),
+            tops: Vec::new(),
+            components: Vec::new(),
+            kustomized: Vec::new(),
+            raw: input.raw,
+            anchor,
+            files,
+        };
+        let catalogs: Vec<Entry> = input.catalogs.iter().map(|catalog| survey.files.find(&catalog.path)).collect();
+        for path in &input.paths {
+            survey.add_path(path, &catalogs, scope)?;
+        }
+        if let Some(output) = output.map(|path| survey.files.find(path)).filter(Entry::is_folder) {
+            survey.walk(&output, &catalogs);
+        }
+        survey.walked.sort_by(|a, b| a.place.cmp(&b.place));
+        survey.walked.dedup_by(|a, b| a.place == b.place);
+        survey.find_tops();
+        Ok(survey)
+    }
+
+    pub fn found(&self, entry: Entry, is_named: bool) -> Found {
+        Found {
+            place: tree::normalized(&tree::relative(&self.files.absolute(&entry.path), &self.anchor)),
+            entry,
+            is_named,
+        }
+    }
+
+    fn add_path(&mut self, path: &Path, catalogs: &[Entry], scope: Scope) -> Result<(), Diagnostic> {
+        if path == Path::new(STDIN) {
+            self.has_stdin = true;
+            return Ok(());
+        }
+        let mut entry = self.files.find(path);
+        let names_kustomization = !self.raw && entry.is_file() && kustomize::is_file_name(path);
+        if names_kustomization {
+            entry = self.files.parent_of(&entry);
+        }
+        match &entry.node {
+            Node::Missing if scope.allows_missing => {}
+            Node::Missing => return Err(self.files.error(&entry, &Obstacle::Missing)),
+            Node::Blocked(obstacle) => self.blocked.push((entry.clone(), obstacle.clone())),
+            Node::Folder if catalogs.iter().any(|catalog| catalog.real == entry.real) => {
+                let cause = "this is both an input and a catalog, whose bundles are never installed by themselves";
+                let help =
+                    "name the catalog's own folder, or leave out --catalog: Subscriptions also pick from the input";
+                return Err(Diagnostic::error(Code::Usage, cause).at(&self.files.location(path)).help(help));
+            }
+            Node::Folder if !self.raw && self.kustomizations.has_one(&entry) => {
+                let top = self.top(&self.found(entry.clone(), true));
+                if (scope.looks_under_overlays && !names_kustomization) || top.overlay.is_rendered() {
+                    self.walk(&entry, catalogs);
+                }
+                self.tops.push(top);
+            }
+            Node::Folder => self.walk(&entry, catalogs),
+            _ if self.files.is_excluded(&entry) => {}
+            _ => self.named_files.push(self.found(entry, true)),
+        }
+        Ok(())
+    }
+
+    fn walk(&mut self, root: &Entry, catalogs: &[Entry]) {
+        let walk =
+            self.files.walk(root, |folder| !catalogs.iter().any(|catalog| folder.real.starts_with(&catalog.real)));
+        self.blocked.extend(walk.blocked);
+        let catalog_files: Vec<PathBuf> = catalogs.iter().map(|catalog| self.files.absolute(&catalog.path)).collect();
+        for entry in walk.files {
+            if !catalog_files.is_empty() && catalog_files.contains(&self.files.absolute(&entry.path)) {
+                continue;
+            }
+            match &entry.node {
+                Node::File => self.walked.push(self.found(entry, false)),
+                _ if !may_be_manifest(&entry.path) && !kustomize::is_file_name(&entry.path) => {}
+                Node::Blocked(obstacle) => self.blocked.push((entry.clone(), obstacle.clone())),
+                Node::Missing => self.blocked.push((entry, Obstacle::Missing)),
+                _ => self.blocked.push((entry, Obstacle::Special)),
+            }
+        }
+    }
+
+    fn top(&mut self, folder: &Found) -> Top {
+        let overlay = Arc::new(self.kustomizations.overlay(&folder.entry, &folder.place));
+        Top { overlay, is_named: folder.is_named }
+    }
+
+    fn find_tops(&mut self) {
+        if self.raw {
+            return;
+        }
+        let own_files = self.walked.iter().filter(|file| kustomize::is_file_name(&file.place));
+        let mut folders: Vec<Found> =
+            own_files.map(|file| self.found(self.files.parent_of(&file.entry), false)).collect();
+        folders.sort_by(|a, b| a.place.cmp(&b.place));
+        folders.dedup_by(|a, b| a.place == b.place);
+        let included: BTreeSet<PathBuf> =
+            folders.iter().flat_map(|folder| self.kustomizations.included_by(&folder.entry)).collect();
+        let mut reached: BTreeSet<PathBuf> =
+            self.tops.iter().flat_map(|top| top.overlay.folders.iter().cloned()).collect();
+        let named: BTreeSet<PathBuf> = self.tops.iter().map(|top| top.overlay.place.clone()).collect();
+        let (components, others): (Vec<&Found>, Vec<&Found>) =
+            folders.iter().partition(|folder| self.kustomizations.is_component(&folder.entry));
+        let (roots, rest): (Vec<&Found>, Vec<&Found>) =
+            others.into_iter().partition(|folder| !included.contains(&folder.entry.real));
+        for folder in roots.into_iter().filter(|folder| !named.contains(&folder.place)) {
+            let top = self.top(folder);
+            reached.extend(top.overlay.folders.iter().cloned());
+            self.tops.push(top);
+        }
+        // What is included, and still not reached, is in a cycle or under a lone Component.
+        for folder in rest.into_iter().chain(components) {
+            if reached.contains(&folder.entry.real) {
+                continue;
+            }
+            let top = self.top(folder);
+            reached.extend(top.overlay.folders.iter().cloned());
+            if self.kustomizations.is_component(&folder.entry) { &mut self.components } else { &mut self.tops }
+                .push(top);
+        }
+        self.kustomized = folders;
+    }
+
+    /// Makes a top of each kustomization that is one in `other`. Otherwise removing an overlay
+    /// would turn its base into a new cluster.
+    pub fn adopt_tops_of(&mut self, other: &Self) {
+        let own: BTreeSet<PathBuf> = self.tops.iter().map(|top| top.overlay.place.clone()).collect();
+        for place in other.tops.iter().map(|top| &top.overlay.place).filter(|place| !own.contains(*place)) {
+            let Ok(position) = self.kustomized.binary_search_by(|folder| folder.place.cmp(place)) else { continue };
+            let folder = self.kustomized[position].clone();
+            if !self.kustomizations.is_component(&folder.entry) {
+                let top = self.top(&folder);
+                self.tops.push(top);
+            }
+        }
+    }
+
+    pub fn has_nested_tops(&self) -> bool {
+        self.tops.len() > 1 || self.tops.iter().any(|top| !top.is_named)
+    }
+
+    /// The walked files that could be applied as manifests.
+    pub fn manifest_files(&self) -> impl Iterator<Item = &Found> {
+        let is_own_file = |file: &Found| !self.raw && kustomize::is_file_name(&file.place);
+        self.walked.iter().filter(move |file| may_be_manifest(&file.entry.path) && !is_own_file(file))
+    }
+
+    /// Whether a kustomization is in or above the folder of `file`.
+    pub fn is_kustomized(&self, file: &Found) -> bool {
+        file.place.ancestors().skip(1).any(|folder| self.is_kustomization(folder))
+    }
+
+    pub fn is_kustomization(&self, place: &Path) -> bool {
+        self.kustomized.binary_search_by(|folder| folder.place.as_path().cmp(place)).is_ok()
+    }
+
+    /// The real paths of all that the tops and the lone Components read.
+    pub fn included(&self) -> BTreeSet<&Path> {
+        let inputs = self.tops.iter().chain(&self.components).flat_map(|top| &top.overlay.inputs);
+        inputs.map(|input| input.entry.real.as_path()).collect()
+    }
+}
+
+/// A bundle's files may have any name.
+fn may_be_manifest(path: &Path) -> bool {
+    tree::has_manifest_extension(path) || path.parent().is_some_and(|folder| folder.ends_with("manifests"))
+}

@@ -1,0 +1,192 @@
+//! One cluster's inventory to its RBAC: resolves packages, runs the installers, and closes the ledger.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashSet;
+
+use crate::catalog::{Catalogs, Offer};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Level, Location, message, values};
+use crate::fingerprint::Fingerprint;
+use crate::installers::{self, Context, Install};
+use crate::load::{Inventory, Ledger};
+use crate::mode::{Coverage, Mode};
+use crate::model::{self, Header, Manifest};
+use crate::rbac::baseline::Baseline;
+use crate::rbac::{Body, Object, Rules, set};
+use crate::resolve::{self, Namespaces, Request, Selection};
+use crate::settings::Settings;
+
+/// All that goes into an evaluation beside the inventory.
+#[derive(Clone, Copy)]
+pub struct Inputs<'a> {
+    pub settings: &'a Settings,
+    pub mode: Mode,
+    pub catalogs: &'a Catalogs,
+    pub baseline: &'a Baseline,
+    pub neighbours: &'a Neighbours,
+    /// See [`Context::counterparts`].
+    pub counterparts: &'a [Install],
+}
+
+/// How a cluster's packages tie in with the rest of its repository.
+#[derive(Default)]
+pub struct Neighbours {
+    /// What lies outside the cluster, and serves its Subscriptions too.
+    pub offer: Offer,
+    /// What other clusters subscribe to. This one's bundles of those are content, and not installs.
+    pub requested: BTreeSet<String>,
+}
+
+#[derive(Default)]
+pub struct Evaluation {
+    /// Sorted by identity.
+    pub objects: Vec<Object>,
+    pub installs: Vec<Install>,
+    /// Those whose namespace nothing states.
+    pub placed_by_assumption: Vec<Install>,
+    pub diagnostics: Diagnostics,
+    /// Still open: see [`Self::close_ledger`].
+    pub ledger: Ledger,
+    judged: HashSet<Fingerprint>,
+}
+
+pub fn evaluate(inventory: &Inventory, inputs: Inputs) -> Evaluation {
+    let Inputs { settings, mode, baseline, counterparts, .. } = inputs;
+    let (mut diagnostics, mut ledger) = (inventory.diagnostics.clone(), inventory.ledger.clone());
+    let selections = select(inventory, inputs, &mut diagnostics);
+    let context = Context { inventory, selections: &selections, facts: &settings.facts, mode, baseline, counterparts };
+    let expansion = installers::expand(&context);
+    diagnostics.extend(expansion.diagnostics);
+
+    let mut judged: HashSet<_> = expansion.judged.into_iter().collect();
+    // A bundle's CSV is only content until something picks it, and a copy of a picked one adds nothing.
+    let picked: BTreeSet<&str> = selections.iter().map(|selection| selection.bundle.csv.name.as_str()).collect();
+    for bundle in &inventory.offer.bundles {
+        if !bundle.metadata.package.is_empty() || picked.contains(bundle.csv.name.as_str()) {
+            judged.insert(bundle.csv.digest);
+        }
+    }
+    for Selection { bundle, route } in &selections {
+        if !matches!(route, resolve::Route::Direct) {
+            for manifest in bundle.shipped.iter().chain([&Manifest::Csv(bundle.csv.clone())]) {
+                ledger.enter_once(manifest);
+            }
+        }
+    }
+
+    let mut objects = diagnostics.ok(expansion.objects.into_objects()).unwrap_or_default();
+    if mode.coverage != Coverage::Everything {
+        for object in &mut objects {
+            leave_aggregated_rules_to_kubernetes(object);
+        }
+    }
+    let objects = set::merge(objects, baseline, &mut diagnostics);
+    let assumed: HashSet<String> = expansion.assumed_namespaces.into_iter().collect();
+    let mut installs = expansion.installs;
+    installs.sort_by(|a, b| (&a.namespace, &a.kind, &a.name).cmp(&(&b.namespace, &b.kind, &b.name)));
+    let is_assumed = |install: &&Install| install.namespace.as_ref().is_some_and(|own| assumed.contains(own));
+    let placed_by_assumption = installs.iter().filter(is_assumed).cloned().collect();
+    Evaluation { objects, installs, placed_by_assumption, diagnostics, ledger, judged }
+}
+
+impl Evaluation {
+    /// For a report, which goes on where `render` stops: what failed becomes unread. Only a
+    /// mistake in the settings and input past a limit remain errors.
+    pub fn close_ledger(&mut self) {
+        let is_fatal = |found: &Diagnostic| {
+            found.level == Level::Error && matches!(found.code, Code::Config | Code::Usage | Code::Limit)
+        };
+        let problems = self.diagnostics.take(|found| {
+            !is_fatal(found) && (matches!(found.level, Level::Error | Level::Unread) || found.code == Code::Template)
+        });
+        self.ledger.close(&self.judged, problems);
+        let past_limits = self.ledger.unread().iter().filter(|unread| unread.reason.code == Code::Limit);
+        self.diagnostics.extend(past_limits.map(|unread| Diagnostic { level: Level::Error, ..unread.reason.clone() }));
+    }
+
+    /// Whether a narrower reading of the input could come out differently.
+    pub fn has_other_readings(&self) -> bool {
+        let is_about_breadth = |code| matches!(code, Code::OperatorGroup | Code::Approval | Code::Namespace);
+        self.diagnostics.iter().any(|found| found.level == Level::Assumption && is_about_breadth(found.code))
+    }
+}
+
+/// Writing any `rules` on an aggregated role would fight the controller that fills them in.
+fn leave_aggregated_rules_to_kubernetes(object: &mut Object) {
+    if let Body::Role { rules, aggregation: Some(_) } = &mut object.body {
+        *rules = Rules::default();
+    }
+}
+
+/// The bundles that will be installed.
+fn select<'a>(inventory: &'a Inventory, inputs: Inputs<'a>, diagnostics: &mut Diagnostics) -> Vec<Selection<'a>> {
+    let (facts, catalogs) = (&inputs.settings.facts, &inputs.settings.input.catalogs);
+    let has_named_catalog = catalogs.iter().any(|catalog| catalog.source.is_some());
+    let catalog_objects = if has_named_catalog { &inventory.catalog_objects[..] } else { &[] };
+    let namespace = |header: &'a Header| facts.namespace_for(&header.namespace);
+    let request = Request {
+        subscriptions: model::distinct(&inventory.subscriptions, namespace, diagnostics),
+        extensions: model::distinct(&inventory.extensions, |_| None, diagnostics),
+        catalog_objects: model::distinct(catalog_objects, |header| Some(&header.namespace), diagnostics),
+        namespaces: Namespaces::new(&inventory.operator_groups, facts),
+        facts,
+        mode: inputs.mode,
+    };
+    let mut selections = Vec::new();
+    if !request.packages().is_empty() {
+        let resolved = resolve_from_catalogs(&request, inventory, inputs, diagnostics);
+        selections = diagnostics.ok(resolved).unwrap_or_default();
+    }
+    let elsewhere = &inputs.neighbours.requested;
+    let direct = resolve::installed_directly(&inventory.offer.bundles, &request, &selections, elsewhere, diagnostics);
+    selections.extend(direct);
+    selections
+}
+
+fn resolve_from_catalogs<'a>(
+    request: &Request<'a>,
+    inventory: &Inventory,
+    inputs: Inputs,
+    diagnostics: &mut Diagnostics,
+) -> Result<Vec<Selection<'a>>, Diagnostic> {
+    check_sources(request, inputs.settings)?;
+    let mut offer = inventory.offer.clone();
+    offer.bundles.extend_from_slice(&inputs.neighbours.offer.bundles);
+    offer.catalog_files.extend_from_slice(&inputs.neighbours.offer.catalog_files);
+    let sources = inputs.catalogs.sources(&inputs.settings.input, offer, diagnostics)?;
+    let mut index = sources.empty_index();
+    loop {
+        match resolve::resolve(request, &index) {
+            Ok(resolution) => {
+                diagnostics.extend(resolution.diagnostics);
+                return Ok(resolution.selections);
+            }
+            Err(lacks) => {
+                for lack in lacks {
+                    sources.supply(lack, &mut index);
+                }
+            }
+        }
+    }
+}
+
+/// The same package can hold different bundles in two catalogs, so they must not be confused.
+fn check_sources(request: &Request, settings: &Settings) -> Result<(), Diagnostic> {
+    let mut sources: BTreeMap<&String, &Location> = BTreeMap::new();
+    for subscription in &request.subscriptions {
+        let spec = &subscription.value.spec;
+        if !settings.facts.skips(&spec.package) && !spec.source.is_empty() {
+            sources.insert(&spec.source, subscription.at());
+        }
+    }
+    if sources.len() > 1 && settings.input.catalogs.iter().any(|catalog| catalog.source.is_none()) {
+        let cause = message!(
+            "the Subscriptions name several sources ({}), and a catalog is tied to none",
+            values(sources.keys())
+        );
+        return Err(Diagnostic::error(Code::Config, cause)
+            .at_each(sources.into_values())
+            .help("say which is which: --catalog SOURCE=PATH"));
+    }
+    Ok(())
+}

@@ -1,0 +1,146 @@
+//! Reads the units of clusters from one tree. Each file is parsed once, however many use it.
+
+use std::cell::{OnceCell, RefCell};
+use std::path::PathBuf;
+
+use foldhash::HashMap;
+
+use super::{Builds, Inventory, Unread, opaque};
+use crate::deploy::kustomize::Overlay;
+use crate::deploy::{Cluster, Found, Unit};
+use crate::diagnostic::{Code, Diagnostic, Location, message, words};
+use crate::fingerprint::Fingerprint;
+use crate::model::{Depth, Manifest, ParsedFile, Reader};
+use crate::parallel;
+use crate::tree::{self, Entry, Files};
+use crate::yaml::{self, KeyCase};
+
+pub struct Loader {
+    pub files: Files,
+    pub reader: Reader,
+    /// By the path that is shown.
+    parsed: RefCell<HashMap<PathBuf, ParsedFile>>,
+    stdin: OnceCell<Result<ParsedFile, Diagnostic>>,
+}
+
+/// How kustomizations are read.
+#[derive(Clone, Copy)]
+pub enum Overlays<'a> {
+    Built(&'a Builds),
+    /// Their resources as they are written. That shows what they hold, but not what they grant.
+    AsWritten,
+}
+
+impl Loader {
+    pub fn new(files: &Files, depth: Depth) -> Self {
+        Self { files: files.clone(), reader: Reader::new(depth), parsed: RefCell::default(), stdin: OnceCell::new() }
+    }
+
+    /// In the order of `entries`.
+    pub fn parse<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Vec<ParsedFile> {
+        let entries: Vec<(PathBuf, &Entry)> =
+            entries.into_iter().map(|entry| (tree::normalized(&entry.path), entry)).collect();
+        let mut parsed = self.parsed.borrow_mut();
+        let unknown: Vec<&(PathBuf, &Entry)> = entries.iter().filter(|(path, _)| !parsed.contains_key(path)).collect();
+        let (files, reader) = (&self.files, self.reader);
+        files.progress.inc_length(unknown.len() as u64);
+        parsed.extend(parallel::map(&unknown, |(path, entry)| (path.clone(), reader.file(files, entry))));
+        entries.iter().filter_map(|(path, _)| parsed.get(path).cloned()).collect()
+    }
+
+    pub fn parse_found<'a>(&self, found: impl Iterator<Item = &'a Found> + Clone) -> Vec<ParsedFile> {
+        let mut parsed = self.parse(found.clone().map(|file| &file.entry));
+        for (file, found) in parsed.iter_mut().zip(found) {
+            file.is_named = found.is_named;
+            if !found.is_named {
+                file.manifests.retain(|manifest| !is_sdk_base(manifest));
+            }
+        }
+        parsed
+    }
+
+    pub fn resources_of(&self, overlay: &Overlay) -> Vec<ParsedFile> {
+        let mut parsed = self.parse(overlay.resources().map(|input| &input.entry).filter(|entry| !entry.is_missing()));
+        for file in &mut parsed {
+            // To kustomize, a folder is never a bundle.
+            file.entry = None;
+        }
+        parsed
+    }
+
+    pub fn stdin(&self) -> Result<ParsedFile, Diagnostic> {
+        let read = || {
+            let bytes = tree::read_stdin()?;
+            let text = yaml::decode_text(&bytes);
+            if text.trim().is_empty() {
+                return Err(Diagnostic::error(Code::Usage, "standard input is empty")
+                    .help("check the command that was to write it"));
+            }
+            Ok(ParsedFile { is_named: true, ..self.reader.text(&text, &Location::whole("<stdin>")) })
+        };
+        self.stdin.get_or_init(read).clone()
+    }
+
+    /// `files` is this tree without what the cluster excludes.
+    pub fn inventory(&self, cluster: &Cluster, files: &Files, overlays: Overlays) -> Result<Inventory, Diagnostic> {
+        let (mut inventory, mut parsed) = (Inventory::default(), Vec::new());
+        for unit in &cluster.units {
+            match unit {
+                Unit::Files(found) => parsed.extend(self.parse_found(found.iter())),
+                Unit::Stdin => parsed.push(self.stdin()?),
+                Unit::Kustomization(overlay) => parsed.extend(self.kustomization(overlay, overlays, &mut inventory)),
+                Unit::Blocked(entry, obstacle) => {
+                    parsed.push(ParsedFile::blocked(obstacle, &files.location(&entry.path)))
+                }
+                Unit::Opaque(unit) => opaque::enter(unit, files, &mut inventory.ledger),
+                Unit::Undeployed { strays, all } => self.undeployed(strays, all, &mut inventory),
+            }
+        }
+        inventory.add_files(files, parsed);
+        Ok(inventory)
+    }
+
+    fn kustomization(&self, overlay: &Overlay, overlays: Overlays, inventory: &mut Inventory) -> Vec<ParsedFile> {
+        let parsed = match (overlays, &overlay.problem) {
+            (_, Some(problem)) => Err(problem.clone()),
+            (Overlays::AsWritten, None) => Ok(self.resources_of(overlay)),
+            (Overlays::Built(builds), None) => builds.of(overlay, self.reader).map(|built| vec![built]),
+        };
+        for (reason, fingerprint) in overlay.left_out() {
+            inventory.ledger.add(Unread::new(reason, [fingerprint]));
+        }
+        parsed.unwrap_or_else(|failure| {
+            inventory.ledger.add(Unread::new(failure, [overlay.fingerprint()]));
+            Vec::new()
+        })
+    }
+
+    fn undeployed(&self, strays: &[Entry], all: &[Entry], inventory: &mut Inventory) {
+        // Not the digest itself, which the ledger also counts for what this cluster deploys.
+        let in_tree = |manifest: &Manifest| Fingerprint::of(("file", manifest.header().digest));
+        for file in self.parse(all) {
+            for manifest in file.manifests.iter().filter(|manifest| manifest.may_grant()) {
+                inventory.ledger.note(in_tree(manifest));
+            }
+        }
+        for manifest in self.parse(strays).iter().flat_map(|file| &file.manifests) {
+            if manifest.may_grant() && !is_sdk_base(manifest) {
+                let header = manifest.header();
+                let what = if header.kind.is_empty() || matches!(manifest, Manifest::Unmodelled(_)) {
+                    "this may grant access".into()
+                } else {
+                    message!("this {} may grant access", words(&header.kind))
+                };
+                let cause = message!("{}, and the kustomization above it does not include it", what);
+                let reason = Diagnostic::unread(Code::NotDeployed, cause).at(&header.at);
+                let reason = reason
+                    .help("list it there, delete it, or declare what is deployed under `clusters` in rolecast.yaml");
+                inventory.ledger.add(Unread::new(reason, [in_tree(manifest)]).only_in_reports());
+            }
+        }
+    }
+}
+
+fn is_sdk_base(manifest: &Manifest) -> bool {
+    matches!(manifest, Manifest::Csv(csv) if csv.read(KeyCase::Exact).is_ok_and(|csv| csv.is_sdk_base()))
+}

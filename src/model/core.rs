@@ -1,0 +1,79 @@
+//! Object metadata, Namespaces and Secrets.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer};
+
+use crate::rbac::Labels;
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Metadata {
+    pub name: String,
+    pub namespace: String,
+    pub labels: Labels,
+    pub annotations: Labels,
+    pub owner_references: Vec<OwnerReference>,
+    pub deletion_timestamp: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct OwnerReference {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Namespace {
+    pub metadata: Metadata,
+}
+
+/// Has no annotations either: kubectl keeps a copy of the data in one.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Secret {
+    #[serde(deserialize_with = "without_annotations")]
+    pub metadata: Metadata,
+    data: BTreeMap<String, Text>,
+    string_data: BTreeMap<String, Text>,
+}
+
+impl Secret {
+    pub fn has(&self, key: &str) -> bool {
+        self.string_data.get(key).or(self.data.get(key)).is_some_and(|value| !value.is_empty)
+    }
+}
+
+fn without_annotations<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Metadata, D::Error> {
+    Ok(Metadata { annotations: Labels::default(), ..Metadata::deserialize(deserializer)? })
+}
+
+/// A value that must be text, and is not kept.
+#[derive(Default)]
+pub struct Text {
+    is_empty: bool,
+}
+
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+
+        impl serde::de::Visitor<'_> for Visitor {
+            type Value = Text;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.write_str("text")
+            }
+
+            fn visit_str<E>(self, text: &str) -> Result<Text, E> {
+                Ok(Text { is_empty: text.is_empty() })
+            }
+        }
+
+        deserializer.deserialize_str(Visitor)
+    }
+}

@@ -1,0 +1,134 @@
+//! The manifests that rolecast knows, reduced to the fields that matter to RBAC, and reading them.
+//!
+//! Each document is decoded as it is read and its tree dropped. So memory follows what matters in
+//! the input and not its size, and the data of a Secret is never kept.
+
+pub mod che;
+pub mod core;
+pub mod csv;
+mod document;
+mod embedded;
+mod generated;
+mod kinds;
+pub mod kots;
+pub mod kubermatic;
+pub mod olm;
+pub mod rbac;
+mod reader;
+mod suspect;
+mod unmodelled;
+
+use std::sync::Arc;
+
+pub use document::{Document, Header, Valid, distinct, given_twice};
+pub use embedded::names_granting_kind;
+pub use generated::Generated;
+pub use kinds::Kind;
+pub use reader::{Depth, ParsedFile, Reader};
+pub use unmodelled::{Reference, Unmodelled};
+
+use crate::diagnostic::Diagnostic;
+
+/// One document of the input.
+#[derive(Clone)]
+pub enum Manifest {
+    Csv(Arc<Document<csv::Csv>>),
+    Subscription(Arc<Document<olm::Subscription>>),
+    OperatorGroup(Arc<Document<olm::OperatorGroup>>),
+    ClusterExtension(Arc<Document<olm::ClusterExtension>>),
+    Catalog(Arc<Document<olm::CatalogObject>>),
+    Kots(Arc<Document<kots::Application>>),
+    Kubermatic(Arc<Document<kubermatic::KkpObject>>),
+    Che(Arc<Document<che::CheCluster>>),
+    Rbac(Arc<Document<rbac::RoleOrBinding>>),
+    /// The kind of a role or binding, in another API group.
+    RbacLookalike(Arc<Document<rbac::RoleOrBinding>>),
+    Account(Arc<Document<rbac::ServiceAccount>>),
+    Namespace(Arc<Document<core::Namespace>>),
+    Secret(Arc<Document<core::Secret>>),
+    /// It may lead to RBAC in a way that rolecast does not compute.
+    Unmodelled(Arc<Unmodelled>),
+    Unparsed(Arc<Unparsed>),
+    /// It grants nothing, and is kept only because something may refer to it by name.
+    Foreign(Arc<Header>),
+}
+
+/// A document or a file that cannot be read, and might be of a kind that matters.
+pub struct Unparsed {
+    /// Only its place and digest are set.
+    pub header: Header,
+    pub error: Diagnostic,
+    pub may_be: Vec<Kind>,
+}
+
+impl Manifest {
+    pub fn header(&self) -> &Header {
+        match self {
+            Self::Csv(document) => document,
+            Self::Subscription(document) => document,
+            Self::OperatorGroup(document) => document,
+            Self::ClusterExtension(document) => document,
+            Self::Catalog(document) => document,
+            Self::Kots(document) => document,
+            Self::Kubermatic(document) => document,
+            Self::Che(document) => document,
+            Self::Rbac(document) | Self::RbacLookalike(document) => document,
+            Self::Account(document) => document,
+            Self::Namespace(document) => document,
+            Self::Secret(document) => document,
+            Self::Unmodelled(unmodelled) => &unmodelled.header,
+            Self::Unparsed(unparsed) => &unparsed.header,
+            Self::Foreign(header) => header,
+        }
+    }
+
+    /// What it is or, if it did not parse, might be.
+    pub fn kinds(&self) -> &[Kind] {
+        match self {
+            Self::Csv(_) => &[Kind::Csv],
+            Self::Subscription(_) => &[Kind::Subscription],
+            Self::OperatorGroup(_) => &[Kind::OperatorGroup],
+            Self::ClusterExtension(_) => &[Kind::ClusterExtension],
+            Self::Catalog(_) => &[Kind::Catalog],
+            Self::Kots(_) => &[Kind::Kots],
+            Self::Kubermatic(_) => &[Kind::Kubermatic],
+            Self::Che(_) => &[Kind::Che],
+            Self::Rbac(_) => &[Kind::Rbac],
+            Self::RbacLookalike(_) => &[Kind::RbacLookalike],
+            Self::Account(_) => &[Kind::Account],
+            Self::Namespace(_) => &[Kind::Namespace],
+            Self::Secret(_) => &[Kind::Secret],
+            Self::Unmodelled(_) => &[Kind::Unmodelled],
+            Self::Unparsed(unparsed) => &unparsed.may_be,
+            Self::Foreign(_) => &[],
+        }
+    }
+
+    pub fn may_be(&self, kind: Kind) -> bool {
+        self.kinds().contains(&kind)
+    }
+
+    /// A role, a binding or an account.
+    pub fn may_be_rbac(&self) -> bool {
+        self.may_be(Kind::Rbac) || self.may_be(Kind::Account)
+    }
+
+    pub fn may_grant(&self) -> bool {
+        match self {
+            Self::RbacLookalike(document) => rbac::is_openshifts_old_form(document),
+            _ => self.kinds().iter().any(|kind| kind.may_grant()),
+        }
+    }
+
+    /// Whether it parsed, and is of a kind that an installer acts on.
+    pub fn is_installer(&self) -> bool {
+        self.parse_error().is_none() && self.kinds().iter().any(|kind| kind.is_installer())
+    }
+
+    pub fn parse_error(&self) -> Option<&Diagnostic> {
+        match self {
+            Self::Unparsed(unparsed) => Some(&unparsed.error),
+            _ => None,
+        }
+    }
+}

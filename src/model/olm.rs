@@ -1,0 +1,113 @@
+//! The objects that ask OLM for a package, say where it works, and describe its catalogs.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::core::Metadata;
+
+pub const V0_GROUP: &str = "operators.coreos.com";
+pub const V1_GROUP: &str = "olm.operatorframework.io";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Subscription {
+    pub metadata: Metadata,
+    pub spec: SubscriptionSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename = "StrictSubscription", rename_all = "camelCase", default)]
+pub struct SubscriptionSpec {
+    #[serde(rename = "name")]
+    pub package: String,
+    pub channel: String,
+    pub source: String,
+    pub source_namespace: String,
+    #[serde(rename = "startingCSV")]
+    pub starting_csv: String,
+    pub install_plan_approval: String,
+    #[serde(rename = "config")]
+    _config: IgnoredAny,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ClusterExtension {
+    pub metadata: Metadata,
+    pub spec: ExtensionSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ExtensionSpec {
+    pub namespace: String,
+    pub service_account: AccountReference,
+    pub source: ExtensionSource,
+    pub config: ExtensionConfig,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct AccountReference {
+    pub name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ExtensionSource {
+    pub catalog: CatalogFilter,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename = "StrictCatalogFilter", rename_all = "camelCase", default)]
+pub struct CatalogFilter {
+    pub package_name: String,
+    pub version: String,
+    pub channels: Vec<String>,
+    pub selector: LabelSelector,
+    pub upgrade_constraint_policy: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ExtensionConfig {
+    pub inline: BTreeMap<String, serde_json::Value>,
+}
+
+/// A CatalogSource or a ClusterCatalog.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct CatalogObject {
+    pub metadata: Metadata,
+    pub spec: CatalogSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct CatalogSpec {
+    pub priority: i64,
+    pub availability_mode: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct OperatorGroup {
+    pub metadata: Metadata,
+    pub spec: GroupSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename = "StrictGroup", rename_all = "camelCase", default)]
+pub struct GroupSpec {
+    pub target_namespaces: Vec<String>,
+    pub selector: LabelSelector,
+    #[serde(rename = "staticProvidedAPIs")]
+    pub static_provided_apis: bool,
+    #[serde(rename = "serviceAccountName")]
+    _service_account_name: IgnoredAny,
+    #[serde(rename = "upgradeStrategy")]
+    _upgrade_strategy: IgnoredAny,
+}

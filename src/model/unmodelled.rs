@@ -1,0 +1,222 @@
+//! Objects that are known to lead to RBAC, in a way that rolecast does not compute.
+//! To add one, add a row to [`TABLE`].
+
+use super::Header;
+use super::kinds::Signature;
+use crate::diagnostic::{Code, Diagnostic, message, words};
+use crate::fingerprint::Fingerprint;
+use crate::yaml::{Node, Value};
+
+pub struct Unmodelled {
+    /// Its digest is of the part that leads to RBAC.
+    pub header: Header,
+    pub reason: Diagnostic,
+    /// It grants nothing by itself, and matters only when it changes.
+    pub is_source: bool,
+    /// What it takes values from, and so changes with.
+    pub references: Vec<Reference>,
+}
+
+pub enum Reference {
+    /// The name of a ConfigMap or a Secret.
+    Object(String),
+    /// A path or a glob, from a folder that is not known.
+    File(String),
+}
+
+pub(super) struct Row {
+    pub signature: Signature,
+    code: Code,
+    /// Follows "this KIND".
+    effect: &'static str,
+    /// The part that leads to RBAC, if it is not the whole object. Without it, the object is harmless.
+    part: Option<fn(&Node) -> Option<u64>>,
+    is_source: bool,
+}
+
+impl Row {
+    const fn new(code: Code, effect: &'static str, group: &'static str, names: &'static [&'static str]) -> Self {
+        Self { signature: Signature::new(group, names), code, effect, part: None, is_source: false }
+    }
+
+    const fn deployer(group: &'static str, names: &'static [&'static str]) -> Self {
+        Self::new(Code::Deployer, "deploys manifests, and is not followed", group, names)
+    }
+
+    const fn source(group: &'static str, names: &'static [&'static str]) -> Self {
+        Self { is_source: true, ..Self::new(Code::Deployer, "decides what is deployed, or where", group, names) }
+    }
+
+    const fn wrapper(group: &'static str, names: &'static [&'static str]) -> Self {
+        Self::new(Code::Wrapper, "wraps other objects, and is not opened", group, names)
+    }
+
+    const fn granting(group: &'static str, names: &'static [&'static str]) -> Self {
+        Self::new(Code::UnmodelledKind, "grants access in a way that is not computed", group, names)
+    }
+
+    /// Whether every object of this kind may grant access by itself.
+    pub fn always_matters(&self) -> bool {
+        self.part.is_none() && !self.is_source
+    }
+
+    const fn only(self, part: fn(&Node) -> Option<u64>, clues: &'static [&'static str]) -> Self {
+        Self { part: Some(part), signature: self.signature.with_clues(clues), ..self }
+    }
+}
+
+const MANAGED_BY: &str = "argocd.argoproj.io/managed-by";
+const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
+
+pub(super) const TABLE: &[Row] = &[
+    Row::deployer("argoproj.io", &["Application", "ApplicationSet"]),
+    Row::deployer("kustomize.toolkit.fluxcd.io", &["Kustomization"]),
+    Row::deployer("helm.toolkit.fluxcd.io", &["HelmRelease"]),
+    Row::deployer("helm.fluxcd.io", &["HelmRelease"]),
+    Row::deployer("fluxcd.controlplane.io", &["FluxInstance", "ResourceSet"]),
+    Row::deployer("kots.io", &["HelmChart"]),
+    Row::deployer("helm.cattle.io", &["HelmChart", "HelmChartConfig"]),
+    Row::deployer("fleet.cattle.io", &["Bundle", "GitRepo", "HelmOp"]),
+    Row::deployer("apps.open-cluster-management.io", &["HelmRelease", "Subscription"]),
+    Row::deployer("kappctrl.k14s.io", &["App"]),
+    Row::deployer("packaging.carvel.dev", &["PackageInstall"]),
+    Row::deployer("helm.crossplane.io", &["Release"]),
+    Row::deployer("addons.cluster.x-k8s.io", &["ClusterResourceSet", "HelmChartProxy"]),
+    Row::deployer("gitops.hybrid-cloud-patterns.io", &["Pattern"]),
+    Row::source(
+        "source.toolkit.fluxcd.io",
+        &["Bucket", "GitRepository", "HelmChart", "HelmRepository", "OCIRepository"],
+    ),
+    Row::source("source.extensions.fluxcd.io", &["ArtifactGenerator"]),
+    Row::source("apps.open-cluster-management.io", &["Channel", "PlacementRule"]),
+    Row::source("cluster.open-cluster-management.io", &["ManagedCluster", "ManagedClusterSetBinding", "Placement"]),
+    Row::source("policy.open-cluster-management.io", &["PlacementBinding", "PolicySet"]),
+    Row::source("", &["Secret"]).only(cluster_secret, &[SECRET_TYPE]),
+    Row::wrapper(
+        "policy.open-cluster-management.io",
+        &["ConfigurationPolicy", "OperatorPolicy", "Policy", "PolicyGenerator"],
+    ),
+    Row::wrapper("work.open-cluster-management.io", &["ManifestWork", "ManifestWorkReplicaSet"]),
+    Row::wrapper("hive.openshift.io", &["SelectorSyncSet", "SyncSet"]),
+    Row::wrapper("ran.openshift.io", &["PolicyGenTemplate"]),
+    Row::granting("argoproj.io", &["ArgoCD", "RolloutManager"]),
+    Row::new(
+        Code::UnmodelledKind,
+        "has the label `argocd.argoproj.io/managed-by`, which gives Argo CD roles in it",
+        "",
+        &["Namespace"],
+    )
+    .only(managed_by, &[MANAGED_BY]),
+    Row::granting("rbacmanager.reactiveops.io", &["RBACDefinition"]),
+    Row::granting("managed.openshift.io", &["SubjectPermission"]),
+    Row::granting("rbac.open-cluster-management.io", &["ClusterPermission"]),
+    Row::granting(
+        "management.cattle.io",
+        &[
+            "ClusterRoleTemplateBinding",
+            "GlobalRole",
+            "GlobalRoleBinding",
+            "ProjectRoleTemplateBinding",
+            "RoleTemplate",
+        ],
+    ),
+    Row::granting("capsule.clastix.io", &["Tenant"]),
+    Row::granting("pkg.crossplane.io", &["Configuration", "Provider"]),
+    Row::granting("kubeflow.org", &["Profile"]),
+    Row::granting("operators.coreos.com", &["InstallPlan"]),
+    Row::granting("security.openshift.io", &["SecurityContextConstraints"]),
+    Row::new(
+        Code::UnmodelledKind,
+        "has members, and what they get from it is not computed",
+        "user.openshift.io",
+        &["Group"],
+    )
+    .only(members, &["users"]),
+    Row::granting("", &["ConfigMap"]).only(aws_auth, &["aws-auth"]),
+    Row::new(
+        Code::UnmodelledKind,
+        "gives roles to every Che user, which are not computed",
+        "org.eclipse.che",
+        &["CheCluster"],
+    )
+    .only(che_user_roles, &["clusterroles"]),
+];
+
+fn label<'a>(object: &'a Node, key: &str) -> Option<&'a Node<'a>> {
+    object.at(&["metadata", "labels", key])
+}
+
+fn cluster_secret(secret: &Node) -> Option<u64> {
+    (label(secret, SECRET_TYPE)?.as_str()? == "cluster").then(|| secret.digest())
+}
+
+fn managed_by(namespace: &Node) -> Option<u64> {
+    label(namespace, MANAGED_BY).map(Node::digest)
+}
+
+fn members(group: &Node) -> Option<u64> {
+    filled_list(group.get("users")?)
+}
+
+/// On EKS it puts AWS identities into groups, `system:masters` among them.
+fn aws_auth(config_map: &Node) -> Option<u64> {
+    (config_map.text_at(&["metadata", "name"]) == "aws-auth").then(|| config_map.digest())
+}
+
+fn che_user_roles(che: &Node) -> Option<u64> {
+    filled_list(che.at(&["spec", "devEnvironments", "user", "clusterRoles"])?)
+}
+
+fn filled_list(node: &Node) -> Option<u64> {
+    (!node.as_list()?.is_empty()).then(|| node.digest())
+}
+
+impl Unmodelled {
+    /// `header` gives the header of `node`, which is of this group and kind.
+    pub(super) fn by_table(node: &Node, group: &str, kind: &str, header: impl FnOnce() -> Header) -> Option<Self> {
+        let row = TABLE.iter().find(|row| row.signature.group == Some(group) && row.signature.names.contains(&kind))?;
+        let part = match row.part {
+            Some(part) => Some(part(node)?),
+            None => None,
+        };
+        let mut header = header();
+        if let Some(part) = part {
+            header.digest = Fingerprint::of((kind, &header.namespace, &header.name, part));
+        }
+        let mut references = Vec::new();
+        if row.code == Code::Deployer {
+            add_references(node, &mut references);
+        }
+        let reason = Diagnostic::unread(row.code, message!("this {} {}", words(kind), words(row.effect)));
+        Some(Self { is_source: row.is_source, references, ..Self::new(header, reason) })
+    }
+
+    pub(super) fn new(header: Header, reason: Diagnostic) -> Self {
+        let reason = reason
+            .at(&header.at)
+            .help("render what it results in, and give that to rolecast; or review it by hand, and `accept` its path");
+        Self { header, reason, is_source: false, references: Vec::new() }
+    }
+}
+
+fn add_references(node: &Node, references: &mut Vec<Reference>) {
+    for item in node.as_list().unwrap_or_default() {
+        add_references(item, references);
+    }
+    for entry in node.entries() {
+        let items = entry.node.as_list().unwrap_or_default().iter();
+        let text_of = |item: &Node, key| match item.value {
+            Value::Map(_) => item.text_at(&[key]).to_owned(),
+            _ => item.as_str().unwrap_or_default().to_owned(),
+        };
+        match &*entry.key {
+            "valuesFrom" | "substituteFrom" | "resources" => {
+                references.extend(items.map(|item| Reference::Object(text_of(item, "name"))));
+            }
+            "valueFiles" | "valuesFiles" | "fileParameters" | "files" => {
+                references.extend(items.map(|item| Reference::File(text_of(item, "path"))));
+            }
+            _ => add_references(&entry.node, references),
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! One tree under one configuration: its clusters, and what they have to do with each other.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::catalog::Catalogs;
+use crate::deploy::{Cluster, Grouping, Scope, Survey, Unit};
+use crate::diagnostic::Diagnostic;
+use crate::evaluate::{self, Evaluation, Neighbours};
+use crate::installers::Install;
+use crate::load::{Inventory, Loader, Overlays};
+use crate::mode::Mode;
+use crate::model::{Depth, Manifest};
+use crate::rbac::baseline::Baseline;
+use crate::settings::{Configuration, Settings, unknown_cluster};
+use crate::tree::Files;
+use crate::yaml::KeyCase;
+
+/// One tree, with what has been read of it.
+pub struct Side {
+    pub loader: Loader,
+    catalogs: Catalogs,
+    pub(super) baseline: &'static Baseline,
+}
+
+impl Side {
+    /// `work_tree` serves the catalogs that `files` lack.
+    pub fn new(files: &Files, work_tree: &Files, depth: Depth, baseline: &'static Baseline) -> Self {
+        Self { loader: Loader::new(files, depth), catalogs: Catalogs::new(files, work_tree), baseline }
+    }
+}
+
+pub struct Site<'a> {
+    pub side: &'a Side,
+    pub configuration: &'a Configuration,
+    /// One for each declared cluster, or else one without a name.
+    pub surveys: Vec<(Option<&'a str>, Survey)>,
+    /// For the cluster without a name, and for the others.
+    neighbours: OnceCell<[Neighbours; 2]>,
+}
+
+impl<'a> Site<'a> {
+    pub fn new(side: &'a Side, configuration: &'a Configuration, scope: Scope) -> Result<Self, Diagnostic> {
+        let files = &side.loader.files;
+        let mut surveys = Vec::new();
+        for (name, settings) in &configuration.declared {
+            let output = if scope.includes_output { settings.output.folder_for(name) } else { None };
+            // What a declared overlay leaves out is not deployed: the config says so.
+            let scope = Scope { looks_under_overlays: false, ..scope };
+            surveys.push((Some(name.as_str()), Survey::new(files, &settings.input, output.as_deref(), scope)?));
+        }
+        if surveys.is_empty() {
+            let Settings { input, output, .. } = &configuration.common;
+            let output = if scope.includes_output { output.common_folder() } else { None };
+            surveys.push((None, Survey::new(files, input, output, scope)?));
+        }
+        Ok(Self { side, configuration, surveys, neighbours: OnceCell::new() })
+    }
+
+    /// The only survey, if clusters are found and not declared.
+    pub fn discovery(&self) -> Option<&Survey> {
+        self.surveys.first().filter(|(name, _)| name.is_none()).map(|(_, survey)| survey)
+    }
+
+    pub fn grouping(&self) -> Grouping {
+        let output = &self.configuration.common.output;
+        // Inputs that are rendered into one folder are for one cluster.
+        Grouping { pools_named: output.folder.is_some() && !output.is_per_cluster(), ..Grouping::default() }
+    }
+
+    /// By name, the one without a name first.
+    pub fn clusters(&self, grouping: &Grouping) -> Vec<Cluster> {
+        let mut by_name = BTreeMap::new();
+        for (name, survey) in &self.surveys {
+            let clusters = match name {
+                Some(name) => survey.declared_cluster(name),
+                None => survey.clusters(grouping),
+            };
+            by_name.extend(clusters.into_iter().map(|cluster| (cluster.name.clone(), cluster)));
+        }
+        by_name.into_values().collect()
+    }
+
+    /// Those that `--cluster` names, or else all.
+    pub fn selected(&self, mut clusters: Vec<Cluster>) -> Result<Vec<Cluster>, Diagnostic> {
+        let selected = &self.configuration.selected;
+        check_selection(selected, clusters.iter())?;
+        clusters.retain(|cluster| is_selected(selected, cluster));
+        Ok(clusters)
+    }
+
+    pub fn settings(&self, cluster: &Cluster) -> &'a Settings {
+        let declared = cluster.name.as_ref().and_then(|name| self.configuration.declared.get(name));
+        declared.unwrap_or(&self.configuration.common)
+    }
+
+    pub fn inventory(&self, cluster: &Cluster, overlays: Overlays) -> Result<Inventory, Diagnostic> {
+        let loader = &self.side.loader;
+        loader.inventory(cluster, &self.settings(cluster).input.view(&loader.files)?, overlays)
+    }
+
+    pub fn evaluate(
+        &self,
+        cluster: &Cluster,
+        inventory: &Inventory,
+        mode: Mode,
+        counterparts: &[Install],
+    ) -> Evaluation {
+        self.evaluate_among(self.neighbours(cluster), cluster, inventory, mode, counterparts)
+    }
+
+    pub fn evaluate_among(
+        &self,
+        neighbours: &Neighbours,
+        cluster: &Cluster,
+        inventory: &Inventory,
+        mode: Mode,
+        counterparts: &[Install],
+    ) -> Evaluation {
+        let Side { catalogs, baseline, .. } = self.side;
+        let settings = self.settings(cluster);
+        evaluate::evaluate(inventory, evaluate::Inputs { settings, mode, catalogs, baseline, neighbours, counterparts })
+    }
+
+    /// Bundles that lie loose in a repository are there for its overlays to subscribe to.
+    pub fn neighbours(&self, cluster: &Cluster) -> &Neighbours {
+        let find = || {
+            let [mut of_unnamed, mut of_named] = <[Neighbours; 2]>::default();
+            let Some(survey) = self.discovery().filter(|survey| !survey.tops.is_empty()) else {
+                return [of_unnamed, of_named];
+            };
+            let clusters = survey.clusters(&self.grouping());
+            let loose =
+                Cluster { units: vec![Unit::Files(clusters[0].files().cloned().collect())], ..Cluster::default() };
+            of_named.offer = self.inventory(&loose, Overlays::AsWritten).unwrap_or_default().offer;
+            if !of_named.offer.bundles.is_empty() {
+                let overlays = clusters[1..].iter().flat_map(Cluster::overlays);
+                let written = overlays.flat_map(|overlay| self.side.loader.resources_of(overlay));
+                of_unnamed.requested =
+                    written.flat_map(|file| file.manifests).filter_map(|manifest| package_of(&manifest)).collect();
+            }
+            [of_unnamed, of_named]
+        };
+        &self.neighbours.get_or_init(find)[usize::from(cluster.name.is_some())]
+    }
+}
+
+fn package_of(manifest: &Manifest) -> Option<String> {
+    match manifest {
+        Manifest::Subscription(document) => Some(document.read(KeyCase::Exact).ok()?.spec.package.clone()),
+        Manifest::ClusterExtension(document) => {
+            Some(document.read(KeyCase::Exact).ok()?.spec.source.catalog.package_name.clone())
+        }
+        _ => None,
+    }
+}
+
+pub fn is_selected(selected: &[String], cluster: &Cluster) -> bool {
+    selected.is_empty() || cluster.name.as_ref().is_some_and(|name| selected.contains(name))
+}
+
+pub fn check_selection<'c>(selected: &[String], clusters: impl Iterator<Item = &'c Cluster>) -> Result<(), Diagnostic> {
+    let known: BTreeSet<&String> = clusters.filter_map(|cluster| cluster.name.as_ref()).collect();
+    match selected.iter().find(|name| !known.contains(name)) {
+        Some(unknown) => Err(unknown_cluster(unknown, known)),
+        None => Ok(()),
+    }
+}

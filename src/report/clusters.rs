@@ -1,0 +1,56 @@
+//! Says once what several clusters share. JSON does not: it lists each thing for each cluster.
+
+use std::collections::BTreeMap;
+use std::hash::Hash;
+
+use foldhash::HashMap;
+
+use crate::review::InCluster;
+use crate::text::listed;
+
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Clusters<'a>(pub Vec<Option<&'a str>>);
+
+impl Clusters<'_> {
+    /// `None` for the cluster without a name alone, which needs no mention.
+    pub fn label(&self) -> Option<String> {
+        let names = self.0.iter().map(|name| name.unwrap_or("(loose files)"));
+        if self.0.iter().any(Option::is_some) { Some(listed(names, 8)) } else { None }
+    }
+
+    /// Such as ` in prod, test`, or nothing.
+    pub fn suffix(&self) -> String {
+        self.label().map(|names| format!(" in {names}")).unwrap_or_default()
+    }
+}
+
+/// Each item once, in order, with the clusters that have one with the same key.
+pub fn shared<'i, 'a, T, K: Hash + Eq>(
+    items: &'i [InCluster<'a, T>],
+    key: impl Fn(&'i T) -> K,
+) -> Vec<(Clusters<'a>, &'i T)> {
+    let mut distinct: Vec<(Clusters, &T)> = Vec::new();
+    let mut positions: HashMap<K, usize> = HashMap::default();
+    let has_several = items.windows(2).any(|pair| pair[0].cluster != pair[1].cluster);
+    for InCluster { cluster, item } in items {
+        let position = if has_several { *positions.entry(key(item)).or_insert(distinct.len()) } else { distinct.len() };
+        match distinct.get_mut(position) {
+            Some((Clusters(names), _)) if names.contains(cluster) => {}
+            Some((Clusters(names), _)) => names.push(*cluster),
+            None => distinct.push((Clusters(vec![*cluster]), item)),
+        }
+    }
+    distinct
+}
+
+/// The same, gathered under each set of clusters.
+pub fn by_clusters<'i, 'a, T, K: Hash + Eq>(
+    items: &'i [InCluster<'a, T>],
+    key: impl Fn(&'i T) -> K,
+) -> BTreeMap<Clusters<'a>, Vec<&'i T>> {
+    let mut groups: BTreeMap<Clusters, Vec<&T>> = BTreeMap::new();
+    for (clusters, item) in shared(items, key) {
+        groups.entry(clusters).or_default().push(item);
+    }
+    groups
+}

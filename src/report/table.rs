@@ -1,0 +1,239 @@
+//! Permissions as a compact table: by subject, then by where and why, then by verbs.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use anstyle::Style;
+use foldhash::HashSet;
+
+use super::markdown::{self, code};
+use super::scope_text;
+use super::terminal::{BOLD, DIM, PLAIN, Page, severity_style};
+use crate::diagnostic::Location;
+use crate::rbac::Rule;
+use crate::rbac::access::{Access, Axis};
+use crate::rbac::authorizer::{Grant, Subject, SubjectKind, USER_FACING_ROLES};
+use crate::review::change::Risk;
+use crate::review::permissions::Permission;
+use crate::text::listed;
+
+/// Two lines of it hold the seven usual verbs.
+const VERBS_WIDTH: usize = 22;
+
+/// A list longer than this is cut short for people. JSON has it whole.
+const MOST_LISTED: usize = 60;
+
+/// Permissions of one block that have the same verbs and risk.
+pub struct Row<'a> {
+    verbs: Vec<&'a str>,
+    names: BTreeSet<&'a str>,
+    /// Resources by API group, or URLs under no group.
+    targets: BTreeMap<Vec<&'a str>, BTreeSet<&'a str>>,
+    risk: Risk,
+    /// Of the first rule.
+    line: u32,
+    has_later_rules: bool,
+}
+
+/// What one installer step, in one file, gives a subject.
+pub struct Block<'a> {
+    scopes: Vec<Option<&'a str>>,
+    step: String,
+    at: Location,
+    rows: Vec<Row<'a>>,
+}
+
+pub struct Section<'a> {
+    subject: Subject<'a>,
+    blocks: Vec<Block<'a>>,
+}
+
+impl<'a> Row<'a> {
+    fn new(access: &Access<'a>, risk: Risk, line: u32) -> Self {
+        const USUAL: [&str; 8] = ["get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"];
+        let mut verbs = access.values(Axis::Verb).to_vec();
+        verbs.sort_by_key(|verb| USUAL.iter().position(|usual| usual == verb).unwrap_or(USUAL.len()));
+        Self { verbs, names: BTreeSet::new(), targets: BTreeMap::new(), risk, line, has_later_rules: false }
+    }
+
+    fn add(&mut self, access: &Access<'a>) {
+        self.names.extend(access.values(Axis::Name));
+        let targets = access.values(Axis::Resource).iter().chain(access.values(Axis::Url));
+        self.targets.entry(access.values(Axis::Group).to_vec()).or_default().extend(targets);
+    }
+
+    /// A rule as it is written.
+    pub fn of_rule(rule: &'a Rule) -> impl Iterator<Item = Self> {
+        Access::of(rule, true).map(|access| {
+            let mut row = Self::new(&access, None, 0);
+            row.add(&access);
+            row
+        })
+    }
+
+    fn verbs(&self) -> String {
+        listed(&self.verbs, MOST_LISTED).replace(", ", " ")
+    }
+
+    /// A line for each API group, and one for the names.
+    fn target_lines(&self, quote: impl Fn(&str) -> String) -> Vec<String> {
+        let list = |values: &mut dyn Iterator<Item = &&str>| {
+            listed(values.map(|value| quote(if value.is_empty() { "\"\"" } else { value })), MOST_LISTED)
+        };
+        let lines = self.targets.iter().map(|(groups, resources)| {
+            let is_self_evident = groups[..] == [""]
+                && self.targets.len() == 1
+                && !resources.iter().any(|resource| resource.starts_with('*'));
+            let group_name = |group: &&str| match *group {
+                "" => "core".into(),
+                "*" => "any group".into(),
+                named => quote(named),
+            };
+            let resources = list(&mut resources.iter());
+            let label =
+                if groups.is_empty() { "URLs".into() } else { listed(groups.iter().map(group_name), MOST_LISTED) };
+            if is_self_evident { resources } else { format!("{label}: {resources}") }
+        });
+        lines.chain((!self.names.is_empty()).then(|| format!("(only {})", list(&mut self.names.iter())))).collect()
+    }
+
+    pub fn write(&self, page: &mut Page, gutter: (Style, &str)) {
+        let mut right: Vec<(Style, String)> =
+            self.target_lines(str::to_owned).into_iter().map(|line| (PLAIN, line)).collect();
+        right
+            .extend(self.risk.map(|(severity, id)| (severity_style(severity), format!("^ {}: {id}", severity.name()))));
+        page.columns(gutter, (&self.verbs(), VERBS_WIDTH), &right);
+    }
+}
+
+/// The installer's step, and the built-in or aggregated role that the rule comes by way of.
+pub fn step(grant: &Grant) -> String {
+    let step = &grant.cause().origin.step;
+    match grant.binding.and_then(|binding| binding.bound_role()) {
+        Some(bound) if bound != grant.role.id || !std::ptr::eq(grant.cause(), grant.role) => {
+            format!("{step}, through {} {}", bound.kind.name(), bound.name)
+        }
+        _ => step.to_string(),
+    }
+}
+
+/// What `view` has, `edit` has too, and `admin` has what `edit` has. Each permission is shown for
+/// the first of them only.
+fn without_inherited<'a>(
+    permissions: Vec<(&'a Permission<'a>, Risk)>,
+) -> impl Iterator<Item = (&'a Permission<'a>, Risk)> {
+    let rank = |permission: &Permission| {
+        let subject = permission.grant.subject;
+        USER_FACING_ROLES.iter().position(|role| subject.kind == SubjectKind::ClusterRole && *role == subject.name)
+    };
+    let held: HashSet<_> =
+        permissions.iter().filter_map(|(permission, _)| Some((rank(permission)?, &permission.access))).collect();
+    permissions.into_iter().filter(move |(permission, _)| {
+        rank(permission).is_none_or(|rank| !held.contains(&(rank + 1, &permission.access)))
+    })
+}
+
+/// Riskiest first at every level.
+pub fn sections<'a>(permissions: Vec<(&'a Permission<'a>, Risk)>) -> Vec<Section<'a>> {
+    let mut tree: BTreeMap<Subject, BTreeMap<_, BTreeMap<_, Row>>> = BTreeMap::new();
+    for (Permission { grant, access }, risk) in without_inherited(permissions) {
+        let at = grant.at();
+        let block = tree.entry(grant.subject).or_default().entry((grant.scope, step(grant), at.source)).or_default();
+        // A row joins the resources that have the same verbs, or the names of one resource.
+        let named = (!access.values(Axis::Name).is_empty())
+            .then(|| [Axis::Group, Axis::Resource].map(|axis| access.values(axis)));
+        let row =
+            block.entry((access.values(Axis::Verb), named, risk)).or_insert_with(|| Row::new(access, risk, at.line));
+        row.has_later_rules |= row.line != at.line;
+        row.line = row.line.min(at.line);
+        row.add(access);
+    }
+    let severity = |row: &Row| row.risk.map(|(severity, _)| severity);
+    let worst = |block: &Block| block.rows.first().and_then(severity);
+    let mut sections = Vec::new();
+    for (subject, by_source) in tree {
+        // Copies in many namespaces are one block.
+        let mut blocks: Vec<Block> = Vec::new();
+        let mut positions = BTreeMap::new();
+        for ((scope, step, source), rows) in by_source {
+            let content: Vec<_> =
+                rows.iter().map(|(key, row)| (*key, row.targets.clone(), row.names.clone())).collect();
+            let position =
+                *positions.entry((scope.is_some(), step.clone(), source.clone(), content)).or_insert(blocks.len());
+            if position == blocks.len() {
+                let mut rows: Vec<Row> = rows.into_values().collect();
+                rows.sort_by_key(|row| (Reverse(severity(row)), row.line));
+                blocks.push(Block { scopes: Vec::new(), step, at: Location { source, line: 0 }, rows });
+            }
+            blocks[position].scopes.push(scope);
+        }
+        blocks.sort_by_key(|block| Reverse(worst(block)));
+        sections.push(Section { subject, blocks });
+    }
+    sections.sort_by_key(|section| Reverse(section.blocks.first().and_then(worst)));
+    sections
+}
+
+impl Block<'_> {
+    fn place(&self) -> String {
+        match &self.scopes[..] {
+            [only] => scope_text(*only),
+            several => format!("in {}", listed(several.iter().flatten(), 10)),
+        }
+    }
+}
+
+impl Section<'_> {
+    fn is_role(&self) -> bool {
+        self.subject.kind == SubjectKind::ClusterRole
+    }
+
+    fn heirs(&self) -> &'static str {
+        match self.subject.name {
+            "view" if self.is_role() => ", and through it edit and admin",
+            "edit" if self.is_role() => ", and through it admin",
+            _ => "",
+        }
+    }
+
+    /// `mark` stands before each row, after its line number.
+    pub fn write(&self, page: &mut Page, (mark_style, mark): (Style, &str)) {
+        page.gap();
+        page.line(0, BOLD, &format!("{}{}", self.subject, self.heirs()));
+        for block in &self.blocks {
+            let place = if self.is_role() { "wherever it is bound".into() } else { block.place() };
+            page.line(2, PLAIN, &format!("{place}: {}", block.step));
+            page.place(2, &block.at);
+            for row in &block.rows {
+                let line = if row.line == 0 {
+                    String::new()
+                } else {
+                    format!("{}{}", row.line, if row.has_later_rules { ".." } else { "" })
+                };
+                row.write(page, (if mark == "|" { DIM } else { mark_style }, &format!("{line:>7} {mark} ")));
+            }
+        }
+    }
+
+    pub fn write_markdown(&self, out: &mut String, with_risk: bool) {
+        out.push_str(&format!("#### {}{}\n\n", code(&self.subject.to_string()), self.heirs()));
+        let rows = self.blocks.iter().flat_map(|block| {
+            block.rows.iter().enumerate().map(move |(index, row)| {
+                let risk = row.risk.map(|(severity, id)| format!("**{}** {id}", severity.name())).unwrap_or_default();
+                let place = match block.scopes[..] {
+                    _ if self.is_role() => "where bound".into(),
+                    [None] => "cluster-wide".into(),
+                    _ => listed(block.scopes.iter().flatten().map(|namespace| code(namespace)), 10),
+                };
+                let source = if index == 0 {
+                    format!("{}<br>{}", code(&block.at.on(row.line).to_string()), markdown::text(&block.step))
+                } else {
+                    format!("line {}", row.line)
+                };
+                let cells = [place, code(&row.verbs()), row.target_lines(code).join("<br>"), source];
+                [risk].into_iter().chain(cells).skip(usize::from(!with_risk)).collect()
+            })
+        });
+        markdown::table(out, &["Risk", "Where", "Verbs", "Resources", "Source"][usize::from(!with_risk)..], rows);
+    }
+}

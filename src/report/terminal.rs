@@ -1,0 +1,118 @@
+//! Text for a terminal: 80 columns, colour if wanted, and the input's text made inert.
+
+use anstyle::{AnsiColor, Style};
+
+use crate::diagnostic::Location;
+use crate::severity::Severity;
+use crate::text::printable;
+
+const WIDTH: usize = 80;
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub const CYAN: Style = AnsiColor::Cyan.on_default();
+
+pub fn severity_style(severity: Severity) -> Style {
+    match severity {
+        Severity::Critical => AnsiColor::Magenta.on_default().bold(),
+        Severity::High => RED.bold(),
+        Severity::Medium => YELLOW.bold(),
+        Severity::Low => CYAN.bold(),
+    }
+}
+
+pub struct Page {
+    text: String,
+    has_colour: bool,
+}
+
+/// Breaks at spaces, and inside a word only if the word alone is too long.
+pub fn wrap(text: &str, width: usize) -> Vec<String> {
+    let text = printable(text);
+    if text.len() <= width {
+        return vec![text.into()];
+    }
+    let options = textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(&text, options).into_iter().map(String::from).collect()
+}
+
+impl Page {
+    pub fn new(has_colour: bool) -> Self {
+        Self { text: String::new(), has_colour }
+    }
+
+    pub fn finish(self) -> String {
+        self.text
+    }
+
+    /// Adds to the current line, without wrapping.
+    pub fn put(&mut self, style: Style, text: &str) -> &mut Self {
+        if self.has_colour && style != PLAIN {
+            self.text.push_str(&format!("{style}{}{style:#}", printable(text)));
+        } else {
+            self.text.push_str(&printable(text));
+        }
+        self
+    }
+
+    pub fn end_line(&mut self) {
+        self.text.truncate(self.text.trim_end_matches(' ').len());
+        self.text.push('\n');
+    }
+
+    /// One empty line, unless this is the top.
+    pub fn gap(&mut self) {
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
+        }
+    }
+
+    /// `lead`, then `text` wrapped so that it hangs under its own start.
+    pub fn hanging(&mut self, (lead_style, lead): (Style, &str), style: Style, text: &str) {
+        let padding = " ".repeat(lead.len());
+        for (index, line) in wrap(text, WIDTH.saturating_sub(lead.len())).iter().enumerate() {
+            if index == 0 { self.put(lead_style, lead) } else { self.put(PLAIN, &padding) }.put(style, line).end_line();
+        }
+    }
+
+    pub fn line(&mut self, indent: usize, style: Style, text: &str) {
+        self.hanging((PLAIN, &" ".repeat(indent)), style, text);
+    }
+
+    /// A place is never wrapped, so that it can be clicked.
+    pub fn place(&mut self, indent: usize, at: &Location) {
+        self.put(DIM, &format!("{:indent$}--> ", "")).put(PLAIN, &at.to_string()).end_line();
+    }
+
+    /// Two columns after a gutter. `right` has an entry for each line that it starts.
+    pub fn columns(
+        &mut self,
+        (gutter_style, gutter): (Style, &str),
+        (left, left_width): (&str, usize),
+        right: &[(Style, String)],
+    ) {
+        let left = wrap(left, left_width);
+        let right_width = WIDTH - gutter.len() - left_width - 2;
+        let right: Vec<(Style, String)> = right
+            .iter()
+            .flat_map(|(style, text)| wrap(text, right_width).into_iter().map(|line| (*style, line)))
+            .collect();
+        let padding = " ".repeat(gutter.len());
+        for index in 0..left.len().max(right.len()) {
+            if index == 0 {
+                self.put(gutter_style, gutter)
+            } else {
+                self.put(PLAIN, &padding)
+            };
+            self.put(PLAIN, &format!("{:left_width$}  ", left.get(index).map_or("", String::as_str)));
+            if let Some((style, line)) = right.get(index) {
+                self.put(*style, line);
+            }
+            self.end_line();
+        }
+    }
+}

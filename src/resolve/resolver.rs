@@ -1,0 +1,164 @@
+//! What choosing a bundle has in common between OLM v0 and v1.
+
+use std::cmp::Reverse;
+
+use super::Request;
+use crate::catalog::{Bundle, BundleInfo, BundleQuery, Index, Lack, Package, PackageQuery};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Location, Message, message, values};
+use crate::model::Depth;
+use crate::model::olm::CatalogObject;
+
+/// Why a step has no result.
+pub enum Stop {
+    Error(Diagnostic),
+    Lacks(Lack),
+}
+
+impl From<Diagnostic> for Stop {
+    fn from(error: Diagnostic) -> Self {
+        Self::Error(error)
+    }
+}
+
+/// `'a` is of the input, and `'r` of this one attempt.
+pub struct Resolver<'r, 'a> {
+    pub request: &'r Request<'a>,
+    pub index: &'r Index,
+    pub diagnostics: Diagnostics,
+    pub lacks: Vec<Lack>,
+}
+
+pub fn stale_pin(csv: &str) -> Diagnostic {
+    let cause = message!(
+        "the pinned bundle {} is outside the channel or version that is asked for, so OLM would not install it",
+        csv
+    );
+    Diagnostic::warning(Code::Choice, cause).help("check --pin")
+}
+
+pub fn skipped(package: &str, at: &Location) -> Diagnostic {
+    Diagnostic::unread(Code::SkippedPackage, message!("the package {} is left out by --skip-package", package))
+        .at(at)
+        .about_package(package)
+}
+
+impl<'r, 'a> Resolver<'r, 'a> {
+    pub fn new(request: &'r Request<'a>, index: &'r Index) -> Self {
+        Self { request, index, diagnostics: Diagnostics::default(), lacks: Vec::new() }
+    }
+
+    /// Keeps the reason, if a step for `package` stopped. The others can go on.
+    pub fn record<T>(&mut self, result: Result<T, Stop>, package: &str, at: &Location) -> Option<T> {
+        match result {
+            Ok(value) => return Some(value),
+            Err(Stop::Error(error)) => self.diagnostics.push(error.at(at).about_package(package)),
+            Err(Stop::Lacks(lack)) => self.lacks.push(lack),
+        }
+        None
+    }
+
+    /// [`PackageQuery`] explains `channel` and `named_csv`.
+    pub fn package(
+        &self,
+        source: &str,
+        name: &str,
+        channel: Option<&str>,
+        named_csv: &str,
+    ) -> Result<Option<&'r Package>, Stop> {
+        let named = [named_csv, self.request.facts.pinned(name).unwrap_or_default()];
+        let query = PackageQuery {
+            // Every source without a catalog of its own is the same one.
+            source: if self.index.sources.contains(source) { source.into() } else { String::new() },
+            name: name.into(),
+            channel: channel.map(Into::into),
+            named_csvs: named.into_iter().filter(|csv| !csv.is_empty()).map(Into::into).collect(),
+        };
+        match self.index.packages.get(&query) {
+            Some(Ok(package)) => Ok(package.as_ref()),
+            Some(Err(error)) => Err(error.clone().into()),
+            None => Err(Stop::Lacks(Lack::Package(query))),
+        }
+    }
+
+    /// By priority, then by name.
+    pub fn named_sources(&self) -> Vec<&'r str> {
+        let mut names: Vec<&str> = self.index.sources.iter().map(String::as_str).collect();
+        names.sort_by_key(|name| Reverse(self.priority(name)));
+        names
+    }
+
+    pub fn catalog_object(&self, name: &str) -> Option<&'a CatalogObject> {
+        self.request.catalog_objects.iter().find(|catalog| catalog.name() == name).map(|catalog| catalog.value)
+    }
+
+    pub fn priority(&self, source: &str) -> i64 {
+        self.catalog_object(source).map_or(0, |catalog| catalog.spec.priority)
+    }
+
+    pub fn is_skipped(&mut self, package: &str, at: &Location) -> bool {
+        let is_skipped = self.request.facts.skips(package);
+        if is_skipped {
+            self.diagnostics.push(skipped(package, at));
+        }
+        is_skipped
+    }
+
+    pub fn unknown_package(&self, package: &str, source: &str) -> Diagnostic {
+        let for_source = if source.is_empty() || self.index.sources.is_empty() {
+            Message::default()
+        } else {
+            message!(" for the source {}", source)
+        };
+        let cause = message!("no bundle or catalog at hand{} has the package {}", for_source, package);
+        Diagnostic::error(Code::MissingPackage, cause).help(
+            "add its catalog and bundle with --catalog (`oc image extract INDEX --path /configs/PACKAGE/:DIR` \
+             fetches the catalog), or leave it out with --skip-package",
+        )
+    }
+
+    /// Without channels, a choice is certain only if there is no other. `fitting` has the likeliest first.
+    pub fn only_fit(&mut self, package: &Package, fitting: &[&'r BundleInfo], at: &Location) -> Option<&'r BundleInfo> {
+        let likeliest = *fitting.first()?;
+        if fitting.len() > 1 {
+            let cause = message!(
+                "several bundles of {} fit, and their annotations do not say which one the catalog offers: {}",
+                package.name,
+                values(fitting.iter().map(|bundle| &bundle.name))
+            );
+            let refusal = Diagnostic::error(Code::Choice, cause)
+                .at(at)
+                .help("add the package's file-based catalog with --catalog, or choose with --pin PACKAGE=CSV");
+            let assumed = message!("{} is the bundle that the catalog offers", likeliest.name);
+            self.diagnostics.push(self.request.mode.guess(refusal, assumed));
+        } else if self.request.facts.pinned(&package.name).is_none() {
+            let assumed =
+                message!("{}, the only fitting bundle at hand, is the one that the catalog offers", likeliest.name);
+            self.diagnostics.push(Diagnostic::assumption(Code::Choice, assumed).at(at));
+        }
+        Some(likeliest)
+    }
+
+    pub fn note_choice(&mut self, bundle: &BundleInfo, why: &Message, at: &Location) {
+        let choice = message!("chose {} for the package {}: {}", bundle.name, bundle.package, why);
+        self.diagnostics.push(Diagnostic::note(Code::Choice, choice).at(at));
+        if bundle.is_deprecated {
+            let cause = message!("the catalog marks {} as deprecated", bundle.name);
+            self.diagnostics.push(Diagnostic::warning(Code::Choice, cause).at(at));
+        }
+    }
+
+    /// The manifests of `bundle`, which the object at `at` asks for.
+    pub fn content(&mut self, source: &str, bundle: &BundleInfo, depth: Depth, at: &Location) -> Option<Bundle> {
+        let query =
+            BundleQuery { source: source.into(), package: bundle.package.clone(), csv: bundle.name.clone(), depth };
+        let Some((content, remarks)) = self.index.bundles.get(&query) else {
+            self.lacks.push(Lack::Bundle(query, Box::new(bundle.clone())));
+            return None;
+        };
+        for remark in remarks.iter().cloned() {
+            let remark = if content.is_none() { remark.at(at) } else { remark };
+            self.diagnostics.push(remark.about_package(&bundle.package));
+        }
+        content.clone()
+    }
+}

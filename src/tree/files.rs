@@ -1,0 +1,303 @@
+//! A tree as one run sees it: from a working directory, by the paths that users write.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use indicatif::ProgressBar;
+
+use super::disk::Disk;
+use super::fence::Fence;
+use super::{Exclude, Node, Obstacle, OpenFile, Tree, normalized, parent};
+use crate::diagnostic::{Code, Diagnostic, Location, message, words};
+use crate::fingerprint::Fingerprint;
+use crate::limits;
+
+/// As many links as Linux follows in one path.
+const MOST_LINKS: usize = 40;
+
+/// <https://github.com/git-lfs/git-lfs/blob/v3.6.1/docs/spec.md#the-pointer>
+const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
+
+/// Links that were followed: the real path of each, and that of what it leads to.
+pub type Links = BTreeMap<PathBuf, PathBuf>;
+
+/// A path, and what it leads to.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// As the user would write it.
+    pub path: PathBuf,
+    /// One spelling for all paths to it, whether or not it exists.
+    pub real: PathBuf,
+    /// Never a link.
+    pub node: Node,
+}
+
+impl Entry {
+    pub fn is_file(&self) -> bool {
+        self.node == Node::File
+    }
+
+    pub fn is_folder(&self) -> bool {
+        self.node == Node::Folder
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        matches!(self.node, Node::Blocked(_))
+    }
+
+    pub fn is_missing(&self) -> bool {
+        self.node == Node::Missing
+    }
+}
+
+#[derive(Clone)]
+pub struct Files {
+    tree: Arc<dyn Tree>,
+    /// A real path.
+    working_directory: PathBuf,
+    /// Put before the names of its files, such as `main:`.
+    label: String,
+    exclude: Option<Exclude>,
+    pub progress: ProgressBar,
+}
+
+impl Files {
+    pub(super) fn new(tree: Arc<dyn Tree>, working_directory: PathBuf) -> Self {
+        Self { tree, working_directory, label: String::new(), exclude: None, progress: ProgressBar::hidden() }
+    }
+
+    pub fn on_disk() -> Result<Self, Diagnostic> {
+        let here = Path::new(".").canonicalize().map_err(|error| {
+            Diagnostic::error(Code::CannotRead, message!("cannot find the working directory: {}", words(error)))
+        })?;
+        Ok(Self::new(Arc::new(Disk), here))
+    }
+
+    pub(super) fn in_tree(&self, tree: impl Tree + 'static, label: String) -> Self {
+        Self { tree: Arc::new(tree), label, ..self.clone() }
+    }
+
+    /// `folder` must be a real path.
+    pub fn fenced_in(&self, folder: PathBuf) -> Self {
+        self.in_tree(Fence { tree: self.tree.clone(), inside: folder }, self.label.clone())
+    }
+
+    /// Listings and walks leave out what `exclude` matches.
+    pub fn excluding(&self, exclude: Option<Exclude>) -> Self {
+        Self { exclude, ..self.clone() }
+    }
+
+    pub fn working_directory(&self) -> &Path {
+        &self.working_directory
+    }
+
+    /// By spelling alone.
+    pub fn absolute(&self, path: &Path) -> PathBuf {
+        normalized(&self.working_directory.join(path))
+    }
+
+    pub fn is_excluded(&self, entry: &Entry) -> bool {
+        self.exclude.as_ref().is_some_and(|exclude| exclude.matches(&self.absolute(&entry.path), entry.is_folder()))
+    }
+
+    /// The name of `path` in messages and reports.
+    pub fn location(&self, path: &Path) -> Location {
+        Location::of_path(&self.label, path)
+    }
+
+    /// The reverse of [`Self::location`].
+    pub fn path_named<'a>(&self, name: &'a str) -> &'a Path {
+        Path::new(name.strip_prefix(&self.label).unwrap_or(name))
+    }
+
+    pub fn find(&self, path: &Path) -> Entry {
+        let (real, node) = self.resolve(&self.working_directory, path, &mut Links::new(), &mut 0);
+        Entry { path: path.to_owned(), real, node }
+    }
+
+    pub fn find_in(&self, folder: &Entry, relative: impl AsRef<Path>) -> Entry {
+        let (real, node) = self.resolve(&folder.real, relative.as_ref(), &mut Links::new(), &mut 0);
+        Entry { path: folder.path.join(relative), real, node }
+    }
+
+    /// The folder that holds `entry`, going by its path.
+    pub fn parent_of(&self, entry: &Entry) -> Entry {
+        self.find(&parent(&entry.path))
+    }
+
+    /// Whether `folder` is above the top of a fenced-in tree.
+    pub fn is_outside_fence(&self, folder: &Entry) -> bool {
+        self.find_in(folder, ".git").node == Node::Blocked(Obstacle::OutsideFence)
+    }
+
+    /// As kustomize finds it: `..` goes by spelling, and only then are links followed.
+    pub fn find_lexically(&self, folder: &Entry, relative: &str, links: &mut Links) -> Entry {
+        let spelled = normalized(&folder.real.join(relative));
+        let shared = folder.real.ancestors().find_map(|above| Some((above, spelled.strip_prefix(above).ok()?)));
+        let (from, rest) = shared.unwrap_or((&folder.real, &spelled));
+        let (real, node) = self.resolve(from, rest, links, &mut 0);
+        let mut path = normalized(&folder.path.join(relative));
+        // From a linked folder, `..` leads elsewhere than its spelling says.
+        if self.absolute(&path) != spelled && self.find(&path).real != real {
+            path = real.strip_prefix(&self.working_directory).unwrap_or(&real).to_owned();
+        }
+        Entry { path, real, node }
+    }
+
+    fn resolve(&self, from: &Path, path: &Path, links: &mut Links, followed: &mut usize) -> (PathBuf, Node) {
+        let (mut real, mut node) = (from.to_owned(), Node::Folder);
+        let mut parts = path.components();
+        while let Some(part) = parts.next() {
+            if node != Node::Folder {
+                let node = if matches!(node, Node::Blocked(_)) { node } else { Node::Missing };
+                return (normalized(&real.join(part).join(parts.as_path())), node);
+            }
+            match part {
+                Component::CurDir => {}
+                Component::ParentDir => _ = real.pop(),
+                Component::RootDir | Component::Prefix(_) => real.push(part),
+                Component::Normal(name) => {
+                    real.push(name);
+                    node = self.tree.node(&real);
+                    if node == Node::Link {
+                        (real, node) = self.follow(real, links, followed);
+                    }
+                }
+            }
+        }
+        (real, node)
+    }
+
+    fn follow(&self, link: PathBuf, links: &mut Links, followed: &mut usize) -> (PathBuf, Node) {
+        *followed += 1;
+        if *followed > MOST_LINKS {
+            return (link, Node::Blocked(Obstacle::LinkLoop));
+        }
+        match self.tree.link_target(&link) {
+            Ok(target) => {
+                let (real, node) = self.resolve(link.parent().unwrap_or(&link), &target, links, followed);
+                links.insert(link, real.clone());
+                (real, node)
+            }
+            Err(obstacle) => (link, Node::Blocked(obstacle)),
+        }
+    }
+
+    /// What is directly in `folder` and not excluded, in name order.
+    pub fn list(&self, folder: &Entry) -> Result<Vec<Entry>, Obstacle> {
+        check_present(folder)?;
+        let mut children = self.tree.list(&folder.real)?;
+        children.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+        let mut entries = Vec::with_capacity(children.len());
+        for (name, node) in children {
+            let (real, node) = match node {
+                Node::Link => self.follow(folder.real.join(&name), &mut Links::new(), &mut 0),
+                other => (folder.real.join(&name), other),
+            };
+            let entry = Entry { path: folder.path.join(name), real, node };
+            if !self.is_excluded(&entry) {
+                entries.push(entry);
+            }
+        }
+        Ok(entries)
+    }
+
+    pub fn open(&self, file: &Entry) -> Result<OpenFile, Obstacle> {
+        check_present(file)?;
+        self.tree.open(&file.real)
+    }
+
+    pub fn read(&self, file: &Entry) -> Result<Vec<u8>, Obstacle> {
+        let OpenFile { reader, size } = self.open(file)?;
+        let bytes = read_limited(reader, size)?;
+        check_not_pointer(&bytes)?;
+        Ok(bytes)
+    }
+
+    /// Equal for files with equal content, in any tree.
+    pub fn fingerprint(&self, file: &Entry) -> Fingerprint {
+        match self.read(file) {
+            Ok(bytes) => Fingerprint::of(bytes),
+            Err(obstacle) => obstacle.fingerprint(),
+        }
+    }
+
+    /// `obstacle` as an error about `entry`.
+    pub fn error(&self, entry: &Entry, obstacle: &Obstacle) -> Diagnostic {
+        obstacle.at(&self.location(&entry.path))
+    }
+
+    /// For a caller that cannot go on without the file.
+    pub fn require(&self, file: &Entry) -> Result<Vec<u8>, Diagnostic> {
+        self.read(file).map_err(|obstacle| self.error(file, &obstacle))
+    }
+}
+
+fn check_present(entry: &Entry) -> Result<(), Obstacle> {
+    match &entry.node {
+        Node::Missing => Err(Obstacle::Missing),
+        Node::Blocked(obstacle) => Err(obstacle.clone()),
+        _ => Ok(()),
+    }
+}
+
+pub fn check_not_pointer(start_of_file: &[u8]) -> Result<(), Obstacle> {
+    if start_of_file.starts_with(LFS_POINTER) {
+        return Err(Obstacle::LfsPointer(String::from_utf8_lossy(start_of_file).into()));
+    }
+    Ok(())
+}
+
+pub fn read_stdin() -> Result<Vec<u8>, Diagnostic> {
+    read_limited(io::stdin().lock(), 0).map_err(|obstacle| obstacle.at(&Location::whole("<stdin>")))
+}
+
+fn read_limited(mut reader: impl Read, expected: u64) -> Result<Vec<u8>, Obstacle> {
+    let limit = limits::FILE_BYTES as u64;
+    if expected > limit {
+        return Err(Obstacle::TooLarge);
+    }
+    let mut bytes = Vec::with_capacity(expected as usize + 1);
+    reader.by_ref().take(limit).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 == limit && reader.read(&mut [0])? > 0 { Err(Obstacle::TooLarge) } else { Ok(bytes) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn files() -> Files {
+        Files::in_memory(&[
+            ("a/file", "text"),
+            ("a/deep/other", "more"),
+            ("linked", "-> a/deep"),
+            ("loop", "-> loop"),
+            ("out", "-> /secret"),
+            ("/secret", "hidden"),
+        ])
+    }
+
+    #[test]
+    fn dots_follow_links_as_the_kernel_does_or_go_by_spelling_as_kustomize_does() {
+        let files = files();
+        assert_eq!(files.find(Path::new("linked/../file")).real, Path::new("/repository/a/file"));
+        let root = files.find(Path::new("."));
+        let mut links = Links::new();
+        assert!(files.find_lexically(&root, "linked/../file", &mut links).is_missing());
+        assert!(files.find_lexically(&root, "linked/other", &mut links).is_file());
+        assert_eq!(links, Links::from([("/repository/linked".into(), "/repository/a/deep".into())]));
+        assert_eq!(files.find(Path::new("loop")).node, Node::Blocked(Obstacle::LinkLoop));
+    }
+
+    #[test]
+    fn a_fence_tells_nothing_of_what_is_outside() {
+        let fenced = files().fenced_in("/repository".into());
+        for path in ["out", "../secret", "../absent", "/secret"] {
+            assert_eq!(fenced.read(&fenced.find(Path::new(path))), Err(Obstacle::OutsideFence), "{path}");
+        }
+        assert_eq!(fenced.list(&fenced.find(Path::new(".."))).err(), Some(Obstacle::OutsideFence));
+        assert_eq!(fenced.read(&fenced.find(Path::new("../repository/a/file"))).unwrap(), b"text");
+    }
+}

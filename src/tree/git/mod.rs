@@ -1,0 +1,94 @@
+//! A Git repository's revisions, index and work tree. Nothing here changes it or uses the network.
+
+mod command;
+mod stored;
+mod work_tree;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use self::command::{Git, IndexEntry};
+use self::stored::Stored;
+use self::work_tree::WorkTree;
+use super::Files;
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, message};
+
+pub struct Repository {
+    git: Arc<Git>,
+    index: Vec<IndexEntry>,
+    disk: Files,
+}
+
+/// The top of the work tree that holds `folder`.
+///
+/// Git is not asked: in a hook of a linked work tree it sets `GIT_DIR`, and then takes whatever
+/// folder it runs in for the top.
+fn top_of(folder: &Path) -> Option<PathBuf> {
+    match std::env::var_os("GIT_WORK_TREE") {
+        Some(top) => folder.join(top).canonicalize().ok(),
+        None => folder.ancestors().find(|top| top.join(".git").exists()).map(Path::to_owned),
+    }
+}
+
+/// The work tree, made whole if it is a sparse checkout. Git is run only then.
+pub fn whole_work_tree(disk: &Files) -> Result<Files, Diagnostic> {
+    let is_sparse = top_of(disk.working_directory()).is_some_and(|top| {
+        // In a linked work tree or a submodule, `.git` is a file that names the folder.
+        let pointer = std::fs::read_to_string(top.join(".git")).unwrap_or_default();
+        let folder = pointer.strip_prefix("gitdir:").map_or(".git", str::trim);
+        top.join(folder).join("info/sparse-checkout").exists()
+    });
+    if is_sparse { Ok(Repository::open(disk)?.work_tree()) } else { Ok(disk.clone()) }
+}
+
+impl Repository {
+    /// The one that holds the working directory.
+    pub fn open(disk: &Files) -> Result<Self, Diagnostic> {
+        let here = disk.working_directory();
+        let git = Git::at_top(top_of(here).unwrap_or_else(|| here.to_owned()));
+        Ok(Self { index: git.index()?, git: Arc::new(git), disk: disk.clone() })
+    }
+
+    pub fn holds(&self, real: &Path) -> bool {
+        real.starts_with(&self.git.top)
+    }
+
+    /// What is on disk, with what a sparse checkout leaves out.
+    pub fn work_tree(&self) -> Files {
+        self.disk.in_tree(WorkTree::new(&self.git, &self.index), String::new())
+    }
+
+    /// The files as they would be committed.
+    pub fn staged(&self) -> Files {
+        let items = self.index.iter().map(|entry| entry.item.clone()).collect();
+        self.disk.in_tree(Stored::new(&self.git, items, &self.index), String::new())
+    }
+
+    /// The commit at which HEAD branched from `revision`. What `revision` has gained or lost
+    /// since is not this branch's doing.
+    pub fn merge_base(&self, revision: &str, diagnostics: &mut Diagnostics) -> Result<Files, Diagnostic> {
+        // In two steps, because `:/text` takes everything after it for the text.
+        let object = self.git.line(["rev-parse", "--verify", "--end-of-options", revision]).map_err(|error| {
+            error.help(message!(
+                "check that {} is a revision of this repository; a shallow clone must fetch it",
+                revision
+            ))
+        })?;
+        let base = self.git.line(["merge-base", "HEAD", &object]).unwrap_or_else(|_| {
+            let cause =
+                message!("HEAD has no history in common with {} here, so that revision itself is the base", revision);
+            diagnostics.push(Diagnostic::note(Code::Git, cause).help("in a shallow clone, fetch more history"));
+            object.clone()
+        });
+        let label = if base == object { revision } else { base.get(..12).unwrap_or(&base) };
+        let stored = Stored::new(&self.git, self.git.tree(&base)?, &self.index);
+        Ok(self.disk.in_tree(stored, format!("{label}:")))
+    }
+
+    /// The files under `folder` that are new, changed or deleted, and not staged.
+    pub fn unstaged(&self, folder: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
+        let real = self.disk.find(folder).real;
+        let paths = self.git.unstaged(&real)?.into_iter().map(|path| self.git.top.join(path));
+        Ok(paths.map(|path| folder.join(path.strip_prefix(&real).unwrap_or(&path))).collect())
+    }
+}

@@ -1,0 +1,60 @@
+//! Reading files, wherever they are: on disk, in Git, or in memory.
+//!
+//! A [`Tree`] answers for *real* paths: absolute, and with no link in them. [`Files`] takes paths
+//! as users write them, and follows links itself, so that a link means the same in every tree.
+
+mod disk;
+mod exclude;
+mod fence;
+mod files;
+pub mod git;
+mod memory;
+mod obstacle;
+mod paths;
+mod scratch;
+mod walk;
+
+use std::ffi::OsString;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+pub use exclude::Exclude;
+pub use files::{Entry, Files, Links, check_not_pointer, read_stdin};
+pub use obstacle::Obstacle;
+pub use paths::{has_manifest_extension, normalized, parent, relative};
+pub use scratch::Scratch;
+
+pub trait Tree: Send + Sync {
+    /// What is at `real`. A link is not followed.
+    fn node(&self, real: &Path) -> Node;
+
+    fn link_target(&self, real: &Path) -> Result<PathBuf, Obstacle>;
+
+    /// What is directly in a folder, in any order.
+    fn list(&self, real: &Path) -> Result<Vec<(OsString, Node)>, Obstacle>;
+
+    fn open(&self, real: &Path) -> Result<OpenFile, Obstacle>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Node {
+    File,
+    Folder,
+    Link,
+    /// A pipe or a device.
+    Special,
+    Missing,
+    Blocked(Obstacle),
+}
+
+pub struct OpenFile {
+    pub reader: Box<dyn Read>,
+    /// 0 if it is not known.
+    pub size: u64,
+}
+
+impl From<Vec<u8>> for OpenFile {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { size: bytes.len() as u64, reader: Box::new(std::io::Cursor::new(bytes)) }
+    }
+}

@@ -1,0 +1,85 @@
+//! A private folder for a program that can read only from disk.
+//!
+//! It is removed when dropped, and also when the run is interrupted.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Mutex, Once, PoisonError, RwLock};
+use std::{fs, io};
+
+use tempfile::TempDir;
+
+/// The folders that exist now.
+static LIVE: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// Held to read while a folder is added to. The signal handler holds it to write until the process
+/// ends, so nothing appears after it has cleaned up.
+static WRITING: RwLock<()> = RwLock::new(());
+
+/// What a shell reports for a command that was interrupted.
+const INTERRUPTED: i32 = 130;
+
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> io::Result<Self> {
+        static HANDLER: Once = Once::new();
+        HANDLER.call_once(|| _ = ctrlc::set_handler(clean_up_and_exit));
+        let _writing = WRITING.read();
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = builder.prefix("rolecast-").tempdir()?;
+        LIVE.lock().unwrap_or_else(PoisonError::into_inner).push(folder.path().to_owned());
+        Ok(Self(folder))
+    }
+
+    pub fn root(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// Where the copy of a real path goes. The whole path is kept, so that `..` works as it did.
+    pub fn path_of(&self, real: &Path) -> PathBuf {
+        let names = real.components().filter(|part| matches!(part, Component::Normal(_)));
+        self.root().join(names.collect::<PathBuf>())
+    }
+
+    pub fn add_file(&self, real: &Path, bytes: &[u8]) -> io::Result<()> {
+        self.add(real, |path| fs::write(path, bytes))
+    }
+
+    pub fn add_folder(&self, real: &Path) -> io::Result<()> {
+        self.add(real, |path| fs::create_dir_all(path))
+    }
+
+    /// The link leads to the copy of `target`, so never out of the folder.
+    pub fn add_link(&self, real: &Path, target: &Path) -> io::Result<()> {
+        #[cfg(unix)]
+        use std::os::unix::fs::symlink;
+        #[cfg(windows)]
+        use std::os::windows::fs::symlink_file as symlink;
+        self.add(real, |path| symlink(self.path_of(target), path))
+    }
+
+    fn add(&self, real: &Path, create: impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
+        let _writing = WRITING.read();
+        let path = self.path_of(real);
+        fs::create_dir_all(path.parent().unwrap_or(&path))?;
+        create(&path)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _writing = WRITING.read();
+        fs::remove_dir_all(self.root()).ok();
+        LIVE.lock().unwrap_or_else(PoisonError::into_inner).retain(|path| path != self.root());
+    }
+}
+
+fn clean_up_and_exit() {
+    let _no_more_writing = WRITING.write();
+    for folder in LIVE.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+        fs::remove_dir_all(folder).ok();
+    }
+    std::process::exit(INTERRUPTED);
+}

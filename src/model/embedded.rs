@@ -90,7 +90,8 @@ pub fn is_in_text(text: &str) -> bool {
 }
 
 /// Whether `text` so much as names a kind that may grant access, as the target of a patch does.
+/// A tag such as `!!binary` could spell one.
 pub fn names_granting_kind(text: &str) -> bool {
     let mut names = granting().flat_map(|known| known.names).chain(RBAC_NAMES);
-    names.any(|name| *name != "Kustomization" && text.contains(name)) || is_in_text(text)
+    names.any(|name| *name != "Kustomization" && text.contains(name)) || is_in_text(text) || text.contains("!!")
 }

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::kinds::{Kind, MODELLED, group_of};
+use super::rbac::RoleOrBinding;
 use super::unmodelled::TABLE;
-use super::{Document, Generated, Header, Manifest, Unmodelled, Unparsed, csv, embedded, suspect};
+use super::{Document, Generated, Header, Manifest, Unmodelled, Unparsed, Valid, csv, embedded, suspect};
 use crate::diagnostic::{Code, Diagnostic, Location, Message, message, words};
 use crate::fingerprint::Fingerprint;
 use crate::tree::{Entry, Files, Obstacle};
-use crate::yaml::{self, Chunk, Node};
+use crate::yaml::{self, Chunk, KeyCase, Node};
 use crate::{limits, parallel};
 
 /// Most of a real tree's bytes. It only describes objects, and its examples grant nothing.
@@ -302,6 +303,14 @@ impl ParsedFile {
     fn unreadable(error: Diagnostic, digest: Fingerprint, at: &Location) -> Self {
         let unparsed = Unparsed { header: Header::blank(at.clone(), digest), error, may_be: suspect::every_kind() };
         Self { manifests: vec![Manifest::Unparsed(Arc::new(unparsed))], ..Self::default() }
+    }
+
+    /// Those that are valid.
+    pub fn roles_and_bindings(&self) -> impl Iterator<Item = Valid<'_, RoleOrBinding>> {
+        self.manifests.iter().filter_map(|manifest| match manifest {
+            Manifest::Rbac(document) => document.read(KeyCase::Exact).ok(),
+            _ => None,
+        })
     }
 
     pub fn has_installer(&self) -> bool {

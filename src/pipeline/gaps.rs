@@ -8,17 +8,16 @@ use std::collections::BTreeSet;
 use foldhash::HashSet;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
+use super::dropped;
 use super::site::Site;
 use crate::deploy::Cluster;
-use crate::deploy::kustomize::Role;
 use crate::diagnostic::{Code, Diagnostic, message, words};
 use crate::evaluate::Evaluation;
 use crate::fingerprint::Fingerprint;
 use crate::load::{Inventory, Unread};
 use crate::model::rbac::RoleOrBinding;
-use crate::model::{Manifest, ParsedFile, Valid};
+use crate::model::{ParsedFile, Valid};
 use crate::rbac::{Identity, Kind, Object, selector};
-use crate::yaml::KeyCase;
 
 /// Past this many combinations a rule counts as one thing, so narrowing it is a change too.
 const MOST_COMBINATIONS: usize = 1000;
@@ -46,12 +45,8 @@ pub fn add(old: &mut Evaluation, new: &mut Evaluation, inventory: &Inventory, pl
     }
     unread.extend(of_roles);
     unread.extend(catalogs_and_groups(inventory, new, site));
-    for binding in written_bindings(places[0]) {
-        for content in binding.claims {
-            old.ledger.note_once(content);
-        }
-    }
-    unread.extend(unbuilt_bindings(&new.objects, places[1]));
+    dropped::note(&mut old.ledger, places[0]);
+    unread.extend(dropped::find(&new.objects, places[1]));
     for one in unread {
         new.ledger.add(one.if_changed());
     }
@@ -147,7 +142,7 @@ fn used_elsewhere(objects: &[Object], selectors: &[&LabelSelector], site: &Site)
         return Vec::new();
     }
     let files = site.side.loader.parse(survey.manifest_files().map(|file| &file.entry));
-    let written: Vec<Valid<RoleOrBinding>> = rbac_in(&files).collect();
+    let written: Vec<Valid<RoleOrBinding>> = files.iter().flat_map(ParsedFile::roles_and_bindings).collect();
     let named: HashSet<(&str, &str)> =
         written.iter().map(|one| (&*one.value.role_ref.kind, &*one.value.role_ref.name)).collect();
     let gathering =
@@ -191,56 +186,4 @@ fn catalogs_and_groups(inventory: &Inventory, evaluation: &Evaluation, site: &Si
         ));
     }
     unread
-}
-
-fn rbac_in(files: &[ParsedFile]) -> impl Iterator<Item = Valid<'_, RoleOrBinding>> {
-    files.iter().flat_map(|file| &file.manifests).filter_map(|manifest| match manifest {
-        Manifest::Rbac(document) => document.read(KeyCase::Exact).ok(),
-        _ => None,
-    })
-}
-
-/// A whole binding in a file that a build reads.
-struct WrittenBinding {
-    reason: Diagnostic,
-    role: String,
-    subjects: Vec<String>,
-    claims: Vec<Fingerprint>,
-}
-
-fn written_bindings((site, cluster): (&Site, &Cluster)) -> Vec<WrittenBinding> {
-    let inputs = cluster.overlays().flat_map(|overlay| &overlay.inputs);
-    let inputs = inputs.filter(|input| input.role != Role::Kustomization && input.entry.is_file());
-    let files = site.side.loader.parse(inputs.map(|input| &input.entry));
-    let whole = rbac_in(&files).filter(|binding| !binding.role_ref.name.is_empty() && !binding.subjects.is_empty());
-    let bindings = whole.map(|binding| {
-        let cause = "this binding is in no build, unless its file is applied as it stands";
-        let claim = |name: &String| Fingerprint::of(("written", &binding.document.kind, &binding.role_ref.name, name));
-        WrittenBinding {
-            reason: Diagnostic::unread(Code::NotDeployed, cause).at(binding.at()).help("check that nothing applies it"),
-            role: binding.role_ref.name.clone(),
-            subjects: binding.subjects.iter().map(|subject| subject.name.clone()).collect(),
-            claims: binding.subjects.iter().map(|subject| claim(&subject.name)).collect(),
-        }
-    });
-    bindings.collect()
-}
-
-/// A build can read a file and drop what it says, as with a patch that matches nothing.
-fn unbuilt_bindings(objects: &[Object], place: (&Site, &Cluster)) -> Vec<Unread> {
-    let mut built = HashSet::default();
-    for binding in objects {
-        if let Some(role) = binding.bound_role() {
-            built.extend(binding.subjects().iter().map(|subject| (role.name.clone(), subject.name.as_str())));
-        }
-    }
-    // Either name may have gained a prefix or a suffix.
-    let is_built = |role: &String, subject: &String| {
-        built.contains(&(role.clone(), subject.as_str()))
-            || built.iter().any(|(own, name)| own.contains(role) && name.contains(subject))
-    };
-    let unbuilt = written_bindings(place)
-        .into_iter()
-        .filter(|binding| !binding.subjects.iter().all(|subject| is_built(&binding.role, subject)));
-    unbuilt.map(|binding| Unread::new(binding.reason, binding.claims)).collect()
 }

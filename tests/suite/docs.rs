@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use rolecast::internals::checks;
 
+use crate::pull_request::{config, gate_steps};
 use crate::support::*;
 
 fn pages() -> Vec<(PathBuf, String)> {
@@ -67,11 +68,14 @@ fn links_lead_somewhere_and_a_block_after_a_link_is_that_file() {
 }
 
 #[test]
-fn every_check_and_setting_is_documented() {
+fn every_check_code_and_setting_is_documented() {
     let severity = |severity: Option<rolecast::internals::Severity>| severity.map_or("-", |severity| severity.name());
     for check in checks().filter(|check| !["namespace-admin", "aggregated-risk"].contains(&check.id)) {
         let row = format!("| `{}` | {} | {} |", check.id, severity(check.cluster_wide), severity(check.namespaced));
         assert!(include_str!("../../docs/audit.md").contains(&row), "{row}");
+    }
+    for code in rolecast::internals::Code::ALL {
+        assert!(include_str!("../../docs/codes.md").contains(&format!("| `{}` |", code.name())), "{code:?}");
     }
     for key in serde_json::to_value(rolecast::internals::Layer::default()).unwrap().as_object().unwrap().keys() {
         assert!(include_str!("../../docs/settings.md").contains(&format!("| `{key}` |")), "{key}");
@@ -79,27 +83,24 @@ fn every_check_and_setting_is_documented() {
 }
 
 #[test]
-fn the_pull_request_gate_fails_only_on_a_gain() {
-    let workflow = documents(&fixture("hosts/github/rbac-gate.yaml")).remove(0);
-    let steps = list(&workflow["jobs"]["gate"]["steps"])
-        .iter()
-        .map(|step| text(&step["run"]))
-        .filter(|run| run.starts_with("rolecast"));
-    let steps: Vec<&str> = steps.collect();
-    let tree = Tree::new().with_fixture("repo", "olm");
-    tree.shell("cd repo && git init -q && git add . && git commit -qm base").succeeds();
+fn the_pull_request_gate_fails_only_on_a_gain_or_a_stale_folder() {
+    let steps = gate_steps("rolecast");
+    let tree = Tree::new().with_fixture("repo", "olm").with("repo/rolecast.yaml", config("out: rbac"));
+    tree.shell("cd repo && rolecast render && git init -q && git add . && git commit -qm base").succeeds();
     let statuses = || {
         steps
             .iter()
             .map(|step| tree.shell(&format!("BASE=HEAD GITHUB_STEP_SUMMARY=../summary; cd repo; {step}")).code)
             .collect::<Vec<_>>()
     };
-    assert_eq!(statuses(), [0, 0]);
+    assert_eq!(statuses(), [0, 0, 0]);
     tree.edit(
         "repo/tides/manifests/tides.csv.yaml",
         "[authentication.k8s.io]\n          resources: [tokenreviews]",
         "['']\n          resources: [secrets]",
     );
-    assert_eq!(statuses(), [1, 1]);
+    assert_eq!(statuses(), [1, 1, 1]);
+    tree.shell("cd repo && rolecast render").succeeds();
+    assert_eq!(statuses(), [1, 1, 0]);
     assert!(tree.read("summary").contains("**high** write-secrets"));
 }

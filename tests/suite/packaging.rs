@@ -1,5 +1,6 @@
 //! Each way of installing, outside the checkout.
 
+use crate::pull_request::gate_steps;
 use crate::support::*;
 
 #[test]
@@ -27,9 +28,13 @@ fn every_way_of_installing_gives_a_binary_that_renders() {
     )
     .succeeds();
     let expected = rolecast("render fixtures/olm").stdout;
+    let of_workflow = format!(
+        "export CARGO_INSTALL_ROOT=$PWD/installed ROLECAST_URL=file://$PWD/source ROLECAST_REV=$(git -C source rev-parse HEAD); {}",
+        gate_steps("cargo")[0]
+    );
     for install in [
         "cargo install --locked --root installed --path source",
-        "cargo install --locked --root installed --git \"file://$PWD/source\" rolecast",
+        &of_workflow,
         "(cd source && cargo package --no-verify) && tar xf \"$CARGO_TARGET_DIR\"/package/rolecast-*.crate && cargo install --locked --root installed --path rolecast-*",
         "(cd source && maturin build --release --out ../wheels) && python3 -m venv installed && installed/bin/pip install --no-index wheels/*.whl",
     ] {

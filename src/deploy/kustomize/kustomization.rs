@@ -122,7 +122,8 @@ impl Kustomization {
         let text = yaml::decode_text(&bytes);
         let mut root = Node::new(Value::Null);
         // kustomize reads only the first document.
-        for chunk in yaml::split(&text) {
+        let chunks = yaml::split(&text);
+        for chunk in &chunks {
             if matches!(root.value, Value::Null) {
                 root = chunk.parse().map_err(|error| error.at(&at))?;
             }
@@ -146,7 +147,7 @@ impl Kustomization {
         let is_offline = remote.is_empty() && charts.is_none();
         Ok(Self {
             file: file.clone(),
-            is_generated: Generated::of(&text).is_some(),
+            is_generated: Generated::of(&text).is_some() && chunks.len() == 1,
             is_component: values_at(&root, "kind").any(|kind| kind.as_str() == Some("Component")),
             offline_text: if is_offline { None } else { Some(offline_text(&root, &left_out)) },
             changes: Fingerprint::of_all(changing.map(|entry| Fingerprint::of((&entry.key, entry.node.digest())))),

@@ -18,7 +18,7 @@ use crate::settings::Settings;
 
 /// All that goes into an evaluation beside the inventory.
 #[derive(Clone, Copy)]
-pub struct Inputs<'a> {
+pub(crate) struct Inputs<'a> {
     pub settings: &'a Settings,
     pub mode: Mode,
     pub catalogs: &'a Catalogs,
@@ -30,7 +30,7 @@ pub struct Inputs<'a> {
 
 /// How a cluster's packages tie in with the rest of its repository.
 #[derive(Default)]
-pub struct Neighbours {
+pub(crate) struct Neighbours {
     /// What lies outside the cluster, and serves its Subscriptions too.
     pub offer: Offer,
     /// What other clusters subscribe to. This one's bundles of those are content, and not installs.
@@ -38,7 +38,7 @@ pub struct Neighbours {
 }
 
 #[derive(Default)]
-pub struct Evaluation {
+pub(crate) struct Evaluation {
     /// Sorted by identity.
     pub objects: Vec<Object>,
     pub installs: Vec<Install>,
@@ -50,7 +50,7 @@ pub struct Evaluation {
     judged: HashSet<Fingerprint>,
 }
 
-pub fn evaluate(inventory: &Inventory, inputs: Inputs) -> Evaluation {
+pub(crate) fn evaluate(inventory: &Inventory, inputs: Inputs) -> Evaluation {
     let Inputs { settings, mode, baseline, counterparts, .. } = inputs;
     let (mut diagnostics, mut ledger) = (inventory.diagnostics.clone(), inventory.ledger.clone());
     let selections = select(inventory, inputs, &mut diagnostics);
@@ -92,7 +92,7 @@ pub fn evaluate(inventory: &Inventory, inputs: Inputs) -> Evaluation {
 impl Evaluation {
     /// For a report, which goes on where `render` stops: what failed becomes unread. Only a
     /// mistake in the settings and input past a limit remain errors.
-    pub fn close_ledger(&mut self) {
+    pub(crate) fn close_ledger(&mut self) {
         let is_fatal = |found: &Diagnostic| {
             found.level == Level::Error && matches!(found.code, Code::Config | Code::Usage | Code::Limit)
         };
@@ -105,7 +105,7 @@ impl Evaluation {
     }
 
     /// Whether a narrower reading of the input could come out differently.
-    pub fn has_other_readings(&self) -> bool {
+    pub(crate) fn has_other_readings(&self) -> bool {
         let is_about_breadth = |code| matches!(code, Code::OperatorGroup | Code::Approval | Code::Namespace);
         self.diagnostics.iter().any(|found| found.level == Level::Assumption && is_about_breadth(found.code))
     }

@@ -1,38 +1,38 @@
 //! The sizes past which rolecast refuses its input. `docs/input.md` states them for users.
 
-pub const MIB: usize = 1 << 20;
+pub(crate) const MIB: usize = 1 << 20;
 
 /// One file, or standard input. Catalog files are read in pieces and may be larger.
-pub const FILE_BYTES: usize = 256 * MIB;
+pub(crate) const FILE_BYTES: usize = 256 * MIB;
 
 /// Documents in one file. rolecast's own largest output fits.
-pub const FILE_DOCUMENTS: usize = OUTPUT_OBJECTS + 1;
+pub(crate) const FILE_DOCUMENTS: usize = OUTPUT_OBJECTS + 1;
 
 /// Keys and values in one document.
-pub const DOCUMENT_NODES: usize = 1_500_000;
+pub(crate) const DOCUMENT_NODES: usize = 1_500_000;
 
 /// The same for a kustomize ResourceList, which holds a whole build.
-pub const RESOURCE_LIST_NODES: usize = 8_000_000;
+pub(crate) const RESOURCE_LIST_NODES: usize = 8_000_000;
 
 /// Lists and maps inside each other.
-pub const NESTING: usize = 200;
+pub(crate) const NESTING: usize = 200;
 
 /// Aliases may repeat this many times a document's own size, and at most [`ALIAS_BYTES`].
-pub const ALIAS_FACTOR: usize = 200;
-pub const ALIAS_BYTES: usize = 16 * MIB;
+pub(crate) const ALIAS_FACTOR: usize = 200;
+pub(crate) const ALIAS_BYTES: usize = 16 * MIB;
 
 /// The computed set, in objects and in approximate bytes of YAML.
-pub const OUTPUT_OBJECTS: usize = 1_000_000;
-pub const OUTPUT_BYTES: usize = 512 * MIB;
+pub(crate) const OUTPUT_OBJECTS: usize = 1_000_000;
+pub(crate) const OUTPUT_BYTES: usize = 512 * MIB;
 
 /// Steps spent on comparing one rule with the rules that might cover it, beyond a linear share.
-pub const COMPARISON_STEPS: usize = 20_000_000;
+pub(crate) const COMPARISON_STEPS: usize = 20_000_000;
 
 /// Roles that aggregation selectors must be tested against, summed over the selectors.
-pub const AGGREGATION_PAIRS: usize = 2_000_000;
+pub(crate) const AGGREGATION_PAIRS: usize = 2_000_000;
 
 /// Rules held in a report, summed over subjects and scopes.
-pub const GRANTS: usize = 5_000_000;
+pub(crate) const GRANTS: usize = 5_000_000;
 
 /// Permissions that `explain` lists, or that one side of `diff` gains.
-pub const PERMISSIONS: usize = 1_000_000;
+pub(crate) const PERMISSIONS: usize = 1_000_000;

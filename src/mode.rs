@@ -6,7 +6,7 @@
 use crate::diagnostic::{Diagnostic, Message};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Mode {
+pub(crate) struct Mode {
     pub unknowns: Unknowns,
     pub breadth: Breadth,
     pub coverage: Coverage,
@@ -14,20 +14,20 @@ pub struct Mode {
 
 /// What to do without a fact that changes names, such as the install namespace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unknowns {
+pub(crate) enum Unknowns {
     Refuse,
     Assume,
 }
 
 /// Which reading to take where the input allows several, as without an OperatorGroup.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Breadth {
+pub(crate) enum Breadth {
     Narrowest,
     Widest,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Coverage {
+pub(crate) enum Coverage {
     /// What is safe to apply beside the running installer.
     SafeToApply,
     /// All that the installers create.
@@ -37,16 +37,16 @@ pub enum Coverage {
 }
 
 impl Mode {
-    pub const REPORT: Self =
+    pub(crate) const REPORT: Self =
         Self { unknowns: Unknowns::Assume, breadth: Breadth::Widest, coverage: Coverage::Everything };
 
-    pub fn render(all: bool) -> Self {
+    pub(crate) fn render(all: bool) -> Self {
         let coverage = if all { Coverage::Installed } else { Coverage::SafeToApply };
         Self { unknowns: Unknowns::Refuse, breadth: Breadth::Narrowest, coverage }
     }
 
     /// Either the `refusal` to guess, or a statement of what was `assumed`.
-    pub fn guess(self, refusal: Diagnostic, assumed: Message) -> Diagnostic {
+    pub(crate) fn guess(self, refusal: Diagnostic, assumed: Message) -> Diagnostic {
         match self.unknowns {
             Unknowns::Refuse => refusal,
             Unknowns::Assume => Diagnostic::assumption(refusal.code, assumed).at_each(&refusal.places),

@@ -4,15 +4,15 @@ use std::cmp::Ordering;
 
 use rayon::prelude::*;
 
-pub use rayon::join;
+pub(crate) use rayon::join;
 
 /// Maps `items` in order, on all cores. Starting the pool costs more than one item does.
-pub fn map<'a, T: Sync, U: Send>(items: &'a [T], work: impl Fn(&'a T) -> U + Sync + Send) -> Vec<U> {
+pub(crate) fn map<'a, T: Sync, U: Send>(items: &'a [T], work: impl Fn(&'a T) -> U + Sync + Send) -> Vec<U> {
     if items.len() < 2 { items.iter().map(work).collect() } else { items.par_iter().map(work).collect() }
 }
 
 /// For items that are too cheap to hand out one by one.
-pub fn map_batches<'a, T: Sync, U: Send>(
+pub(crate) fn map_batches<'a, T: Sync, U: Send>(
     items: &'a [T],
     size: usize,
     work: impl Fn(&'a [T]) -> U + Sync + Send,
@@ -20,12 +20,12 @@ pub fn map_batches<'a, T: Sync, U: Send>(
     map(&items.chunks(size).collect::<Vec<_>>(), |batch| work(batch))
 }
 
-pub fn sort_by<T: Send>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering + Sync) {
+pub(crate) fn sort_by<T: Send>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering + Sync) {
     if items.len() < 1024 { items.sort_unstable_by(compare) } else { items.par_sort_unstable_by(compare) }
 }
 
 /// For items that take long, and unequally so: each is handed out by itself.
-pub fn map_slow<'a, T: Sync, U: Send>(items: &'a [T], work: impl Fn(&'a T) -> U + Sync + Send) -> Vec<U> {
+pub(crate) fn map_slow<'a, T: Sync, U: Send>(items: &'a [T], work: impl Fn(&'a T) -> U + Sync + Send) -> Vec<U> {
     if items.len() < 2 {
         items.iter().map(work).collect()
     } else {

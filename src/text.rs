@@ -4,14 +4,14 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 /// Whether a character could move the cursor, reorder the line or hide in it.
-pub fn is_deceptive(c: char) -> bool {
+pub(crate) fn is_deceptive(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
             | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
 /// `text` with each deceptive character spelled out as an escape.
-pub fn printable(text: &str) -> Cow<'_, str> {
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     if !text.chars().any(is_deceptive) {
         return Cow::Borrowed(text);
     }
@@ -27,12 +27,12 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 }
 
 /// `1 rule`, `2 rules`.
-pub fn counted(count: usize, noun: &str) -> String {
+pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// The first `most` items, and how many others there are.
-pub fn listed(items: impl IntoIterator<Item = impl Display>, most: usize) -> String {
+pub(crate) fn listed(items: impl IntoIterator<Item = impl Display>, most: usize) -> String {
     let mut items = items.into_iter();
     let shown: Vec<String> = items.by_ref().take(most).map(|item| item.to_string()).collect();
     match items.count() {

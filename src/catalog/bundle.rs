@@ -6,12 +6,12 @@ use super::metadata::Metadata;
 use crate::diagnostic::{Code, Diagnostic, Location};
 use crate::fingerprint::Fingerprint;
 use crate::model::csv::{Csv, name_stem};
-use crate::model::{Document, Kind, Manifest, Reader, given_twice};
+use crate::model::{Document, Manifest, ManifestKind, Reader, given_twice};
 use crate::parallel;
 use crate::tree::{Entry, Files};
 
 #[derive(Clone, Debug)]
-pub enum Layout {
+pub(crate) enum Layout {
     /// A CSV and nothing else.
     Lone,
     /// A `manifests/` folder.
@@ -23,25 +23,25 @@ pub enum Layout {
 }
 
 impl Layout {
-    pub fn folder(&self) -> Option<&Entry> {
+    pub(crate) fn folder(&self) -> Option<&Entry> {
         match self {
             Layout::Manifests(folder) | Layout::PackageVersion(folder) => Some(folder),
             Layout::Lone | Layout::Inline => None,
         }
     }
 
-    pub fn is_lone(&self) -> bool {
+    pub(crate) fn is_lone(&self) -> bool {
         matches!(self, Layout::Lone)
     }
 }
 
 /// Whether `folder` is called `manifests`, as the one in a bundle is.
-pub fn is_manifests_folder(folder: &Entry) -> bool {
+pub(crate) fn is_manifests_folder(folder: &Entry) -> bool {
     folder.path.file_name().or(folder.real.file_name()).is_some_and(|name| name == "manifests")
 }
 
 #[derive(Clone)]
-pub struct Bundle {
+pub(crate) struct Bundle {
     pub csv: Arc<Document<Csv>>,
     /// The other documents, in order of file name.
     pub shipped: Vec<Manifest>,
@@ -52,17 +52,17 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    pub fn lone(csv: Arc<Document<Csv>>) -> Self {
+    pub(crate) fn lone(csv: Arc<Document<Csv>>) -> Self {
         Self { csv, shipped: Vec::new(), layout: Layout::Lone, metadata: Metadata::default(), subfolder: None }
     }
 
     /// The package, or where none is stated the CSV's name without its version.
-    pub fn operator(&self) -> &str {
+    pub(crate) fn operator(&self) -> &str {
         if self.metadata.package.is_empty() { name_stem(&self.csv.name) } else { &self.metadata.package }
     }
 
     /// Of its manifests, and of the metadata that places it in a package.
-    pub fn fingerprint(&self, files: &Files) -> Fingerprint {
+    pub(crate) fn fingerprint(&self, files: &Files) -> Fingerprint {
         let mut parts: Vec<Fingerprint> = self.shipped.iter().map(|manifest| manifest.header().digest).collect();
         if let Some(folder) = self.layout.folder() {
             let above = files.parent_of(folder);
@@ -86,7 +86,7 @@ impl Bundle {
         for manifest in manifests {
             match manifest {
                 Manifest::Csv(csv) => csvs.push(csv),
-                Manifest::Unparsed(unparsed) if unparsed.may_be.contains(&Kind::Csv) => {
+                Manifest::Unparsed(unparsed) if unparsed.may_be.contains(&ManifestKind::Csv) => {
                     return Err(unparsed.error.clone());
                 }
                 other => shipped.push(other),
@@ -113,13 +113,13 @@ pub(super) struct BundleFolder {
 }
 
 impl BundleFolder {
-    pub fn of(bundle: &Bundle, metadata: Metadata) -> Option<Self> {
+    pub(crate) fn of(bundle: &Bundle, metadata: Metadata) -> Option<Self> {
         let is_package_version = matches!(bundle.layout, Layout::PackageVersion(_));
         Some(Self { folder: bundle.layout.folder()?.clone(), is_package_version, metadata })
     }
 
     /// Stops at the file that has the CSV.
-    pub fn read_csv(&self, files: &Files, reader: Reader) -> Result<Bundle, Diagnostic> {
+    pub(crate) fn read_csv(&self, files: &Files, reader: Reader) -> Result<Bundle, Diagnostic> {
         let mut children = self.list(files)?;
         children.retain(Entry::is_file);
         children.sort_by_cached_key(|child| {
@@ -127,11 +127,11 @@ impl BundleFolder {
             ["clusterserviceversion", "csv"].map(|hint| !name.contains(hint))
         });
         let mut contents = children.iter().map(|child| reader.file(files, child).manifests);
-        let with_csv = contents.find(|manifests| manifests.iter().any(|manifest| manifest.may_be(Kind::Csv)));
+        let with_csv = contents.find(|manifests| manifests.iter().any(|manifest| manifest.may_be(ManifestKind::Csv)));
         self.bundle(files, with_csv.unwrap_or_default())
     }
 
-    pub fn read_whole(&self, files: &Files, reader: Reader) -> Result<Bundle, Diagnostic> {
+    pub(crate) fn read_whole(&self, files: &Files, reader: Reader) -> Result<Bundle, Diagnostic> {
         let mut children = self.list(files)?;
         let subfolder = children.iter().find(|child| child.is_folder()).map(|child| files.location(&child.path));
         // What cannot be reached is read all the same, to become an error.
@@ -144,7 +144,7 @@ impl BundleFolder {
         files.list(&self.folder).map_err(|obstacle| files.error(&self.folder, &obstacle))
     }
 
-    pub fn bundle(&self, files: &Files, manifests: Vec<Manifest>) -> Result<Bundle, Diagnostic> {
+    pub(crate) fn bundle(&self, files: &Files, manifests: Vec<Manifest>) -> Result<Bundle, Diagnostic> {
         let folder = self.folder.clone();
         let layout = if self.is_package_version { Layout::PackageVersion(folder) } else { Layout::Manifests(folder) };
         Bundle::new(manifests, layout, self.metadata.clone(), &files.location(&self.folder.path))

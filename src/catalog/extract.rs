@@ -6,21 +6,21 @@ use std::path::PathBuf;
 use super::bundle::{Bundle, BundleFolder, is_manifests_folder, without_csv};
 use super::metadata::Metadata;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics};
-use crate::model::{Kind, Manifest, ParsedFile};
+use crate::model::{Manifest, ManifestKind, ParsedFile};
 use crate::tree::{self, Entry, Files};
 
 /// The metadata in each folder's package file, if it has one.
 type PackageFiles = BTreeMap<PathBuf, Option<Metadata>>;
 
 #[derive(Default)]
-pub struct Extracted {
+pub(crate) struct Extracted {
     pub bundles: Vec<Bundle>,
     /// Every manifest that was taken out, even for a bundle that turned out to be broken.
     pub taken: Vec<Manifest>,
 }
 
 /// Takes the bundles and lone CSVs out of `parsed`, and leaves the other manifests.
-pub fn extract_bundles(files: &Files, parsed: &mut [ParsedFile], diagnostics: &mut Diagnostics) -> Extracted {
+pub(crate) fn extract_bundles(files: &Files, parsed: &mut [ParsedFile], diagnostics: &mut Diagnostics) -> Extracted {
     let mut by_folder: BTreeMap<Option<PathBuf>, Vec<&mut ParsedFile>> = BTreeMap::new();
     for file in parsed {
         let folder = file.entry.as_ref().map(|entry| tree::normalized(&tree::parent(&entry.path)));
@@ -29,7 +29,7 @@ pub fn extract_bundles(files: &Files, parsed: &mut [ParsedFile], diagnostics: &m
     let (mut extracted, mut package_files) = (Extracted::default(), PackageFiles::new());
     for (path, mut members) in by_folder {
         members.sort_by_cached_key(|file| file.entry.as_ref().map(|entry| entry.path.clone()));
-        let has_csv = manifests(&members).any(|manifest| manifest.may_be(Kind::Csv));
+        let has_csv = manifests(&members).any(|manifest| manifest.may_be(ManifestKind::Csv));
         let mut placed = None;
         if let Some(path) = path.filter(|path| has_csv || path.ends_with("manifests")) {
             let found = bundle_folder(files, files.find(&path), &members, &mut package_files, diagnostics);
@@ -69,7 +69,7 @@ fn bundle_folder(
     let is_top = files.is_outside_fence(&above);
     let metadata = if is_top { Ok(Metadata::default()) } else { Metadata::of_bundle(files, &above) };
     let is_partial = || files.excluding(None).list(&folder).is_ok_and(|all| all.len() > members.len());
-    let Some(csv) = manifests(members).find(|manifest| manifest.may_be(Kind::Csv)) else {
+    let Some(csv) = manifests(members).find(|manifest| manifest.may_be(ManifestKind::Csv)) else {
         if metadata.is_ok_and(|metadata| !metadata.package.is_empty()) && !is_partial() {
             return Err(without_csv(&files.location(&folder.path)));
         }
@@ -111,9 +111,9 @@ fn take_bundled(folder: &BundleFolder, members: Vec<&mut ParsedFile>) -> Vec<Man
     let mut taken = Vec::new();
     for file in members {
         file.manifests.retain(|manifest| {
-            let is_rbac = manifest.may_be_rbac() || manifest.may_be(Kind::RbacLookalike);
+            let is_rbac = manifest.may_be_rbac() || manifest.may_be(ManifestKind::RbacLookalike);
             // OLM would not act on an installer in somebody's bundle.
-            let belongs = is_rbac || manifest.may_be(Kind::Csv) || manifest.is_installer();
+            let belongs = is_rbac || manifest.may_be(ManifestKind::Csv) || manifest.is_installer();
             if belongs {
                 taken.push(manifest.clone());
             }

@@ -18,7 +18,7 @@ use crate::{limits, parallel};
 const PIECE_BYTES: usize = 8 * limits::MIB;
 
 #[derive(Clone)]
-pub enum Content {
+pub(crate) enum Content {
     Package {
         default_channel: String,
     },
@@ -30,7 +30,7 @@ pub enum Content {
 
 /// One document of a catalog.
 #[derive(Clone)]
-pub struct Record {
+pub(crate) struct Record {
     pub package: String,
     pub name: String,
     pub content: Content,
@@ -39,13 +39,13 @@ pub struct Record {
 }
 
 #[derive(Default)]
-pub struct Scan {
+pub(crate) struct Scan {
     pub records: Vec<Record>,
     /// The file may hold Kubernetes objects too.
     pub has_objects: bool,
 }
 
-pub fn scan(files: &Files, file: &Entry) -> Result<Scan, Diagnostic> {
+pub(crate) fn scan(files: &Files, file: &Entry) -> Result<Scan, Diagnostic> {
     let (at, mut scan) = (files.location(&file.path), Scan::default());
     for_each_piece(files, file, |chunks| {
         for found in parallel::map(chunks, |(position, chunk)| scan_document(chunk, file, *position, &at)) {
@@ -111,7 +111,7 @@ fn inline_objects<'a>(bundle: &'a Node) -> impl Iterator<Item = &'a Node<'a>> {
 }
 
 impl Inline {
-    pub fn load(&self, files: &Files, reader: Reader) -> Result<Vec<Manifest>, Diagnostic> {
+    pub(crate) fn load(&self, files: &Files, reader: Reader) -> Result<Vec<Manifest>, Diagnostic> {
         let (at, mut documents) = (files.location(&self.file.path), Vec::new());
         for_each_piece(files, &self.file, |chunks| {
             let Some((_, chunk)) = chunks.iter().find(|(position, _)| *position == self.position) else {
@@ -180,7 +180,7 @@ fn for_each_piece(
 }
 
 /// The package that `records` describe. It has no channels if they are only bundles.
-pub fn assemble(name: &str, records: &[Record]) -> Result<Option<Package>, Diagnostic> {
+pub(crate) fn assemble(name: &str, records: &[Record]) -> Result<Option<Package>, Diagnostic> {
     let Some(first) = records.first() else { return Ok(None) };
     let mut package = Package {
         name: name.into(),

@@ -19,7 +19,7 @@ struct Publishing {
 }
 
 /// Each bundle comes with the tree that it is in.
-pub fn package(name: &str, copies: &[(&Files, Bundle)]) -> Result<Option<Package>, Diagnostic> {
+pub(crate) fn package(name: &str, copies: &[(&Files, Bundle)]) -> Result<Option<Package>, Diagnostic> {
     let Some((first_files, first)) = copies.first() else { return Ok(None) };
     let bundles = || copies.iter().map(|(_, bundle)| bundle);
     let mut known = Vec::new();
@@ -117,7 +117,7 @@ fn api(description: &ApiDescription, is_crd: bool) -> Api {
     Api { group: group.into(), version: description.version.clone(), kind: description.kind.clone() }
 }
 
-pub fn provided_apis(csv: &Csv) -> impl Iterator<Item = Api> {
+pub(crate) fn provided_apis(csv: &Csv) -> impl Iterator<Item = Api> {
     csv.owned_apis().map(|(description, is_crd)| api(description, is_crd))
 }
 

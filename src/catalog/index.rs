@@ -14,7 +14,7 @@ use crate::model::Depth;
 
 /// A query that is absent has not been looked up yet.
 #[derive(Default)]
-pub struct Index {
+pub(crate) struct Index {
     /// Those that have a name.
     pub sources: BTreeSet<String>,
     /// `None` if the source has no such package.
@@ -25,7 +25,7 @@ pub struct Index {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct PackageQuery {
+pub(crate) struct PackageQuery {
     pub source: String,
     pub name: String,
     /// If only one channel matters, its name, or `""` for the default one. That allows a shortcut.
@@ -36,7 +36,7 @@ pub struct PackageQuery {
 
 /// The packages in which some bundle provides an API.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct ProviderQuery {
+pub(crate) struct ProviderQuery {
     pub source: String,
     pub api: Api,
     /// Whether bundle folders count, beside a file-based catalog's entries and the input.
@@ -45,7 +45,7 @@ pub struct ProviderQuery {
 
 /// The manifests of one bundle.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct BundleQuery {
+pub(crate) struct BundleQuery {
     pub source: String,
     pub package: String,
     pub csv: String,
@@ -54,7 +54,7 @@ pub struct BundleQuery {
 
 /// What resolution needs, and the index does not hold yet.
 #[derive(Clone, Debug)]
-pub enum Lack {
+pub(crate) enum Lack {
     Package(PackageQuery),
     Providers(ProviderQuery),
     /// With the entry that says where it is.

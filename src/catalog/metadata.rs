@@ -4,12 +4,12 @@ use crate::diagnostic::Diagnostic;
 use crate::tree::{Entry, Files};
 use crate::yaml::{self, Node};
 
-pub const ANNOTATIONS_FILE: &str = "metadata/annotations.yaml";
+pub(crate) const ANNOTATIONS_FILE: &str = "metadata/annotations.yaml";
 const ANNOTATION_PREFIX: &str = "operators.operatorframework.io.bundle.";
 
 /// From `metadata/annotations.yaml`, or from the old layout's package file.
 #[derive(Clone, Debug, Default, Hash)]
-pub struct Metadata {
+pub(crate) struct Metadata {
     pub package: String,
     pub channels: Vec<String>,
     pub default_channel: String,
@@ -19,7 +19,7 @@ pub struct Metadata {
 
 impl Metadata {
     /// `bundle` is the folder that holds `manifests/`.
-    pub fn of_bundle(files: &Files, bundle: &Entry) -> Result<Self, Diagnostic> {
+    pub(crate) fn of_bundle(files: &Files, bundle: &Entry) -> Result<Self, Diagnostic> {
         let metadata = read_first_document(files, &files.find_in(bundle, ANNOTATIONS_FILE), |root| {
             let value = |key| match root.get("annotations") {
                 Some(annotations) => word_at(annotations, &format!("{ANNOTATION_PREFIX}{key}")),
@@ -38,7 +38,7 @@ impl Metadata {
     }
 
     /// `None` unless `file` is a package file of the old layout.
-    pub fn of_package_file(files: &Files, file: &Entry) -> Result<Option<Self>, Diagnostic> {
+    pub(crate) fn of_package_file(files: &Files, file: &Entry) -> Result<Option<Self>, Diagnostic> {
         if !file.path.as_os_str().as_encoded_bytes().ends_with(b"package.yaml") {
             return Ok(None);
         }
@@ -54,7 +54,7 @@ impl Metadata {
 }
 
 /// Hands the first document of a small file to `read`, if there is such a file.
-pub fn read_first_document<T>(
+pub(crate) fn read_first_document<T>(
     files: &Files,
     file: &Entry,
     read: impl FnOnce(&Node) -> T,
@@ -74,6 +74,6 @@ pub fn read_first_document<T>(
 }
 
 /// The text under `key`. A channel is often named like a number, and left unquoted.
-pub fn word_at(node: &Node, key: &str) -> String {
+pub(crate) fn word_at(node: &Node, key: &str) -> String {
     node.get(key).and_then(Node::coerced_text).unwrap_or_default().trim().into()
 }

@@ -9,14 +9,14 @@ mod from_bundles;
 mod index;
 mod metadata;
 mod package;
-pub mod range;
+pub(crate) mod range;
 mod reader;
 mod sources;
 
-pub use bundle::{Bundle, Layout};
-pub use extract::{Extracted, extract_bundles};
-pub use index::{BundleQuery, Index, Lack, PackageQuery, ProviderQuery};
+pub(crate) use bundle::{Bundle, Layout};
+pub(crate) use extract::{Extracted, extract_bundles};
+pub(crate) use index::{BundleQuery, Index, Lack, PackageQuery, ProviderQuery};
 #[cfg(test)]
-pub use package::{Api, Channel, ChannelEntry};
-pub use package::{Basis, BundleInfo, Package, Requirement};
-pub use sources::{Catalogs, Offer};
+pub(crate) use package::{Api, Channel, ChannelEntry};
+pub(crate) use package::{Basis, BundleInfo, Package, Requirement};
+pub(crate) use sources::{Catalogs, Offer};

@@ -12,7 +12,7 @@ use crate::tree::Entry;
 use crate::yaml::Node;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Api {
+pub(crate) struct Api {
     pub group: String,
     pub version: String,
     pub kind: String,
@@ -25,7 +25,7 @@ impl Api {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Requirement {
+pub(crate) enum Requirement {
     Package {
         name: String,
         range: String,
@@ -39,7 +39,7 @@ pub enum Requirement {
 
 impl Requirement {
     /// Reads a bundle's property, or an item of its `dependencies.yaml`, where the types lack `.required`.
-    pub fn from_property(property: &Node, is_dependency: bool) -> Option<Self> {
+    pub(crate) fn from_property(property: &Node, is_dependency: bool) -> Option<Self> {
         let (kind, value) = (property.text_at(&["type"]), property.get("value")?);
         let required =
             if is_dependency { Some(kind.trim_end_matches(".required")) } else { kind.strip_suffix(".required") };
@@ -68,7 +68,7 @@ impl Requirement {
     }
 
     /// Whether `entry` alone meets a requirement for a package or an API.
-    pub fn is_met_by(&self, entry: &BundleInfo) -> bool {
+    pub(crate) fn is_met_by(&self, entry: &BundleInfo) -> bool {
         match self {
             Self::Package { name, range } => *name == entry.package && entry.is_in(range, Syntax::Dependency),
             Self::Api(api) => entry.provides.contains(api),
@@ -92,7 +92,7 @@ impl ToMessage for Requirement {
 
 /// The document of a file-based catalog that holds a bundle's manifests.
 #[derive(Clone, Debug)]
-pub struct Inline {
+pub(crate) struct Inline {
     pub file: Entry,
     /// Among the file's documents.
     pub position: usize,
@@ -100,7 +100,7 @@ pub struct Inline {
 
 /// One bundle, without its content.
 #[derive(Clone, Debug)]
-pub struct BundleInfo {
+pub(crate) struct BundleInfo {
     pub package: String,
     /// The CSV's name.
     pub name: String,
@@ -114,7 +114,7 @@ pub struct BundleInfo {
 }
 
 impl BundleInfo {
-    pub fn new(package: &str, name: &str, at: &Location) -> Self {
+    pub(crate) fn new(package: &str, name: &str, at: &Location) -> Self {
         Self {
             package: package.into(),
             name: name.into(),
@@ -128,7 +128,7 @@ impl BundleInfo {
         }
     }
 
-    pub fn add_properties(&mut self, properties: &[Node]) {
+    pub(crate) fn add_properties(&mut self, properties: &[Node]) {
         for property in properties {
             match (property.text_at(&["type"]), property.get("value")) {
                 ("olm.package", Some(value)) => self.version = parse_version(&word_at(value, "version")),
@@ -138,14 +138,14 @@ impl BundleInfo {
         }
     }
 
-    pub fn is_in(&self, range: &str, syntax: Syntax) -> bool {
+    pub(crate) fn is_in(&self, range: &str, syntax: Syntax) -> bool {
         self.version.as_ref().zip(Range::parse(range, syntax)).is_some_and(|(version, range)| range.contains(version))
     }
 }
 
 /// A bundle's place in a channel.
 #[derive(Clone, Debug, Default)]
-pub struct ChannelEntry {
+pub(crate) struct ChannelEntry {
     pub name: String,
     pub replaces: String,
     pub skips: Vec<String>,
@@ -153,7 +153,7 @@ pub struct ChannelEntry {
 }
 
 impl ChannelEntry {
-    pub fn succeeds(&self, installed: &BundleInfo) -> bool {
+    pub(crate) fn succeeds(&self, installed: &BundleInfo) -> bool {
         self.replaces == installed.name
             || self.skips.contains(&installed.name)
             || installed.is_in(&self.skip_range, Syntax::Dependency)
@@ -161,21 +161,21 @@ impl ChannelEntry {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Channel {
+pub(crate) struct Channel {
     pub entries: Vec<ChannelEntry>,
     /// In a file-based catalog this is not stated, and follows from the members.
     pub head: Option<String>,
 }
 
 impl Channel {
-    pub fn has(&self, name: &str) -> bool {
+    pub(crate) fn has(&self, name: &str) -> bool {
         self.entries.iter().any(|member| member.name == name)
     }
 }
 
 /// What the channels are known from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Basis {
+pub(crate) enum Basis {
     Catalog,
     PackageFile,
     Annotations,
@@ -184,7 +184,7 @@ pub enum Basis {
 }
 
 #[derive(Clone, Debug)]
-pub struct Package {
+pub(crate) struct Package {
     pub name: String,
     pub at: Location,
     pub basis: Basis,
@@ -196,14 +196,14 @@ pub struct Package {
 }
 
 impl Package {
-    pub fn bundle(&self, name: &str) -> Result<&BundleInfo, Diagnostic> {
+    pub(crate) fn bundle(&self, name: &str) -> Result<&BundleInfo, Diagnostic> {
         self.bundles.get(name).ok_or_else(|| {
             Diagnostic::error(Code::MissingBundle, message!("the package {} has no bundle {}", self.name, name))
                 .help(message!("add it with --catalog; at hand are {}", values(self.bundles.keys().rev())))
         })
     }
 
-    pub fn channel(&self, name: &str) -> Result<&Channel, Diagnostic> {
+    pub(crate) fn channel(&self, name: &str) -> Result<&Channel, Diagnostic> {
         self.channels.get(name).ok_or_else(|| {
             let known = if self.channels.is_empty() { "none".into() } else { values(self.channels.keys()) };
             Diagnostic::error(
@@ -219,13 +219,13 @@ impl Package {
     }
 
     /// The default channel first, then the others by name.
-    pub fn preferred_channels(&self) -> impl Iterator<Item = &String> {
+    pub(crate) fn preferred_channels(&self) -> impl Iterator<Item = &String> {
         let default = self.channels.keys().filter(|name| **name == self.default_channel);
         default.chain(self.channels.keys().filter(|name| **name != self.default_channel))
     }
 
     /// The head, then along `replaces`, without the entries that any other skips.
-    pub fn channel_order(&self, name: &str) -> Result<Vec<&BundleInfo>, Diagnostic> {
+    pub(crate) fn channel_order(&self, name: &str) -> Result<Vec<&BundleInfo>, Diagnostic> {
         let channel = self.channel(name)?;
         let members: BTreeMap<&String, &ChannelEntry> =
             channel.entries.iter().map(|member| (&member.name, member)).collect();
@@ -260,7 +260,7 @@ impl Package {
     }
 
     /// Highest version first.
-    pub fn by_version(&self) -> Vec<&BundleInfo> {
+    pub(crate) fn by_version(&self) -> Vec<&BundleInfo> {
         let mut entries: Vec<&BundleInfo> = self.bundles.values().collect();
         entries.sort_by(|a, b| b.version.cmp(&a.version));
         entries

@@ -92,7 +92,7 @@ fn operator(symbol: &str, syntax: Syntax) -> Option<Operator> {
 impl Comparator {
     fn parse(operator: Operator, text: &str, syntax: Syntax) -> Option<Self> {
         let is_extension = syntax == Syntax::Extension;
-        let text = text.strip_prefix('v').filter(|_| is_extension).unwrap_or(text);
+        let text = if is_extension { text.strip_prefix('v').unwrap_or(text) } else { text };
         let (core, suffix) = text.split_at(text.find(['-', '+']).unwrap_or(text.len()));
         let written: Vec<&str> = core.split('.').collect();
         let is_wildcard = |part: &&str| *part == "x" || (is_extension && matches!(*part, "X" | "*"));

@@ -15,7 +15,7 @@ use super::package::Api;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Level};
 use crate::model::{Depth, Reader};
 use crate::parallel;
-use crate::tree::{self, Entry, Files, Node, Obstacle};
+use crate::tree::{self, Entry, EntryType, Files, Obstacle};
 use crate::yaml::{self, KeyCase};
 
 /// What the files outside the known bundle folders hold.
@@ -25,7 +25,7 @@ struct Scanned {
     bundles: Vec<Bundle>,
 }
 
-pub struct CatalogReader {
+pub(crate) struct CatalogReader {
     pub files: Files,
     pub is_input: bool,
     /// What was wrong on opening it.
@@ -53,11 +53,11 @@ impl CatalogReader {
         }
     }
 
-    pub fn of_input(files: &Files, bundles: Vec<Bundle>, catalog_files: Vec<Entry>) -> Self {
+    pub(crate) fn of_input(files: &Files, bundles: Vec<Bundle>, catalog_files: Vec<Entry>) -> Self {
         Self { is_input: true, input_bundles: bundles, ..Self::new(files, catalog_files) }
     }
 
-    pub fn open(files: &Files, path: &Path) -> Self {
+    pub(crate) fn open(files: &Files, path: &Path) -> Self {
         let mut catalog = Self::new(files, Vec::new());
         let root = files.find(path);
         let mut bundles = Vec::new();
@@ -87,7 +87,7 @@ impl CatalogReader {
         catalog
     }
 
-    pub fn has_file(&self, file: &Entry) -> bool {
+    pub(crate) fn has_file(&self, file: &Entry) -> bool {
         self.other_files.iter().any(|own| own.path == file.path)
     }
 
@@ -114,7 +114,7 @@ impl CatalogReader {
             });
             if let Some(metadata) = packages.get(&tree::parent(&folder)) {
                 versions.insert(folder, metadata);
-            } else if file.node == Node::Special {
+            } else if file.entry_type == EntryType::Special {
                 self.problems.push(files.error(&file, &Obstacle::Special));
             } else if !is_ignored && file.path.extension().is_none_or(|extension| extension != "md") {
                 self.other_files.push(file);
@@ -134,7 +134,7 @@ impl CatalogReader {
     /// With `channel` (empty for the default one), the folder named after the package is tried
     /// first. OLM refuses a catalog that defines a channel twice, so if it is there in full, no
     /// other file can change it.
-    pub fn records(&self, package: &str, channel: Option<&str>) -> Result<Vec<Record>, Diagnostic> {
+    pub(crate) fn records(&self, package: &str, channel: Option<&str>) -> Result<Vec<Record>, Diagnostic> {
         if let Some(channel) = channel
             && self.scanned.get().is_none()
         {
@@ -154,7 +154,7 @@ impl CatalogReader {
     }
 
     /// The bundles that state `package` as theirs, perhaps with only their CSV read.
-    pub fn bundles(&self, package: &str) -> Vec<Result<Bundle, Diagnostic>> {
+    pub(crate) fn bundles(&self, package: &str) -> Vec<Result<Bundle, Diagnostic>> {
         let files = &self.files;
         let folders = self.folders.get(package).map_or(&[][..], Vec::as_slice);
         let mut bundles = parallel::map(folders, |folder| folder.read_csv(files, Reader::new(Depth::KnownKinds)));
@@ -163,12 +163,12 @@ impl CatalogReader {
     }
 
     /// The bundles that state no package, or whose metadata lies outside the catalog's path.
-    pub fn unlabelled_bundles(&self) -> Result<Vec<Bundle>, Diagnostic> {
+    pub(crate) fn unlabelled_bundles(&self) -> Result<Vec<Bundle>, Diagnostic> {
         self.bundles("").into_iter().chain(self.scanned()?.bundles.iter().cloned().map(Ok)).collect()
     }
 
     /// The packages in which some bundle provides `api`. Bundle folders count only if `with_folders`.
-    pub fn providers(&self, api: &Api, with_folders: bool) -> Result<BTreeSet<String>, Diagnostic> {
+    pub(crate) fn providers(&self, api: &Api, with_folders: bool) -> Result<BTreeSet<String>, Diagnostic> {
         let scanned = self.scanned()?;
         let mut packages = BTreeSet::new();
         for record in scanned.records.values().flatten() {

@@ -10,13 +10,13 @@ use super::metadata::Metadata;
 use super::reader::CatalogReader;
 use super::{Basis, BundleInfo, Index, Lack, Package, PackageQuery, ProviderQuery, file_based, from_bundles};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Form, ToMessage, message};
-use crate::model::{Manifest, Reader, given_twice};
+use crate::model::{Manifest, ManifestKind, Reader, given_twice};
 use crate::settings::{Input, Patterns};
 use crate::tree::{self, Entry, Files};
 use crate::yaml::KeyCase;
 
 /// The catalogs of one tree. Each is opened once, however many clusters use it.
-pub struct Catalogs {
+pub(crate) struct Catalogs {
     files: Files,
     /// Serves a catalog that `files` lack. So one that is not committed serves a revision too.
     work_tree: Files,
@@ -25,21 +25,26 @@ pub struct Catalogs {
 
 /// What the input itself has to pick from.
 #[derive(Clone, Default)]
-pub struct Offer {
+pub(crate) struct Offer {
     pub bundles: Vec<Bundle>,
     /// Its files that hold entries of a file-based catalog.
     pub catalog_files: Vec<Entry>,
 }
 
 /// The input and the catalogs of one cluster, each with the name of the source that it is tied to.
-pub struct Sources(Vec<(Option<String>, Rc<CatalogReader>)>);
+pub(crate) struct Sources(Vec<(Option<String>, Rc<CatalogReader>)>);
 
 impl Catalogs {
-    pub fn new(files: &Files, work_tree: &Files) -> Self {
+    pub(crate) fn new(files: &Files, work_tree: &Files) -> Self {
         Self { files: files.clone(), work_tree: work_tree.clone(), opened: RefCell::default() }
     }
 
-    pub fn sources(&self, input: &Input, offer: Offer, diagnostics: &mut Diagnostics) -> Result<Sources, Diagnostic> {
+    pub(crate) fn sources(
+        &self,
+        input: &Input,
+        offer: Offer,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Sources, Diagnostic> {
         let of_input = CatalogReader::of_input(&input.view(&self.files)?, offer.bundles, offer.catalog_files);
         let mut readers = vec![(None, Rc::new(of_input))];
         for catalog in &input.catalogs {
@@ -64,11 +69,11 @@ impl Catalogs {
 }
 
 impl Sources {
-    pub fn empty_index(&self) -> Index {
+    pub(crate) fn empty_index(&self) -> Index {
         Index { sources: self.0.iter().filter_map(|(name, _)| name.clone()).collect(), ..Index::default() }
     }
 
-    pub fn supply(&self, lack: Lack, index: &mut Index) {
+    pub(crate) fn supply(&self, lack: Lack, index: &mut Index) {
         match lack {
             Lack::Package(query) => {
                 index.packages.entry(query).or_insert_with_key(|query| self.source(&query.source).package(query));
@@ -86,18 +91,18 @@ impl Sources {
         }
     }
 
-    fn source(&self, name: &str) -> Source<'_> {
+    fn source(&self, name: &str) -> CatalogSource<'_> {
         let serving = self.0.iter().filter(|(source, _)| source.as_ref().is_none_or(|source| source == name));
-        Source(serving.map(|(_, reader)| &**reader).collect())
+        CatalogSource(serving.map(|(_, reader)| &**reader).collect())
     }
 }
 
-struct Source<'a>(Vec<&'a CatalogReader>);
+struct CatalogSource<'a>(Vec<&'a CatalogReader>);
 
 /// A bundle, with the tree that it is in.
-type Copy<'a> = (&'a Files, Bundle);
+type BundleCopy<'a> = (&'a Files, Bundle);
 
-impl<'a> Source<'a> {
+impl<'a> CatalogSource<'a> {
     fn package(&self, query: &PackageQuery) -> Result<Option<Package>, Diagnostic> {
         let name = query.name.as_str();
         let mut records = Vec::new();
@@ -135,13 +140,13 @@ impl<'a> Source<'a> {
         Ok(packages)
     }
 
-    fn labelled(&self, package: &str) -> impl Iterator<Item = Result<Copy<'a>, Diagnostic>> {
+    fn labelled(&self, package: &str) -> impl Iterator<Item = Result<BundleCopy<'a>, Diagnostic>> {
         self.0
             .iter()
             .flat_map(move |reader| reader.bundles(package).into_iter().map(|bundle| Ok((&reader.files, bundle?))))
     }
 
-    fn unlabelled(&self, wanted: impl Fn(&Bundle) -> bool) -> Result<Vec<Copy<'a>>, Diagnostic> {
+    fn unlabelled(&self, wanted: impl Fn(&Bundle) -> bool) -> Result<Vec<BundleCopy<'a>>, Diagnostic> {
         let mut copies = Vec::new();
         for reader in &self.0 {
             let bundles = reader.unlabelled_bundles()?.into_iter().filter(&wanted);
@@ -173,7 +178,7 @@ impl<'a> Source<'a> {
         {
             let manifests = inline.load(&catalog.files, reader)?;
             // Some catalogs inline a few objects and leave out the CSV.
-            if manifests.iter().any(|manifest| manifest.may_be(crate::model::Kind::Csv)) {
+            if manifests.iter().any(|manifest| manifest.may_be(ManifestKind::Csv)) {
                 return Bundle::new(manifests, Layout::Inline, metadata, &info.at);
             }
         }

@@ -15,7 +15,7 @@ use crate::review::change;
 use crate::severity::Severity;
 
 #[derive(Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// Folders, overlays, files, or - for standard input [default: .]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -42,7 +42,7 @@ enum Format {
     Sarif,
 }
 
-pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
+pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
     let (mut verdict, unread, changed_settings) = match &arguments.base {
         Some(revision) => {
             let (comparison, changed_settings) =

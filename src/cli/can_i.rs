@@ -10,7 +10,7 @@ use crate::report;
 use crate::review::query::Answer;
 
 #[derive(Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// The user; an account is system:serviceaccount:NAMESPACE:NAME
     #[arg(long = "as", value_name = "USER")]
     user: String,
@@ -24,7 +24,7 @@ pub struct Arguments {
 }
 
 /// Assumptions and what is unread stay on standard error, so that the first line of the output is `yes` or `no`.
-pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
+pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
     let judgement = arguments.question.options.judge_one(&arguments.question.paths, session)?;
     let question = arguments.question.question(judgement, session)?;
     let objects = judgement.clusters.first().map_or(&[][..], |judged| &judged.evaluation.objects);

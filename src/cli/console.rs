@@ -13,14 +13,14 @@ use crate::report::terminal::{BOLD, CYAN, DIM, PLAIN, Page, RED, YELLOW};
 
 const PROGRESS_AFTER: Duration = Duration::from_secs(1);
 
-pub struct Console {
+pub(crate) struct Console {
     pub progress: ProgressBar,
     /// On standard output.
     pub has_colour: bool,
 }
 
 impl Console {
-    pub fn open() -> Self {
+    pub(crate) fn open() -> Self {
         let progress = ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden());
         if io::stderr().is_terminal() {
             let shown = progress.clone();
@@ -39,7 +39,7 @@ impl Console {
         Self { progress, has_colour: AutoStream::choice(&io::stdout()) != ColorChoice::Never }
     }
 
-    pub fn close(self, outcome: Result<Outcome, Failed>, diagnostics: Diagnostics) -> ExitCode {
+    pub(crate) fn close(self, outcome: Result<Outcome, Failed>, diagnostics: Diagnostics) -> ExitCode {
         self.progress.finish_and_clear();
         report(&diagnostics.merged());
         let Ok(outcome) = outcome else { return ExitCode::from(2) };

@@ -13,7 +13,7 @@ use crate::review::change;
 
 #[derive(Args)]
 #[command(override_usage = "rolecast diff [OPTIONS] OLD NEW\n       rolecast diff [OPTIONS] --base REV [PATH]...")]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// OLD and NEW: folders, overlays, files or -. With --base, the paths to compare [default: .]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -36,7 +36,7 @@ enum Format {
     Json,
 }
 
-pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
+pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
     let (comparison, changed_settings) = match (&arguments.base, &arguments.paths[..]) {
         (Some(revision), paths) => sides::of_revision(&arguments.options, revision, paths, session)?,
         (None, [old, new]) => sides::of_paths(&arguments.options, [old, new], session)?,

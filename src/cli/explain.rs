@@ -12,7 +12,7 @@ use crate::report::{Preface, mermaid};
 use crate::review::{InCluster, permissions};
 
 #[derive(Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// Folders, overlays, files, or - for standard input [default: .]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -32,7 +32,7 @@ enum Format {
     Mermaid,
 }
 
-pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
+pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
     let judgement = arguments.options.judge(&arguments.paths, session)?;
     let policies = session.policies(judgement)?;
     let (mut installs, mut permissions) = (Vec::new(), Vec::new());

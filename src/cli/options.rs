@@ -12,7 +12,7 @@ use crate::settings::{self, Configuration, FILE_NAME, Layer, Request};
 use crate::tree::{self, Files};
 
 #[derive(Args)]
-pub struct Options {
+pub(crate) struct Options {
     /// The config file [default: rolecast.yaml, if there is one]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -26,12 +26,12 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn request(&self, paths: &[PathBuf]) -> Request {
+    pub(crate) fn request(&self, paths: &[PathBuf]) -> Request {
         let folder = self.config.as_deref().map(tree::parent).unwrap_or_default();
         Request { flags: self.flags.clone(), paths: paths.to_vec(), clusters: self.clusters.clone(), folder }
     }
 
-    pub fn resolve(
+    pub(crate) fn resolve(
         &self,
         files: &Files,
         paths: &[PathBuf],
@@ -43,7 +43,12 @@ impl Options {
         Ok(configuration)
     }
 
-    pub fn note_unused_configs(&self, configuration: &Configuration, files: &Files, diagnostics: &mut Diagnostics) {
+    pub(crate) fn note_unused_configs(
+        &self,
+        configuration: &Configuration,
+        files: &Files,
+        diagnostics: &mut Diagnostics,
+    ) {
         if self.config.is_some() {
             return;
         }
@@ -59,12 +64,12 @@ impl Options {
     }
 
     /// Every cluster in `paths`, as a report judges it.
-    pub fn judge(&self, paths: &[PathBuf], session: &mut Session) -> Result<&'static Judgement, Failed> {
+    pub(crate) fn judge(&self, paths: &[PathBuf], session: &mut Session) -> Result<&'static Judgement, Failed> {
         self.judge_by(pipeline::judge, paths, session)
     }
 
     /// The same, where there must be only one.
-    pub fn judge_one(&self, paths: &[PathBuf], session: &mut Session) -> Result<&'static Judgement, Failed> {
+    pub(crate) fn judge_one(&self, paths: &[PathBuf], session: &mut Session) -> Result<&'static Judgement, Failed> {
         self.judge_by(pipeline::judge_one, paths, session)
     }
 

@@ -13,7 +13,7 @@ use crate::pipeline::{self, Side};
 use crate::tree::git::Repository;
 
 #[derive(Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// Folders, overlays or files in the repository [default: .]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -26,7 +26,7 @@ pub struct Arguments {
     options: Options,
 }
 
-pub fn run(mut arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
+pub(crate) fn run(mut arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
     let diagnostics = &mut session.diagnostics;
     let repository = diagnostics.require(Repository::open(&session.disk))?;
     let staged = repository.staged();

@@ -12,7 +12,7 @@ use crate::rbac::{Object, Rule};
 use crate::review::query::{Question, What};
 
 #[derive(Args)]
-pub struct QuestionArguments {
+pub(crate) struct QuestionArguments {
     /// Such as get, list, create or '*'
     verb: String,
 
@@ -37,7 +37,7 @@ pub struct QuestionArguments {
 
 impl QuestionArguments {
     /// The input's rules tell which resources there are, beyond Kubernetes' own.
-    pub fn question(&self, judgement: &Judgement, session: &mut Session) -> Result<Question, Failed> {
+    pub(crate) fn question(&self, judgement: &Judgement, session: &mut Session) -> Result<Question, Failed> {
         let objects = judgement.clusters.iter().flat_map(|judged| &judged.evaluation.objects);
         let rules: Vec<&Rule> =
             objects.chain(session.baseline.objects()).flat_map(Object::rules).map(|rule| &**rule).collect();

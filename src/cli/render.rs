@@ -17,7 +17,7 @@ use crate::settings::Configuration;
 use crate::text::counted;
 
 #[derive(Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// Folders, overlays, files, or - for standard input [default: .]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -44,7 +44,7 @@ enum Format {
     Json,
 }
 
-pub fn run(mut arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
+pub(crate) fn run(mut arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
     let files = session.work_tree()?;
     let diagnostics = &mut session.diagnostics;
     arguments.options.flags.out = arguments.out;
@@ -74,11 +74,11 @@ pub fn run(mut arguments: Arguments, session: &mut Session) -> Result<Outcome, F
 }
 
 /// Inputs that are rendered into one folder are for one cluster.
-pub fn destination(configuration: &Configuration) -> Destination {
+pub(crate) fn destination(configuration: &Configuration) -> Destination {
     Destination { is_one_cluster: configuration.common.output.folder.is_some(), build: None }
 }
 
-pub fn folders(rendered: &[Rendered]) -> impl Iterator<Item = (&Path, &Rendered)> {
+pub(crate) fn folders(rendered: &[Rendered]) -> impl Iterator<Item = (&Path, &Rendered)> {
     rendered.iter().filter_map(|one| Some((one.folder.as_deref()?, one)))
 }
 
@@ -98,7 +98,7 @@ fn check(rendered: &[Rendered], session: &mut Session) -> Result<Outcome, Failed
 }
 
 /// Says whether any file changed.
-pub fn write(rendered: &[Rendered], diagnostics: &mut Diagnostics) -> Result<bool, Failed> {
+pub(crate) fn write(rendered: &[Rendered], diagnostics: &mut Diagnostics) -> Result<bool, Failed> {
     // Something in the way of one folder must be found before another is written.
     for (out, one) in folders(rendered).skip(1) {
         folder::drift(out, &one.objects, one.header, diagnostics)?;

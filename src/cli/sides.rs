@@ -12,10 +12,10 @@ use crate::tree::git::Repository;
 use crate::tree::{Files, Obstacle};
 
 /// With the keys of the config that changed.
-pub type Compared = (&'static Comparison, Vec<String>);
+pub(crate) type Compared = (&'static Comparison, Vec<String>);
 
 /// Both are read under the one config of the working directory.
-pub fn of_paths(options: &Options, paths: [&PathBuf; 2], session: &mut Session) -> Result<Compared, Failed> {
+pub(crate) fn of_paths(options: &Options, paths: [&PathBuf; 2], session: &mut Session) -> Result<Compared, Failed> {
     let files = session.work_tree()?;
     let diagnostics = &mut session.diagnostics;
     options.resolve(&files, &paths.map(Clone::clone), diagnostics)?;
@@ -27,7 +27,7 @@ pub fn of_paths(options: &Options, paths: [&PathBuf; 2], session: &mut Session) 
 }
 
 /// `paths` in the work tree, against the commit at which it branched from `revision`.
-pub fn of_revision(
+pub(crate) fn of_revision(
     options: &Options,
     revision: &str,
     paths: &[PathBuf],

@@ -9,7 +9,7 @@ use crate::report::{self, Preface};
 use crate::review::InCluster;
 
 #[derive(Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     #[arg(long, default_value = "text", ignore_case = true)]
     format: Format,
 
@@ -23,7 +23,7 @@ enum Format {
     Json,
 }
 
-pub fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
+pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
     let judgement = arguments.question.options.judge(&arguments.question.paths, session)?;
     let question = arguments.question.question(judgement, session)?;
     let policies = session.policies(judgement)?;

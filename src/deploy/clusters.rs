@@ -12,7 +12,7 @@ use super::{Cluster, Found, Opaque, OpaqueKind, Survey, Top, Unit, opaque};
 const TOPS_PER_NAME: usize = 3;
 
 #[derive(Clone, Default)]
-pub struct Grouping {
+pub(crate) struct Grouping {
     /// The overlays that are named as PATHs are one cluster.
     pub pools_named: bool,
     /// Whether `…/overlays/NAME` are pooled by NAME. `None` leaves it to their number.
@@ -28,7 +28,7 @@ impl Top {
     }
 
     /// Whether its folder's name is that of a cluster or an environment.
-    pub fn is_alternative(&self) -> bool {
+    pub(crate) fn is_alternative(&self) -> bool {
         is_alternative(&self.overlay.place)
     }
 }
@@ -40,13 +40,13 @@ pub(super) fn is_alternative(place: &Path) -> bool {
 }
 
 impl Survey {
-    pub fn pools_by_overlay_name(&self) -> bool {
+    pub(crate) fn pools_by_overlay_name(&self) -> bool {
         let names: Vec<String> = self.tops.iter().filter_map(Top::overlay_name).collect();
         !names.is_empty() && names.len() >= TOPS_PER_NAME * names.iter().collect::<BTreeSet<_>>().len()
     }
 
     /// The cluster without a name comes first, and is always there.
-    pub fn clusters(&self, grouping: &Grouping) -> Vec<Cluster> {
+    pub(crate) fn clusters(&self, grouping: &Grouping) -> Vec<Cluster> {
         let mut unnamed = self.loose_cluster(&grouping.loose, true);
         let pools_named = grouping.pools_named || self.tops.iter().filter(|top| top.is_named).count() == 1;
         let by_overlay_name = grouping.by_overlay_name.unwrap_or_else(|| self.pools_by_overlay_name());
@@ -70,7 +70,7 @@ impl Survey {
     }
 
     /// Everything as the one cluster that the config declares. Only rendered folders stay apart.
-    pub fn declared_cluster(&self, name: &str) -> Vec<Cluster> {
+    pub(crate) fn declared_cluster(&self, name: &str) -> Vec<Cluster> {
         let mut declared = Cluster { name: Some(name.into()), ..self.loose_cluster(&BTreeSet::new(), false) };
         let mut rendered = BTreeMap::new();
         for top in &self.tops {

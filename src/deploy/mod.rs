@@ -5,7 +5,7 @@
 //! be a manifest, ends up in some unit. What cannot be followed is a unit too, to be listed as unread.
 
 mod clusters;
-pub mod kustomize;
+pub(crate) mod kustomize;
 mod opaque;
 mod pairing;
 mod survey;
@@ -14,16 +14,16 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use clusters::Grouping;
-pub use opaque::{Opaque, OpaqueKind};
-pub use pairing::pair;
-pub use survey::{Scope, Survey, Top};
+pub(crate) use clusters::Grouping;
+pub(crate) use opaque::{Opaque, OpaqueKind};
+pub(crate) use pairing::pair;
+pub(crate) use survey::{Scope, Survey, Top};
 
 use self::kustomize::Overlay;
 use crate::tree::{Entry, Obstacle};
 
 #[derive(Clone, Default)]
-pub struct Cluster {
+pub(crate) struct Cluster {
     /// `None` for the one that takes the loose files.
     pub name: Option<String>,
     pub units: Vec<Unit>,
@@ -34,7 +34,7 @@ pub struct Cluster {
 }
 
 #[derive(Clone)]
-pub enum Unit {
+pub(crate) enum Unit {
     /// Applied as they are written.
     Files(Vec<Found>),
     Stdin,
@@ -51,7 +51,7 @@ pub enum Unit {
 
 /// A file under a PATH.
 #[derive(Clone)]
-pub struct Found {
+pub(crate) struct Found {
     pub entry: Entry,
     /// Its path in a form that is the same on both sides of a comparison.
     pub place: PathBuf,
@@ -60,18 +60,18 @@ pub struct Found {
 }
 
 impl Cluster {
-    pub fn overlays(&self) -> impl Iterator<Item = &Arc<Overlay>> {
+    pub(crate) fn overlays(&self) -> impl Iterator<Item = &Arc<Overlay>> {
         self.units.iter().filter_map(|unit| match unit {
             Unit::Kustomization(overlay) => Some(overlay),
             _ => None,
         })
     }
 
-    pub fn has_stdin(&self) -> bool {
+    pub(crate) fn has_stdin(&self) -> bool {
         self.units.iter().any(|unit| matches!(unit, Unit::Stdin))
     }
 
-    pub fn files(&self) -> impl Iterator<Item = &Found> {
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Found> {
         self.units.iter().flat_map(|unit| match unit {
             Unit::Files(files) => &files[..],
             _ => &[],

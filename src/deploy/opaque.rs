@@ -11,7 +11,7 @@ const TEMPLATE_ENDINGS: [&str; 11] =
     ["envsubst", "erb", "gotmpl", "in", "j2", "jinja", "jinja2", "template", "tftpl", "tmpl", "tpl"];
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum OpaqueKind {
+pub(crate) enum OpaqueKind {
     Chart,
     Jsonnet,
     Template,
@@ -22,7 +22,7 @@ pub enum OpaqueKind {
 }
 
 #[derive(Clone)]
-pub struct Opaque {
+pub(crate) struct Opaque {
     pub kind: OpaqueKind,
     /// The file to name.
     pub file: Entry,

@@ -11,7 +11,7 @@ type Pairs = Vec<(Cluster, Cluster)>;
 
 /// Pairs of old and new. One that has no counterpart gets an empty one, so all that it holds is
 /// gained or lost. Declared clusters go by name alone.
-pub fn pair(mut old: Vec<Cluster>, mut new: Vec<Cluster>, are_declared: bool) -> Pairs {
+pub(crate) fn pair(mut old: Vec<Cluster>, mut new: Vec<Cluster>, are_declared: bool) -> Pairs {
     let mut pairs = Pairs::new();
     if !are_declared {
         merge_only_top(&old, &mut new);

@@ -8,11 +8,11 @@ use super::Found;
 use super::kustomize::{self, Kustomizations, Overlay};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::settings::{Input, STDIN};
-use crate::tree::{self, Entry, Files, Node, Obstacle};
+use crate::tree::{self, Entry, EntryType, Files, Obstacle};
 
 /// What a survey looks at.
 #[derive(Clone, Copy, Default)]
-pub struct Scope {
+pub(crate) struct Scope {
     /// A PATH that holds a kustomization is also searched for what that leaves out.
     pub looks_under_overlays: bool,
     /// A PATH that does not exist is empty, as on one side of a comparison.
@@ -24,13 +24,13 @@ pub struct Scope {
 }
 
 #[derive(Clone)]
-pub struct Top {
+pub(crate) struct Top {
     pub overlay: Arc<Overlay>,
     /// It is a PATH.
     pub is_named: bool,
 }
 
-pub struct Survey {
+pub(crate) struct Survey {
     /// Without what is excluded.
     pub files: Files,
     pub has_stdin: bool,
@@ -51,7 +51,7 @@ pub struct Survey {
 
 impl Survey {
     /// `output` is a rendered folder to look at beside the input.
-    pub fn new(files: &Files, input: &Input, output: Option<&Path>, scope: Scope) -> Result<Self, Diagnostic> {
+    pub(crate) fn new(files: &Files, input: &Input, output: Option<&Path>, scope: Scope) -> Result<Self, Diagnostic> {
         let files = input.view(files)?;
         let anchor = match &input.paths[..] {
             [only] if scope.is_relative_to_path => files.absolute(only),
@@ -83,7 +83,7 @@ impl Survey {
         Ok(survey)
     }
 
-    pub fn found(&self, entry: Entry, is_named: bool) -> Found {
+    pub(crate) fn found(&self, entry: Entry, is_named: bool) -> Found {
         Found {
             place: tree::normalized(&tree::relative(&self.files.absolute(&entry.path), &self.anchor)),
             entry,
@@ -101,24 +101,24 @@ impl Survey {
         if names_kustomization {
             entry = self.files.parent_of(&entry);
         }
-        match &entry.node {
-            Node::Missing if scope.allows_missing => {}
-            Node::Missing => return Err(self.files.error(&entry, &Obstacle::Missing)),
-            Node::Blocked(obstacle) => self.blocked.push((entry.clone(), obstacle.clone())),
-            Node::Folder if catalogs.iter().any(|catalog| catalog.real == entry.real) => {
+        match &entry.entry_type {
+            EntryType::Missing if scope.allows_missing => {}
+            EntryType::Missing => return Err(self.files.error(&entry, &Obstacle::Missing)),
+            EntryType::Blocked(obstacle) => self.blocked.push((entry.clone(), obstacle.clone())),
+            EntryType::Folder if catalogs.iter().any(|catalog| catalog.real == entry.real) => {
                 let cause = "this is both an input and a catalog, whose bundles are never installed by themselves";
                 let help =
                     "name the catalog's own folder, or leave out --catalog: Subscriptions also pick from the input";
                 return Err(Diagnostic::error(Code::Usage, cause).at(&self.files.location(path)).help(help));
             }
-            Node::Folder if !self.raw && self.kustomizations.has_one(&entry) => {
+            EntryType::Folder if !self.raw && self.kustomizations.has_one(&entry) => {
                 let top = self.top(&self.found(entry.clone(), true));
                 if (scope.looks_under_overlays && !names_kustomization) || top.overlay.is_rendered() {
                     self.walk(&entry, catalogs);
                 }
                 self.tops.push(top);
             }
-            Node::Folder => self.walk(&entry, catalogs),
+            EntryType::Folder => self.walk(&entry, catalogs),
             _ if self.files.is_excluded(&entry) => {}
             _ => self.named_files.push(self.found(entry, true)),
         }
@@ -134,11 +134,11 @@ impl Survey {
             if !catalog_files.is_empty() && catalog_files.contains(&self.files.absolute(&entry.path)) {
                 continue;
             }
-            match &entry.node {
-                Node::File => self.walked.push(self.found(entry, false)),
+            match &entry.entry_type {
+                EntryType::File => self.walked.push(self.found(entry, false)),
                 _ if !may_be_manifest(&entry.path) && !kustomize::is_file_name(&entry.path) => {}
-                Node::Blocked(obstacle) => self.blocked.push((entry.clone(), obstacle.clone())),
-                Node::Missing => self.blocked.push((entry, Obstacle::Missing)),
+                EntryType::Blocked(obstacle) => self.blocked.push((entry.clone(), obstacle.clone())),
+                EntryType::Missing => self.blocked.push((entry, Obstacle::Missing)),
                 _ => self.blocked.push((entry, Obstacle::Special)),
             }
         }
@@ -187,7 +187,7 @@ impl Survey {
 
     /// Makes a top of each kustomization that is one in `other`. Otherwise removing an overlay
     /// would turn its base into a new cluster.
-    pub fn adopt_tops_of(&mut self, other: &Self) {
+    pub(crate) fn adopt_tops_of(&mut self, other: &Self) {
         let own: BTreeSet<PathBuf> = self.tops.iter().map(|top| top.overlay.place.clone()).collect();
         for place in other.tops.iter().map(|top| &top.overlay.place).filter(|place| !own.contains(*place)) {
             let Ok(position) = self.kustomized.binary_search_by(|folder| folder.place.cmp(place)) else { continue };
@@ -199,27 +199,27 @@ impl Survey {
         }
     }
 
-    pub fn has_nested_tops(&self) -> bool {
+    pub(crate) fn has_nested_tops(&self) -> bool {
         self.tops.len() > 1 || self.tops.iter().any(|top| !top.is_named)
     }
 
     /// The walked files that could be applied as manifests.
-    pub fn manifest_files(&self) -> impl Iterator<Item = &Found> {
+    pub(crate) fn manifest_files(&self) -> impl Iterator<Item = &Found> {
         let is_own_file = |file: &Found| !self.raw && kustomize::is_file_name(&file.place);
         self.walked.iter().filter(move |file| may_be_manifest(&file.entry.path) && !is_own_file(file))
     }
 
     /// Whether a kustomization is in or above the folder of `file`.
-    pub fn is_kustomized(&self, file: &Found) -> bool {
+    pub(crate) fn is_kustomized(&self, file: &Found) -> bool {
         file.place.ancestors().skip(1).any(|folder| self.is_kustomization(folder))
     }
 
-    pub fn is_kustomization(&self, place: &Path) -> bool {
+    pub(crate) fn is_kustomization(&self, place: &Path) -> bool {
         self.kustomized.binary_search_by(|folder| folder.place.as_path().cmp(place)).is_ok()
     }
 
     /// The real paths of all that the tops and the lone Components read.
-    pub fn included(&self) -> BTreeSet<&Path> {
+    pub(crate) fn included(&self) -> BTreeSet<&Path> {
         let inputs = self.tops.iter().chain(&self.components).flat_map(|top| &top.overlay.inputs);
         inputs.map(|input| input.entry.real.as_path()).collect()
     }

@@ -30,12 +30,12 @@ macro_rules! message {
 pub(crate) use message;
 
 /// Text that rolecast wrote itself, such as a kind that it knows or a limit.
-pub fn words(text: impl Display) -> Message {
+pub(crate) fn words(text: impl Display) -> Message {
     Message(vec![Part::Words(text.to_string().into())])
 }
 
 /// The first dozen of `items`, and how many others there are.
-pub fn values(items: impl IntoIterator<Item = impl Display>) -> Message {
+pub(crate) fn values(items: impl IntoIterator<Item = impl Display>) -> Message {
     let mut items = items.into_iter();
     let first = items.by_ref().take(12).map(|item| item.to_string().to_message());
     let shown = Message::join(first, ", ");
@@ -113,7 +113,7 @@ impl Display for Message {
 }
 
 /// What can fill a `{}` of [`message!`].
-pub trait ToMessage {
+pub(crate) trait ToMessage {
     fn to_message(&self) -> Message;
 }
 

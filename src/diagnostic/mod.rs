@@ -5,9 +5,10 @@ mod location;
 mod message;
 
 pub use code::Code;
-pub use location::{Form, Location};
+pub(crate) use location::Form;
+pub use location::Location;
 pub(crate) use message::message;
-pub use message::{Message, Part, ToMessage, values, words};
+pub(crate) use message::{Message, Part, ToMessage, values, words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {

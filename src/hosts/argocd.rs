@@ -17,7 +17,7 @@ use crate::output::stream;
 use crate::pipeline::{self, Destination, Side};
 use crate::rbac::baseline::Baseline;
 use crate::settings::{self, Configuration, Layer, Platform, Request, STDIN};
-use crate::tree::{Files, Node, normalized};
+use crate::tree::{EntryType, Files, normalized};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -66,7 +66,11 @@ struct Parameter {
 }
 
 /// The manifests for the Application in the working directory.
-pub fn generate(files: &Files, baseline: &'static Baseline, diagnostics: &mut Diagnostics) -> Result<String, Failed> {
+pub(crate) fn generate(
+    files: &Files,
+    baseline: &'static Baseline,
+    diagnostics: &mut Diagnostics,
+) -> Result<String, Failed> {
     // What is wrong with a parameter comes from no file, and may be said in full.
     let overrides = diagnostics.require(parameters(&env::var("ARGOCD_APP_PARAMETERS").unwrap_or_default()))?;
     let files = files.fenced_in(repository_root(files.working_directory()));
@@ -109,7 +113,7 @@ fn render(
         let paths = settings.input.paths.iter().chain(settings.input.catalogs.iter().map(|catalog| &catalog.path));
         diagnostics.require(refuse_unconfined(paths.clone()))?;
         for entry in paths.map(|path| files.find(path)) {
-            if let Node::Blocked(obstacle) = &entry.node {
+            if let EntryType::Blocked(obstacle) = &entry.entry_type {
                 return Err(diagnostics.fail(files.error(&entry, obstacle)));
             }
         }

@@ -1,5 +1,5 @@
 //! The contracts of the programs that run rolecast. Flux needs none: it reads a rendered folder.
 
-pub mod argocd;
-pub mod kustomize;
-pub mod pre_commit;
+pub(crate) mod argocd;
+pub(crate) mod kustomize;
+pub(crate) mod pre_commit;

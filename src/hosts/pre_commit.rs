@@ -9,7 +9,7 @@ use crate::text::printable;
 use crate::tree::git::Repository;
 
 /// What to tell the user, if any of rolecast's files in `folders` is not staged. Staging is their decision.
-pub fn reminder_to_stage(repository: &Repository, folders: &[&Path]) -> Result<String, Diagnostic> {
+pub(crate) fn reminder_to_stage(repository: &Repository, folders: &[&Path]) -> Result<String, Diagnostic> {
     let (mut list, mut arguments) = (String::new(), String::new());
     for out in folders {
         let mut unstaged = repository.unstaged(out)?;

@@ -27,7 +27,7 @@ const GENERATIONS: [Generation; 2] = [
     Generation { since: Release(1, 25, 0), accounts: &[("kotsadm", false), ("kotsadm-operator", true)] },
 ];
 
-pub fn expand(context: &Context, out: &mut Expansion) {
+pub(crate) fn expand(context: &Context, out: &mut Expansion) {
     let facts = context.facts;
     let mut installs: BTreeMap<String, Valid<Application>> = BTreeMap::new();
     for application in context.judge_all(&context.inventory.kots, out) {

@@ -25,7 +25,7 @@ use crate::settings::Facts;
 const INSTALLERS: [fn(&Context, &mut Expansion); 6] =
     [olm::expand, olm::v1::expand, kots::expand, kubermatic::expand, che::expand, plain::expand];
 
-pub fn expand(context: &Context) -> Expansion {
+pub(crate) fn expand(context: &Context) -> Expansion {
     let mut expansion = Expansion::default();
     for installer in INSTALLERS {
         installer(context, &mut expansion);
@@ -33,7 +33,7 @@ pub fn expand(context: &Context) -> Expansion {
     expansion
 }
 
-pub struct Context<'a> {
+pub(crate) struct Context<'a> {
     pub inventory: &'a Inventory,
     pub selections: &'a [Selection<'a>],
     pub facts: &'a Facts,
@@ -45,7 +45,7 @@ pub struct Context<'a> {
 }
 
 #[derive(Default)]
-pub struct Expansion {
+pub(crate) struct Expansion {
     pub objects: Collector,
     pub installs: Vec<Install>,
     pub diagnostics: Diagnostics,
@@ -55,7 +55,7 @@ pub struct Expansion {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Install {
+pub(crate) struct Install {
     pub kind: String,
     pub name: String,
     /// `None` for a cluster-scoped object that installs into no one namespace.

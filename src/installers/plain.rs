@@ -9,7 +9,7 @@ use crate::yaml::KeyCase;
 /// Stands for the namespace that a deployer fills in. It is no valid name, so it equals no other.
 const UNSTATED: &str = "(unstated)";
 
-pub fn expand(context: &Context, out: &mut Expansion) {
+pub(crate) fn expand(context: &Context, out: &mut Expansion) {
     if context.mode.coverage != Coverage::Everything {
         return;
     }

@@ -15,7 +15,7 @@ use crate::parallel;
 type Key = (Fingerprint, PathBuf);
 
 #[derive(Default)]
-pub struct Builds(HashMap<Key, Result<ParsedFile, Diagnostic>>);
+pub(crate) struct Builds(HashMap<Key, Result<ParsedFile, Diagnostic>>);
 
 fn key(overlay: &Overlay) -> Key {
     (overlay.fingerprint(), overlay.place.clone())
@@ -23,7 +23,7 @@ fn key(overlay: &Overlay) -> Key {
 
 impl Builds {
     /// Builds, in parallel, those that have not been built yet. Of equal ones, the first is.
-    pub fn add<'a>(&mut self, overlays: impl IntoIterator<Item = &'a Arc<Overlay>>, reader: Reader) {
+    pub(crate) fn add<'a>(&mut self, overlays: impl IntoIterator<Item = &'a Arc<Overlay>>, reader: Reader) {
         let overlays: Vec<&Arc<Overlay>> = overlays.into_iter().collect();
         let mut wanted: HashMap<Key, &Overlay> = HashMap::default();
         for (key, overlay) in parallel::map(&overlays, |overlay| key(overlay)).into_iter().zip(overlays.iter().copied())

@@ -11,13 +11,13 @@ use crate::model::core::{Namespace, Secret};
 use crate::model::kubermatic::KkpObject;
 use crate::model::olm::{CatalogObject, ClusterExtension, OperatorGroup, Subscription};
 use crate::model::rbac::{self, RoleOrBinding};
-use crate::model::{Document, Generated, Header, Kind, Manifest, ParsedFile, Unmodelled, Unparsed, kots};
+use crate::model::{Document, Generated, Header, Manifest, ManifestKind, ParsedFile, Unmodelled, Unparsed, kots};
 use crate::tree::Files;
 
 type Bucket<T> = Vec<Arc<Document<T>>>;
 
 #[derive(Clone, Default)]
-pub struct Inventory {
+pub(crate) struct Inventory {
     /// Bundles, lone CSVs and catalog files.
     pub offer: Offer,
     pub subscriptions: Bucket<Subscription>,
@@ -41,7 +41,7 @@ pub struct Inventory {
 }
 
 impl Inventory {
-    pub fn add_files(&mut self, files: &Files, mut parsed: Vec<ParsedFile>) {
+    pub(crate) fn add_files(&mut self, files: &Files, mut parsed: Vec<ParsedFile>) {
         let Extracted { bundles, taken } = catalog::extract_bundles(files, &mut parsed, &mut self.diagnostics);
         for manifest in &taken {
             self.ledger.enter(manifest, true);
@@ -120,28 +120,28 @@ impl Inventory {
             }
         }
         // These matter only if an installer consults them, and it is for that one to fail.
-        if may_be(Kind::Namespace) {
+        if may_be(ManifestKind::Namespace) {
             self.namespaces.push(Document::unparsed(unparsed));
         }
-        if may_be(Kind::Secret) {
+        if may_be(ManifestKind::Secret) {
             self.secrets.push(Document::unparsed(unparsed));
         }
-        if may_be(Kind::Catalog) {
+        if may_be(ManifestKind::Catalog) {
             self.catalog_objects.push(Document::unparsed(unparsed));
         }
     }
 
     /// Whether it names packages, in which case it may be on purpose that nothing is installed.
-    pub fn names_packages(&self) -> bool {
+    pub(crate) fn names_packages(&self) -> bool {
         !(self.offer.bundles.is_empty() && self.subscriptions.is_empty() && self.extensions.is_empty())
     }
 
-    pub fn has_installer(&self) -> bool {
+    pub(crate) fn has_installer(&self) -> bool {
         self.installs_beyond(&BTreeSet::new())
     }
 
     /// Whether it has an installer, apart from bundles of these packages.
-    pub fn installs_beyond(&self, packages: &BTreeSet<String>) -> bool {
+    pub(crate) fn installs_beyond(&self, packages: &BTreeSet<String>) -> bool {
         let counts = [
             self.subscriptions.len(),
             self.extensions.len(),

@@ -10,20 +10,20 @@ use foldhash::{HashMap, HashSet};
 
 use crate::diagnostic::{Code, Diagnostic, Level, Location, message, words};
 use crate::fingerprint::Fingerprint;
-use crate::model::{Kind, Manifest};
+use crate::model::{Manifest, ManifestKind};
 use crate::rbac::selector;
 use crate::yaml::KeyCase;
 
 #[derive(Clone, Default)]
-pub struct Ledger {
-    entries: Vec<Entry>,
+pub(crate) struct Ledger {
+    entries: Vec<Entered>,
     unread: Vec<Unread>,
     /// How often each content occurs, read or not.
     seen: HashMap<Fingerprint, usize>,
 }
 
 #[derive(Clone)]
-struct Entry {
+struct Entered {
     manifest: Manifest,
     /// It is part of a bundle, and so grants nothing unless that is installed.
     is_bundled: bool,
@@ -31,7 +31,7 @@ struct Entry {
 
 /// Something that may grant access, and was not judged.
 #[derive(Clone)]
-pub struct Unread {
+pub(crate) struct Unread {
     /// Its level is what `render` makes of it: an error, a warning, or nothing if it is a note.
     pub reason: Diagnostic,
     /// It is worth naming only in a comparison, and only if it changed.
@@ -43,7 +43,7 @@ pub struct Unread {
 }
 
 impl Unread {
-    pub fn new(reason: Diagnostic, fingerprints: impl IntoIterator<Item = Fingerprint>) -> Self {
+    pub(crate) fn new(reason: Diagnostic, fingerprints: impl IntoIterator<Item = Fingerprint>) -> Self {
         Self {
             reason,
             only_if_changed: false,
@@ -52,12 +52,12 @@ impl Unread {
         }
     }
 
-    pub fn if_changed(self) -> Self {
+    pub(crate) fn if_changed(self) -> Self {
         Self { only_if_changed: true, ..self }
     }
 
     /// `render` writes no plain RBAC, so it loses nothing by this.
-    pub fn only_in_reports(mut self) -> Self {
+    pub(crate) fn only_in_reports(mut self) -> Self {
         self.reason.level = Level::Note;
         self
     }
@@ -65,28 +65,28 @@ impl Unread {
 
 impl Ledger {
     /// Records that the input holds this content, whether or not it is read.
-    pub fn note(&mut self, content: Fingerprint) {
+    pub(crate) fn note(&mut self, content: Fingerprint) {
         *self.seen.entry(content).or_default() += 1;
     }
 
     /// The same, for content whose repeats mean nothing.
-    pub fn note_once(&mut self, content: Fingerprint) {
+    pub(crate) fn note_once(&mut self, content: Fingerprint) {
         self.seen.entry(content).or_insert(1);
     }
 
-    pub fn enter(&mut self, manifest: &Manifest, is_bundled: bool) {
+    pub(crate) fn enter(&mut self, manifest: &Manifest, is_bundled: bool) {
         self.note(manifest.header().digest);
-        self.entries.push(Entry { manifest: manifest.clone(), is_bundled });
+        self.entries.push(Entered { manifest: manifest.clone(), is_bundled });
     }
 
     /// For part of a chosen bundle, which may have come from the input or from a catalog.
-    pub fn enter_once(&mut self, manifest: &Manifest) {
+    pub(crate) fn enter_once(&mut self, manifest: &Manifest) {
         if !self.seen.contains_key(&manifest.header().digest) {
             self.enter(manifest, true);
         }
     }
 
-    pub fn add(&mut self, unread: Unread) {
+    pub(crate) fn add(&mut self, unread: Unread) {
         // Any later list is of entries, which are noted already.
         for &content in unread.fingerprints.iter().take(1).flat_map(|list| list.iter()) {
             self.note_once(content);
@@ -94,16 +94,16 @@ impl Ledger {
         self.unread.push(unread);
     }
 
-    pub fn unread(&self) -> &[Unread] {
+    pub(crate) fn unread(&self) -> &[Unread] {
         &self.unread
     }
 
-    pub fn retain(&mut self, keep: impl Fn(&Unread) -> bool) {
+    pub(crate) fn retain(&mut self, keep: impl Fn(&Unread) -> bool) {
         self.unread.retain(keep);
     }
 
     /// Whether `unread`, which is of this ledger, depends on anything that `other` has less of.
-    pub fn is_new(&self, unread: &Unread, other: &Self) -> bool {
+    pub(crate) fn is_new(&self, unread: &Unread, other: &Self) -> bool {
         let count = |ledger: &Self, content| ledger.seen.get(content).copied().unwrap_or_default();
         unread
             .fingerprints
@@ -114,11 +114,11 @@ impl Ledger {
 
     /// Ends the account. `judged` are the digests of what the installers took into their result,
     /// and `problems` what they had to say of the rest.
-    pub fn close(&mut self, judged: &HashSet<Fingerprint>, problems: impl IntoIterator<Item = Diagnostic>) {
+    pub(crate) fn close(&mut self, judged: &HashSet<Fingerprint>, problems: impl IntoIterator<Item = Diagnostic>) {
         let mut entries = std::mem::take(&mut self.entries);
         entries.sort_by(|a, b| a.manifest.header().at.cmp(&b.manifest.header().at));
         let installers: Arc<[Fingerprint]> =
-            digests(&entries, |entry| entry.is_bundled || !entry.manifest.may_be(Kind::Rbac));
+            digests(&entries, |entry| entry.is_bundled || !entry.manifest.may_be(ManifestKind::Rbac));
         let targeting = Targeting::new(&entries);
         let mut explained = HashSet::default();
         for problem in problems {
@@ -132,13 +132,13 @@ impl Ledger {
                 unread
                     .fingerprints
                     .extend(about.iter().flat_map(|manifest| targeting.of(&manifest.header().namespace)));
-            } else if about.is_empty() || !about.iter().all(|manifest| manifest.may_be(Kind::Rbac)) {
+            } else if about.is_empty() || !about.iter().all(|manifest| manifest.may_be(ManifestKind::Rbac)) {
                 // There is no telling what it keeps from being judged.
                 unread.fingerprints.push(installers.clone());
             }
             self.add(Unread { is_from_loading: false, ..unread });
         }
-        for Entry { manifest, is_bundled } in entries {
+        for Entered { manifest, is_bundled } in entries {
             let header = manifest.header();
             if !manifest.may_grant() || judged.contains(&header.digest) || explained.contains(&header.digest) {
                 continue;
@@ -157,12 +157,12 @@ impl Ledger {
     }
 }
 
-fn digests(entries: &[Entry], wanted: impl Fn(&Entry) -> bool) -> Arc<[Fingerprint]> {
+fn digests(entries: &[Entered], wanted: impl Fn(&Entered) -> bool) -> Arc<[Fingerprint]> {
     entries.iter().filter(|entry| wanted(entry)).map(|entry| entry.manifest.header().digest).collect()
 }
 
 /// The documents that `at` is a line of. There are several where they share one line.
-fn entries_at<'a>(sorted: &'a [Entry], at: &Location) -> impl Iterator<Item = &'a Manifest> {
+fn entries_at<'a>(sorted: &'a [Entered], at: &Location) -> impl Iterator<Item = &'a Manifest> {
     let before = &sorted[..sorted.partition_point(|entry| entry.manifest.header().at <= *at)];
     let start = before.last().map(|entry| &entry.manifest.header().at).filter(|start| start.source == at.source);
     before.iter().rev().map(|entry| &entry.manifest).take_while(move |manifest| Some(&manifest.header().at) == start)
@@ -175,8 +175,8 @@ struct Targeting {
 }
 
 impl Targeting {
-    fn new(entries: &[Entry]) -> Self {
-        let namespaces = digests(entries, |entry| entry.manifest.may_be(Kind::Namespace));
+    fn new(entries: &[Entered]) -> Self {
+        let namespaces = digests(entries, |entry| entry.manifest.may_be(ManifestKind::Namespace));
         let mut by_namespace: HashMap<String, Vec<Fingerprint>> = HashMap::default();
         for entry in entries {
             let Manifest::OperatorGroup(group) = &entry.manifest else { continue };

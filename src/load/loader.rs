@@ -15,7 +15,7 @@ use crate::parallel;
 use crate::tree::{self, Entry, Files};
 use crate::yaml::{self, KeyCase};
 
-pub struct Loader {
+pub(crate) struct Loader {
     pub files: Files,
     pub reader: Reader,
     /// By the path that is shown.
@@ -25,19 +25,19 @@ pub struct Loader {
 
 /// How kustomizations are read.
 #[derive(Clone, Copy)]
-pub enum Overlays<'a> {
+pub(crate) enum Overlays<'a> {
     Built(&'a Builds),
     /// Their resources as they are written. That shows what they hold, but not what they grant.
     AsWritten,
 }
 
 impl Loader {
-    pub fn new(files: &Files, depth: Depth) -> Self {
+    pub(crate) fn new(files: &Files, depth: Depth) -> Self {
         Self { files: files.clone(), reader: Reader::new(depth), parsed: RefCell::default(), stdin: OnceCell::new() }
     }
 
     /// In the order of `entries`.
-    pub fn parse<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Vec<ParsedFile> {
+    pub(crate) fn parse<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Vec<ParsedFile> {
         let entries: Vec<(PathBuf, &Entry)> =
             entries.into_iter().map(|entry| (tree::normalized(&entry.path), entry)).collect();
         let mut parsed = self.parsed.borrow_mut();
@@ -48,7 +48,7 @@ impl Loader {
         entries.iter().filter_map(|(path, _)| parsed.get(path).cloned()).collect()
     }
 
-    pub fn parse_found<'a>(&self, found: impl Iterator<Item = &'a Found> + Clone) -> Vec<ParsedFile> {
+    pub(crate) fn parse_found<'a>(&self, found: impl Iterator<Item = &'a Found> + Clone) -> Vec<ParsedFile> {
         let mut parsed = self.parse(found.clone().map(|file| &file.entry));
         for (file, found) in parsed.iter_mut().zip(found) {
             file.is_named = found.is_named;
@@ -59,7 +59,7 @@ impl Loader {
         parsed
     }
 
-    pub fn resources_of(&self, overlay: &Overlay) -> Vec<ParsedFile> {
+    pub(crate) fn resources_of(&self, overlay: &Overlay) -> Vec<ParsedFile> {
         let mut parsed = self.parse(overlay.resources().map(|input| &input.entry).filter(|entry| !entry.is_missing()));
         for file in &mut parsed {
             // To kustomize, a folder is never a bundle.
@@ -68,7 +68,7 @@ impl Loader {
         parsed
     }
 
-    pub fn stdin(&self) -> Result<ParsedFile, Diagnostic> {
+    pub(crate) fn stdin(&self) -> Result<ParsedFile, Diagnostic> {
         let read = || {
             let bytes = tree::read_stdin()?;
             let text = yaml::decode_text(&bytes);
@@ -82,7 +82,12 @@ impl Loader {
     }
 
     /// `files` is this tree without what the cluster excludes.
-    pub fn inventory(&self, cluster: &Cluster, files: &Files, overlays: Overlays) -> Result<Inventory, Diagnostic> {
+    pub(crate) fn inventory(
+        &self,
+        cluster: &Cluster,
+        files: &Files,
+        overlays: Overlays,
+    ) -> Result<Inventory, Diagnostic> {
         let (mut inventory, mut parsed) = (Inventory::default(), Vec::new());
         for unit in &cluster.units {
             match unit {

@@ -6,7 +6,7 @@ mod ledger;
 mod loader;
 mod opaque;
 
-pub use builds::Builds;
-pub use inventory::Inventory;
-pub use ledger::{Ledger, Unread};
-pub use loader::{Loader, Overlays};
+pub(crate) use builds::Builds;
+pub(crate) use inventory::Inventory;
+pub(crate) use ledger::{Ledger, Unread};
+pub(crate) use loader::{Loader, Overlays};

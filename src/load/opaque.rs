@@ -8,7 +8,7 @@ use crate::model;
 use crate::tree::{self, Entry, Files};
 use crate::yaml;
 
-pub fn enter(unit: &Opaque, files: &Files, ledger: &mut Ledger) {
+pub(crate) fn enter(unit: &Opaque, files: &Files, ledger: &mut Ledger) {
     // What cannot be read may say anything.
     let any_input = |says: &dyn Fn(&str) -> bool| {
         unit.inputs.iter().any(|input| files.read(input).map_or(true, |bytes| says(&yaml::decode_text(&bytes))))

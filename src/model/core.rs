@@ -54,7 +54,7 @@ fn without_annotations<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Met
 
 /// A value that must be text, and is not kept.
 #[derive(Default)]
-pub struct Text {
+pub(crate) struct Text {
     is_empty: bool,
 }
 

@@ -39,7 +39,7 @@ pub struct Spec {
     pub version: String,
     pub replaces: String,
     pub skips: Vec<String>,
-    pub install: Located<Install>,
+    pub install: Located<NamedInstallStrategy>,
     pub install_modes: Vec<ListedMode>,
     #[serde(rename = "customresourcedefinitions")]
     pub crds: Apis,
@@ -61,7 +61,7 @@ pub struct Spec {
 
 #[derive(Default, Deserialize)]
 #[serde(rename = "StrictInstall", default)]
-pub struct Install {
+pub struct NamedInstallStrategy {
     pub strategy: Option<String>,
     pub spec: Strategy,
 }
@@ -96,7 +96,7 @@ impl Deployment {
     }
 }
 
-pub fn or_default_account(name: &str) -> &str {
+pub(crate) fn or_default_account(name: &str) -> &str {
     if name.is_empty() { "default" } else { name }
 }
 
@@ -217,7 +217,7 @@ impl Csv {
 }
 
 /// A CSV's name without its version: `etcdoperator` of `etcdoperator.v0.9.4`.
-pub fn name_stem(name: &str) -> &str {
+pub(crate) fn name_stem(name: &str) -> &str {
     let starts_version = |at: &usize| {
         let rest = &name[*at..];
         let digits = rest.strip_prefix(".v").or(rest.strip_prefix('.')).unwrap_or_default();

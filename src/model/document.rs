@@ -127,7 +127,7 @@ impl<'a, T> Valid<'a, T> {
 
 /// Reads each document, dropping exact repeats, and sorts them by kind, namespace and name. One
 /// that cannot be read is an error, and so is an object that is given twice with different content.
-pub fn distinct<'a, T>(
+pub(crate) fn distinct<'a, T>(
     documents: impl IntoIterator<Item = &'a Arc<Document<T>>>,
     namespace: impl Fn(&'a Header) -> Option<&'a str>,
     diagnostics: &mut Diagnostics,
@@ -148,7 +148,7 @@ pub fn distinct<'a, T>(
     keyed.into_iter().map(|(_, valid)| valid).collect()
 }
 
-pub fn given_twice(first: &Header, second: &Header) -> Diagnostic {
+pub(crate) fn given_twice(first: &Header, second: &Header) -> Diagnostic {
     let cause = message!("{} {} is given twice, with different content", words(&first.kind), first.name);
     Diagnostic::error(Code::Duplicate, cause)
         .at(&first.at)

@@ -27,7 +27,7 @@ fn granting() -> impl Iterator<Item = &'static Signature> {
 }
 
 /// Whether anything in `document` is such a thing. The items of a list are documents of their own.
-pub fn is_in(document: &Node) -> bool {
+pub(crate) fn is_in(document: &Node) -> bool {
     let is_secret = document.text_at(&["kind"]) == "Secret";
     match &document.value {
         Value::Map(entries) => entries.iter().any(|entry| match &*entry.key {
@@ -73,7 +73,7 @@ fn is_in_base64(value: &Node) -> bool {
     is_in_text(&String::from_utf8_lossy(&decoded))
 }
 
-pub fn is_in_text(text: &str) -> bool {
+pub(crate) fn is_in_text(text: &str) -> bool {
     // Most strings are names, too short to be any of these.
     if text.len() < 16 {
         return false;
@@ -91,7 +91,7 @@ pub fn is_in_text(text: &str) -> bool {
 
 /// Whether `text` so much as names a kind that may grant access, as the target of a patch does.
 /// A tag such as `!!binary` could spell one.
-pub fn names_granting_kind(text: &str) -> bool {
+pub(crate) fn names_granting_kind(text: &str) -> bool {
     let mut names = granting().flat_map(|known| known.names).chain(RBAC_NAMES);
     names.any(|name| *name != "Kustomization" && text.contains(name)) || is_in_text(text) || text.contains("!!")
 }

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-pub const API_VERSION: &str = "kots.io/v1beta1";
+pub(crate) const API_VERSION: &str = "kots.io/v1beta1";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

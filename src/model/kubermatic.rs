@@ -4,11 +4,11 @@ use serde::Deserialize;
 
 use super::core::Metadata;
 
-pub const GROUP: &str = "kubermatic.k8c.io";
-pub const OLD_GROUP: &str = "kubermatic.k8s.io";
+pub(crate) const GROUP: &str = "kubermatic.k8c.io";
+pub(crate) const OLD_GROUP: &str = "kubermatic.k8s.io";
 
 /// The owned kinds, and then others whose presence tells the generation.
-pub const KINDS: &[&str] = &[
+pub(crate) const KINDS: &[&str] = &[
     "Project",
     "Cluster",
     "UserSSHKey",

@@ -3,29 +3,30 @@
 //! Each document is decoded as it is read and its tree dropped. So memory follows what matters in
 //! the input and not its size, and the data of a Secret is never kept.
 
-pub mod che;
-pub mod core;
-pub mod csv;
+pub(crate) mod che;
+pub(crate) mod core;
+pub(crate) mod csv;
 mod document;
 mod embedded;
 mod generated;
 mod kinds;
-pub mod kots;
-pub mod kubermatic;
-pub mod olm;
-pub mod rbac;
+pub(crate) mod kots;
+pub(crate) mod kubermatic;
+pub(crate) mod olm;
+pub(crate) mod rbac;
 mod reader;
 mod suspect;
 mod unmodelled;
 
 use std::sync::Arc;
 
-pub use document::{Document, Header, Valid, distinct, given_twice};
-pub use embedded::names_granting_kind;
+pub(crate) use document::{Document, Header, Valid, distinct, given_twice};
+pub(crate) use embedded::names_granting_kind;
 pub use generated::Generated;
-pub use kinds::Kind;
-pub use reader::{Depth, ParsedFile, Reader};
-pub use unmodelled::{Reference, Unmodelled};
+pub(crate) use kinds::ManifestKind;
+pub(crate) use reader::ParsedFile;
+pub use reader::{Depth, Reader};
+pub(crate) use unmodelled::{Reference, Unmodelled};
 
 use crate::diagnostic::Diagnostic;
 
@@ -58,7 +59,7 @@ pub struct Unparsed {
     /// Only its place and digest are set.
     pub header: Header,
     pub error: Diagnostic,
-    pub may_be: Vec<Kind>,
+    pub may_be: Vec<ManifestKind>,
 }
 
 impl Manifest {
@@ -83,34 +84,34 @@ impl Manifest {
     }
 
     /// What it is or, if it did not parse, might be.
-    pub fn kinds(&self) -> &[Kind] {
+    pub fn kinds(&self) -> &[ManifestKind] {
         match self {
-            Self::Csv(_) => &[Kind::Csv],
-            Self::Subscription(_) => &[Kind::Subscription],
-            Self::OperatorGroup(_) => &[Kind::OperatorGroup],
-            Self::ClusterExtension(_) => &[Kind::ClusterExtension],
-            Self::Catalog(_) => &[Kind::Catalog],
-            Self::Kots(_) => &[Kind::Kots],
-            Self::Kubermatic(_) => &[Kind::Kubermatic],
-            Self::Che(_) => &[Kind::Che],
-            Self::Rbac(_) => &[Kind::Rbac],
-            Self::RbacLookalike(_) => &[Kind::RbacLookalike],
-            Self::Account(_) => &[Kind::Account],
-            Self::Namespace(_) => &[Kind::Namespace],
-            Self::Secret(_) => &[Kind::Secret],
-            Self::Unmodelled(_) => &[Kind::Unmodelled],
+            Self::Csv(_) => &[ManifestKind::Csv],
+            Self::Subscription(_) => &[ManifestKind::Subscription],
+            Self::OperatorGroup(_) => &[ManifestKind::OperatorGroup],
+            Self::ClusterExtension(_) => &[ManifestKind::ClusterExtension],
+            Self::Catalog(_) => &[ManifestKind::Catalog],
+            Self::Kots(_) => &[ManifestKind::Kots],
+            Self::Kubermatic(_) => &[ManifestKind::Kubermatic],
+            Self::Che(_) => &[ManifestKind::Che],
+            Self::Rbac(_) => &[ManifestKind::Rbac],
+            Self::RbacLookalike(_) => &[ManifestKind::RbacLookalike],
+            Self::Account(_) => &[ManifestKind::Account],
+            Self::Namespace(_) => &[ManifestKind::Namespace],
+            Self::Secret(_) => &[ManifestKind::Secret],
+            Self::Unmodelled(_) => &[ManifestKind::Unmodelled],
             Self::Unparsed(unparsed) => &unparsed.may_be,
             Self::Foreign(_) => &[],
         }
     }
 
-    pub fn may_be(&self, kind: Kind) -> bool {
+    pub fn may_be(&self, kind: ManifestKind) -> bool {
         self.kinds().contains(&kind)
     }
 
     /// A role, a binding or an account.
     pub fn may_be_rbac(&self) -> bool {
-        self.may_be(Kind::Rbac) || self.may_be(Kind::Account)
+        self.may_be(ManifestKind::Rbac) || self.may_be(ManifestKind::Account)
     }
 
     pub fn may_grant(&self) -> bool {

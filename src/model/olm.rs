@@ -8,8 +8,8 @@ use serde::de::IgnoredAny;
 
 use super::core::Metadata;
 
-pub const V0_GROUP: &str = "operators.coreos.com";
-pub const V1_GROUP: &str = "olm.operatorframework.io";
+pub(crate) const V0_GROUP: &str = "operators.coreos.com";
+pub(crate) const V1_GROUP: &str = "olm.operatorframework.io";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -9,7 +9,7 @@ use super::core::Metadata;
 use crate::rbac::{API_GROUP, AccountFields, Body, Identity, Kind, Object, Origin, Rules};
 
 /// OpenShift turns roles and bindings of its old API group, and of plain `v1`, into RBAC.
-pub fn is_openshifts_old_form(lookalike: &Header) -> bool {
+pub(crate) fn is_openshifts_old_form(lookalike: &Header) -> bool {
     matches!(lookalike.group(), "authorization.openshift.io" | "")
 }
 
@@ -54,7 +54,7 @@ impl RoleOrBinding {
                 Body::Binding { role, subjects: self.subjects.iter().map(with_defaults).collect() }
             }
             _ => {
-                let aggregation = self.aggregation_rule.clone().filter(|_| kind == Kind::ClusterRole);
+                let aggregation = if kind == Kind::ClusterRole { self.aggregation_rule.clone() } else { None };
                 Body::Role { rules: self.rules.clone(), aggregation }
             }
         };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::kinds::{Kind, MODELLED, group_of};
+use super::kinds::{MODELLED, ManifestKind, group_of};
 use super::rbac::RoleOrBinding;
 use super::unmodelled::TABLE;
 use super::{Document, Generated, Header, Manifest, Unmodelled, Unparsed, Valid, csv, embedded, suspect};
@@ -274,23 +274,23 @@ fn modelled(node: &Node, api_version: &str, name: &str, header: impl Fn() -> Hea
     Some(Manifest::Unparsed(Arc::new(Unparsed { header: Header::blank(at, digest), error, may_be: vec![kind] })))
 }
 
-fn decode(kind: Kind, header: Header, node: &Node) -> Option<Manifest> {
+fn decode(kind: ManifestKind, header: Header, node: &Node) -> Option<Manifest> {
     Some(match kind {
-        Kind::Csv if csv::is_health_check(node) => return None,
-        Kind::Csv => Manifest::Csv(Document::decode(header, node)),
-        Kind::Subscription => Manifest::Subscription(Document::decode(header, node)),
-        Kind::OperatorGroup => Manifest::OperatorGroup(Document::decode(header, node)),
-        Kind::ClusterExtension => Manifest::ClusterExtension(Document::decode(header, node)),
-        Kind::Catalog => Manifest::Catalog(Document::decode(header, node)),
-        Kind::Kots => Manifest::Kots(Document::decode(header, node)),
-        Kind::Kubermatic => Manifest::Kubermatic(Document::decode(header, node)),
-        Kind::Che => Manifest::Che(Document::decode(header, node)),
-        Kind::Rbac => Manifest::Rbac(Document::decode(header, node)),
-        Kind::RbacLookalike => Manifest::RbacLookalike(Document::decode(header, node)),
-        Kind::Account => Manifest::Account(Document::decode(header, node)),
-        Kind::Namespace => Manifest::Namespace(Document::decode(header, node)),
-        Kind::Secret => Manifest::Secret(Document::decode(header, node)),
-        Kind::Unmodelled => return None,
+        ManifestKind::Csv if csv::is_health_check(node) => return None,
+        ManifestKind::Csv => Manifest::Csv(Document::decode(header, node)),
+        ManifestKind::Subscription => Manifest::Subscription(Document::decode(header, node)),
+        ManifestKind::OperatorGroup => Manifest::OperatorGroup(Document::decode(header, node)),
+        ManifestKind::ClusterExtension => Manifest::ClusterExtension(Document::decode(header, node)),
+        ManifestKind::Catalog => Manifest::Catalog(Document::decode(header, node)),
+        ManifestKind::Kots => Manifest::Kots(Document::decode(header, node)),
+        ManifestKind::Kubermatic => Manifest::Kubermatic(Document::decode(header, node)),
+        ManifestKind::Che => Manifest::Che(Document::decode(header, node)),
+        ManifestKind::Rbac => Manifest::Rbac(Document::decode(header, node)),
+        ManifestKind::RbacLookalike => Manifest::RbacLookalike(Document::decode(header, node)),
+        ManifestKind::Account => Manifest::Account(Document::decode(header, node)),
+        ManifestKind::Namespace => Manifest::Namespace(Document::decode(header, node)),
+        ManifestKind::Secret => Manifest::Secret(Document::decode(header, node)),
+        ManifestKind::Unmodelled => return None,
     })
 }
 

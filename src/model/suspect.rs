@@ -4,15 +4,15 @@
 //! rolecast refuses. So this errs towards suspicion, and sees through escapes.
 
 use super::embedded;
-use super::kinds::{Kind, MODELLED, Signature};
+use super::kinds::{MODELLED, ManifestKind, Signature};
 use super::unmodelled::TABLE;
 use crate::limits;
 
-pub fn every_kind() -> Vec<Kind> {
-    MODELLED.iter().map(|(kind, _)| *kind).chain([Kind::Unmodelled]).collect()
+pub(crate) fn every_kind() -> Vec<ManifestKind> {
+    MODELLED.iter().map(|(kind, _)| *kind).chain([ManifestKind::Unmodelled]).collect()
 }
 
-pub fn possible_kinds(text: &str) -> Vec<Kind> {
+pub(crate) fn possible_kinds(text: &str) -> Vec<ManifestKind> {
     // No template is this large. It is past a limit, and should be refused without delay.
     if text.len() > 8 * limits::MIB {
         return every_kind();
@@ -42,15 +42,16 @@ pub fn possible_kinds(text: &str) -> Vec<Kind> {
         let may_be_named = is_named || (stated.is_none() && !group.is_empty());
         (may_be_named && in_group && has_clue) || (is_named && has_templated_group && !group.is_empty())
     };
-    let mut kinds: Vec<Kind> = MODELLED.iter().filter(|(_, known)| is_possible(known)).map(|(kind, _)| *kind).collect();
-    let is_old_rbac = kinds.contains(&Kind::RbacLookalike) && text.contains("authorization.openshift.io");
+    let mut kinds: Vec<ManifestKind> =
+        MODELLED.iter().filter(|(_, known)| is_possible(known)).map(|(kind, _)| *kind).collect();
+    let is_old_rbac = kinds.contains(&ManifestKind::RbacLookalike) && text.contains("authorization.openshift.io");
     if is_old_rbac || TABLE.iter().any(|row| is_possible(&row.signature)) || embedded::is_in_text(&text) {
-        kinds.push(Kind::Unmodelled);
+        kinds.push(ManifestKind::Unmodelled);
     }
     kinds
 }
 
-pub fn plain_lower_case(text: &str) -> String {
+pub(crate) fn plain_lower_case(text: &str) -> String {
     unescaped(text).to_ascii_lowercase()
 }
 

@@ -56,7 +56,7 @@ impl Row {
     }
 
     /// Whether every object of this kind may grant access by itself.
-    pub fn always_matters(&self) -> bool {
+    pub(crate) fn always_matters(&self) -> bool {
         self.part.is_none() && !self.is_source
     }
 

@@ -29,7 +29,7 @@ const LONGEST_STEM: usize = 96;
 
 /// Safe on Windows and on file systems that ignore case. A name that had to change gets a hash
 /// of the exact identity, after an underscore that no unchanged name has.
-pub fn file_name(id: &Identity) -> String {
+pub(crate) fn file_name(id: &Identity) -> String {
     let is_safe = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '.' || c == '-';
     let safe = |text: &str| {
         text.chars().map(|c| c.to_ascii_lowercase()).map(|c| if is_safe(c) { c } else { '-' }).collect::<String>()
@@ -45,19 +45,19 @@ pub fn file_name(id: &Identity) -> String {
 }
 
 /// Whether rolecast might have given a file this name.
-pub fn is_own_name(name: &str) -> bool {
-    let kind = name.split_once('_').map(|(kind, _)| kind).filter(|_| name.ends_with(".yaml"));
+pub(crate) fn is_own_name(name: &str) -> bool {
+    let kind = name.strip_suffix(".yaml").and_then(|stem| stem.split_once('_')).map(|(kind, _)| kind);
     name == INDEX || Kind::ALL.iter().any(|known| kind == Some(&known.name().to_lowercase()))
 }
 
-pub struct Change {
+pub(crate) struct Change {
     pub name: String,
     pub old: Option<String>,
     pub new: Option<String>,
 }
 
 /// How `folder` differs from what it should hold. Writes nothing.
-pub fn drift(
+pub(crate) fn drift(
     folder: &Path,
     objects: &[Object],
     header: Generated,
@@ -163,7 +163,7 @@ fn name_from_content(text: &str) -> Option<String> {
 }
 
 /// Brings `folder` up to date, and returns what changed.
-pub fn update(
+pub(crate) fn update(
     folder: &Path,
     objects: &[Object],
     header: Generated,

@@ -10,7 +10,7 @@ use crate::yaml::{Node, Value};
 
 type Field<'a> = (&'a str, Option<Node<'a>>);
 
-pub fn tree(object: &Object) -> Node<'_> {
+pub(crate) fn tree(object: &Object) -> Node<'_> {
     let id = &object.id;
     let metadata = map([
         ("name", text(&id.name)),

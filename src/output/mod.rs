@@ -1,5 +1,5 @@
 //! Writes the RBAC set: as a stream, as a folder, or into a list of other objects.
 
-pub mod folder;
+pub(crate) mod folder;
 mod manifest;
-pub mod stream;
+pub(crate) mod stream;

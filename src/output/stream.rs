@@ -12,17 +12,17 @@ pub fn yaml(objects: &[Object], header: Generated) -> Vec<String> {
 }
 
 /// YAML documents to follow others.
-pub fn more_documents(objects: &[Object]) -> String {
+pub(crate) fn more_documents(objects: &[Object]) -> String {
     each(objects, write_document)
 }
 
 /// Items for a block list whose dashes are at `indent`.
-pub fn block_items(objects: &[Object], indent: usize) -> String {
+pub(crate) fn block_items(objects: &[Object], indent: usize) -> String {
     each(objects, |out, object| yaml::write_document(out, &Node::list([object]), indent))
 }
 
 /// Items for a JSON or flow list, each after a comma.
-pub fn flow_items(objects: &[Object]) -> String {
+pub(crate) fn flow_items(objects: &[Object]) -> String {
     each(objects, |out, object| {
         out.push_str(", ");
         yaml::write_flow(out, &object);
@@ -30,7 +30,7 @@ pub fn flow_items(objects: &[Object]) -> String {
 }
 
 /// A `v1` `List`.
-pub fn json(objects: &[Object]) -> String {
+pub(crate) fn json(objects: &[Object]) -> String {
     let items = each(objects, |out, object| {
         out.push(',');
         for line in serde_json::to_string_pretty(&object).unwrap_or_default().lines() {
@@ -42,7 +42,7 @@ pub fn json(objects: &[Object]) -> String {
 }
 
 /// The content of one object's file.
-pub fn file(object: &Object, header: Generated) -> String {
+pub(crate) fn file(object: &Object, header: Generated) -> String {
     let mut text = String::from(header.header());
     yaml::write_document(&mut text, &manifest::tree(object), 0);
     text
@@ -60,7 +60,9 @@ fn each(objects: &[Object], write: impl Fn(&mut String, Node) + Sync) -> String 
 fn parts(objects: &[Object], write: impl Fn(&mut String, Node) + Sync) -> Vec<String> {
     parallel::map_batches(objects, 256, |batch| {
         let mut text = String::new();
-        batch.iter().for_each(|object| write(&mut text, manifest::tree(object)));
+        for object in batch {
+            write(&mut text, manifest::tree(object));
+        }
         text
     })
 }

@@ -21,7 +21,7 @@ use crate::parallel;
 use crate::settings::{Acceptance, Configuration, Settings};
 use crate::text::counted;
 
-pub struct Sides<'a> {
+pub(crate) struct Sides<'a> {
     pub old: &'a Side,
     pub new: &'a Side,
     /// They are two PATHs of one tree, as opposed to one PATH in two revisions.
@@ -29,14 +29,14 @@ pub struct Sides<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reading {
+pub(crate) enum Reading {
     First,
     Narrowest,
     UnderOldConfig,
 }
 
 /// One cluster under one reading.
-pub struct Compared {
+pub(crate) struct Compared {
     pub name: Option<String>,
     pub reading: Reading,
     /// NEW's.
@@ -48,14 +48,14 @@ pub struct Compared {
 }
 
 #[derive(Default)]
-pub struct Comparison {
+pub(crate) struct Comparison {
     /// Those of the first reading come first.
     pub clusters: Vec<Compared>,
     pub unread: Vec<UnreadEntry>,
 }
 
 /// `configurations` are of OLD and NEW, for the first reading and then for any further one.
-pub fn compare(
+pub(crate) fn compare(
     sides: &Sides,
     configurations: &[[Configuration; 2]],
     diagnostics: &mut Diagnostics,

@@ -36,7 +36,7 @@ fn misreading(manifest: &Manifest) -> Option<&Diagnostic> {
 }
 
 /// Records what OLD's files said, built or not.
-pub fn note(ledger: &mut Ledger, place: (&Site, &Cluster)) {
+pub(crate) fn note(ledger: &mut Ledger, place: (&Site, &Cluster)) {
     let files = inputs(place);
     for binding in whole_bindings(&files) {
         for subject in &binding.subjects {
@@ -49,7 +49,7 @@ pub fn note(ledger: &mut Ledger, place: (&Site, &Cluster)) {
 }
 
 /// What NEW's files say, and its `objects` do not show.
-pub fn find(objects: &[Object], place: (&Site, &Cluster)) -> Vec<Unread> {
+pub(crate) fn find(objects: &[Object], place: (&Site, &Cluster)) -> Vec<Unread> {
     let files = inputs(place);
     if files.is_empty() {
         return Vec::new();

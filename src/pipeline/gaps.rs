@@ -23,7 +23,7 @@ use crate::rbac::{Identity, Kind, Object, selector};
 const MOST_COMBINATIONS: usize = 1000;
 
 /// `inventory` is NEW's, and `places` are OLD's and NEW's.
-pub fn add(old: &mut Evaluation, new: &mut Evaluation, inventory: &Inventory, places: [(&Site, &Cluster); 2]) {
+pub(crate) fn add(old: &mut Evaluation, new: &mut Evaluation, inventory: &Inventory, places: [(&Site, &Cluster); 2]) {
     let site = places[1].0;
     let everything = || new.objects.iter().chain(site.side.baseline.objects());
     let selectors: Vec<&LabelSelector> = everything().flat_map(Object::selectors).collect();

@@ -10,18 +10,22 @@ use crate::load::{Builds, Overlays};
 use crate::mode::Mode;
 use crate::settings::{Configuration, Settings};
 
-pub struct Judged {
+pub(crate) struct Judged {
     pub name: Option<String>,
     pub settings: Settings,
     pub evaluation: Evaluation,
 }
 
-pub struct Judgement {
+pub(crate) struct Judgement {
     pub clusters: Vec<Judged>,
     pub unread: Vec<UnreadEntry>,
 }
 
-pub fn judge(side: &Side, configuration: &Configuration, diagnostics: &mut Diagnostics) -> Result<Judgement, Failed> {
+pub(crate) fn judge(
+    side: &Side,
+    configuration: &Configuration,
+    diagnostics: &mut Diagnostics,
+) -> Result<Judgement, Failed> {
     let scope = Scope { looks_under_overlays: true, includes_output: true, ..Scope::default() };
     let site = diagnostics.require(Site::new(side, configuration, scope))?;
     let clusters = diagnostics.require(site.selected(site.clusters(&site.grouping())))?;
@@ -29,7 +33,7 @@ pub fn judge(side: &Side, configuration: &Configuration, diagnostics: &mut Diagn
 }
 
 /// For a question that has one answer. It comes first in the result, and the rest only add to what is unread.
-pub fn judge_one(
+pub(crate) fn judge_one(
     side: &Side,
     configuration: &Configuration,
     diagnostics: &mut Diagnostics,

@@ -11,8 +11,8 @@ mod rendered;
 mod site;
 mod unread;
 
-pub use compare::{Compared, Comparison, Reading, Sides, compare};
-pub use judge::{Judgement, judge, judge_one};
-pub use render::{Destination, Rendered, render};
-pub use site::Side;
-pub use unread::UnreadEntry;
+pub(crate) use compare::{Compared, Comparison, Reading, Sides, compare};
+pub(crate) use judge::{Judgement, judge, judge_one};
+pub(crate) use render::{Destination, Rendered, render};
+pub(crate) use site::Side;
+pub(crate) use unread::UnreadEntry;

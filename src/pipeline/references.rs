@@ -6,7 +6,7 @@ use crate::fingerprint::Fingerprint;
 use crate::load::{Inventory, Ledger, Unread};
 use crate::model::{Header, Reference};
 
-pub fn add(ledger: &mut Ledger, inventory: &Inventory, site: &Site) {
+pub(crate) fn add(ledger: &mut Ledger, inventory: &Inventory, site: &Site) {
     for deployer in &inventory.deployers {
         let mut add = |at, content| {
             let cause = message!(

@@ -16,7 +16,7 @@ use crate::rbac::Object;
 use crate::settings::Configuration;
 use crate::tree::{self, Files};
 
-pub struct Rendered {
+pub(crate) struct Rendered {
     pub folder: Option<PathBuf>,
     pub header: Generated,
     /// Sorted by identity.
@@ -26,7 +26,7 @@ pub struct Rendered {
 
 /// Where the result goes.
 #[derive(Default)]
-pub struct Destination {
+pub(crate) struct Destination {
     /// It is known to be one cluster, so nothing under the PATHs is an alternative to anything else.
     pub is_one_cluster: bool,
     /// The objects of the kustomize build that rolecast runs in.
@@ -34,7 +34,7 @@ pub struct Destination {
 }
 
 /// One result for each cluster. There is exactly one unless each has a folder.
-pub fn render(
+pub(crate) fn render(
     side: &Side,
     configuration: &Configuration,
     destination: Destination,

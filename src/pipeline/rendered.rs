@@ -13,7 +13,7 @@ use crate::output::stream;
 use crate::rbac::{Class, Object};
 
 /// What the installers of each cluster compute, as `render` would write it.
-pub struct Computed(Vec<HashSet<Fingerprint>>);
+pub(crate) struct Computed(Vec<HashSet<Fingerprint>>);
 
 fn as_written(object: &Object) -> Fingerprint {
     Fingerprint::of(stream::file(object, Generated { all: false }))
@@ -22,7 +22,7 @@ fn as_written(object: &Object) -> Fingerprint {
 impl Computed {
     /// With several rendered folders each must fit one cluster, or copying a file from one to
     /// another would go unseen.
-    pub fn new<'a>(evaluations: impl Iterator<Item = &'a Evaluation>, rendered_folders: usize) -> Self {
+    pub(crate) fn new<'a>(evaluations: impl Iterator<Item = &'a Evaluation>, rendered_folders: usize) -> Self {
         if rendered_folders == 0 {
             return Self(Vec::new());
         }
@@ -33,7 +33,7 @@ impl Computed {
     }
 
     /// The note to show in its place, if `folder` adds nothing.
-    pub fn explains(&self, name: &Option<String>, folder: &Evaluation) -> Option<Diagnostic> {
+    pub(crate) fn explains(&self, name: &Option<String>, folder: &Evaluation) -> Option<Diagnostic> {
         // The written form has no rules for an aggregated role, so it would not show them.
         let hides_rules = |object: &Object| object.aggregation().is_some() && !object.rules().is_empty();
         if folder.objects.iter().any(hides_rules) || !folder.ledger.unread().is_empty() || !folder.installs.is_empty() {

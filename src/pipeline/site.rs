@@ -17,7 +17,7 @@ use crate::tree::Files;
 use crate::yaml::KeyCase;
 
 /// One tree, with what has been read of it.
-pub struct Side {
+pub(crate) struct Side {
     pub loader: Loader,
     catalogs: Catalogs,
     pub(super) baseline: &'static Baseline,
@@ -25,12 +25,12 @@ pub struct Side {
 
 impl Side {
     /// `work_tree` serves the catalogs that `files` lack.
-    pub fn new(files: &Files, work_tree: &Files, depth: Depth, baseline: &'static Baseline) -> Self {
+    pub(crate) fn new(files: &Files, work_tree: &Files, depth: Depth, baseline: &'static Baseline) -> Self {
         Self { loader: Loader::new(files, depth), catalogs: Catalogs::new(files, work_tree), baseline }
     }
 }
 
-pub struct Site<'a> {
+pub(crate) struct Site<'a> {
     pub side: &'a Side,
     pub configuration: &'a Configuration,
     /// One for each declared cluster, or else one without a name.
@@ -40,7 +40,7 @@ pub struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
-    pub fn new(side: &'a Side, configuration: &'a Configuration, scope: Scope) -> Result<Self, Diagnostic> {
+    pub(crate) fn new(side: &'a Side, configuration: &'a Configuration, scope: Scope) -> Result<Self, Diagnostic> {
         let files = &side.loader.files;
         let mut surveys = Vec::new();
         for (name, settings) in &configuration.declared {
@@ -58,18 +58,18 @@ impl<'a> Site<'a> {
     }
 
     /// The only survey, if clusters are found and not declared.
-    pub fn discovery(&self) -> Option<&Survey> {
+    pub(crate) fn discovery(&self) -> Option<&Survey> {
         self.surveys.first().filter(|(name, _)| name.is_none()).map(|(_, survey)| survey)
     }
 
-    pub fn grouping(&self) -> Grouping {
+    pub(crate) fn grouping(&self) -> Grouping {
         let output = &self.configuration.common.output;
         // Inputs that are rendered into one folder are for one cluster.
         Grouping { pools_named: output.folder.is_some() && !output.is_per_cluster(), ..Grouping::default() }
     }
 
     /// By name, the one without a name first.
-    pub fn clusters(&self, grouping: &Grouping) -> Vec<Cluster> {
+    pub(crate) fn clusters(&self, grouping: &Grouping) -> Vec<Cluster> {
         let mut by_name = BTreeMap::new();
         for (name, survey) in &self.surveys {
             let clusters = match name {
@@ -82,24 +82,24 @@ impl<'a> Site<'a> {
     }
 
     /// Those that `--cluster` names, or else all.
-    pub fn selected(&self, mut clusters: Vec<Cluster>) -> Result<Vec<Cluster>, Diagnostic> {
+    pub(crate) fn selected(&self, mut clusters: Vec<Cluster>) -> Result<Vec<Cluster>, Diagnostic> {
         let selected = &self.configuration.selected;
         check_selection(selected, clusters.iter())?;
         clusters.retain(|cluster| is_selected(selected, cluster));
         Ok(clusters)
     }
 
-    pub fn settings(&self, cluster: &Cluster) -> &'a Settings {
+    pub(crate) fn settings(&self, cluster: &Cluster) -> &'a Settings {
         let declared = cluster.name.as_ref().and_then(|name| self.configuration.declared.get(name));
         declared.unwrap_or(&self.configuration.common)
     }
 
-    pub fn inventory(&self, cluster: &Cluster, overlays: Overlays) -> Result<Inventory, Diagnostic> {
+    pub(crate) fn inventory(&self, cluster: &Cluster, overlays: Overlays) -> Result<Inventory, Diagnostic> {
         let loader = &self.side.loader;
         loader.inventory(cluster, &self.settings(cluster).input.view(&loader.files)?, overlays)
     }
 
-    pub fn evaluate(
+    pub(crate) fn evaluate(
         &self,
         cluster: &Cluster,
         inventory: &Inventory,
@@ -109,7 +109,7 @@ impl<'a> Site<'a> {
         self.evaluate_among(self.neighbours(cluster), cluster, inventory, mode, counterparts)
     }
 
-    pub fn evaluate_among(
+    pub(crate) fn evaluate_among(
         &self,
         neighbours: &Neighbours,
         cluster: &Cluster,
@@ -123,7 +123,7 @@ impl<'a> Site<'a> {
     }
 
     /// Bundles that lie loose in a repository are there for its overlays to subscribe to.
-    pub fn neighbours(&self, cluster: &Cluster) -> &Neighbours {
+    pub(crate) fn neighbours(&self, cluster: &Cluster) -> &Neighbours {
         let find = || {
             let [mut of_unnamed, mut of_named] = <[Neighbours; 2]>::default();
             let Some(survey) = self.discovery().filter(|survey| !survey.tops.is_empty()) else {
@@ -155,11 +155,14 @@ fn package_of(manifest: &Manifest) -> Option<String> {
     }
 }
 
-pub fn is_selected(selected: &[String], cluster: &Cluster) -> bool {
+pub(crate) fn is_selected(selected: &[String], cluster: &Cluster) -> bool {
     selected.is_empty() || cluster.name.as_ref().is_some_and(|name| selected.contains(name))
 }
 
-pub fn check_selection<'c>(selected: &[String], clusters: impl Iterator<Item = &'c Cluster>) -> Result<(), Diagnostic> {
+pub(crate) fn check_selection<'c>(
+    selected: &[String],
+    clusters: impl Iterator<Item = &'c Cluster>,
+) -> Result<(), Diagnostic> {
     let known: BTreeSet<&String> = clusters.filter_map(|cluster| cluster.name.as_ref()).collect();
     match selected.iter().find(|name| !known.contains(name)) {
         Some(unknown) => Err(unknown_cluster(unknown, known)),

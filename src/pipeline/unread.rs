@@ -6,7 +6,7 @@ use crate::settings::Acceptance;
 use crate::tree::Files;
 
 #[derive(Clone)]
-pub struct UnreadEntry {
+pub(crate) struct UnreadEntry {
     pub cluster: Option<String>,
     pub code: Code,
     pub reason: Message,
@@ -42,7 +42,7 @@ impl UnreadEntry {
     }
 
     /// Whether it keeps a gate from passing.
-    pub fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         self.accepted.is_none() && self.changed != Some(false)
     }
 }

@@ -45,8 +45,8 @@ impl<'a> Access<'a> {
         let on_urls = [&rule.verbs[..], &[], &[], &[], &rule.non_resource_urls];
         let has_resources = on_resources[..3].iter().all(|list| !list.is_empty());
         let has_urls = cluster_wide && !rule.verbs.is_empty() && !rule.non_resource_urls.is_empty();
-        let parts = [has_resources.then_some(on_resources), has_urls.then_some(on_urls)];
-        parts.into_iter().flatten().map(|lists| Access(lists.map(sorted_set)))
+        let parts = [(has_resources, on_resources), (has_urls, on_urls)];
+        parts.into_iter().filter(|(is_there, _)| *is_there).map(|(_, lists)| Access(lists.map(sorted_set)))
     }
 
     /// Sorted and distinct. No names means every name.

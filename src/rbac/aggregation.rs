@@ -11,13 +11,13 @@ use crate::limits;
 
 /// A role whose written rules are in force in another.
 #[derive(Clone, Copy)]
-pub struct Supplier<'a> {
+pub(crate) struct Supplier<'a> {
     pub role: &'a Object,
     /// The first role from the input on the way to it. That is the cause, if `role` is built in.
     pub via: Option<&'a Object>,
 }
 
-pub struct Aggregation<'a> {
+pub(crate) struct Aggregation<'a> {
     roles: Vec<&'a Object>,
     positions: HashMap<*const Object, usize>,
     /// For each role, the roles that it takes rules from.
@@ -31,7 +31,7 @@ fn is_builtin(role: &Object) -> bool {
 }
 
 impl<'a> Aggregation<'a> {
-    pub fn new(objects: impl Iterator<Item = &'a Object>) -> Result<Self, Diagnostic> {
+    pub(crate) fn new(objects: impl Iterator<Item = &'a Object>) -> Result<Self, Diagnostic> {
         let roles: Vec<&Object> = objects.filter(|object| object.id.kind == Kind::ClusterRole).collect();
         let every_role: Vec<usize> = (0..roles.len()).collect();
         let builtin: HashMap<_, usize> =
@@ -48,8 +48,10 @@ impl<'a> Aggregation<'a> {
         let (mut selected, mut tests) = (Vec::new(), 0);
         for role in &roles {
             // Applied over a built-in role, this one may keep that role's rules under its own labels.
-            let mut sources: Vec<usize> =
-                builtin.get(&role.id).filter(|_| !is_builtin(role)).copied().into_iter().collect();
+            let mut sources: Vec<usize> = Vec::new();
+            if !is_builtin(role) {
+                sources.extend(builtin.get(&role.id));
+            }
             for selector in role.selectors() {
                 let labelled = selector.match_labels.iter().flatten();
                 let candidates =
@@ -80,7 +82,7 @@ impl<'a> Aggregation<'a> {
     }
 
     /// For a plain role, only itself.
-    pub fn suppliers(&self, role: &'a Object) -> Vec<Supplier<'a>> {
+    pub(crate) fn suppliers(&self, role: &'a Object) -> Vec<Supplier<'a>> {
         match self.positions.get(&std::ptr::from_ref(role)) {
             Some(&position) => self.suppliers[position].get_or_init(|| self.find_suppliers(position)).clone(),
             None => vec![Supplier { role, via: None }],
@@ -115,7 +117,9 @@ impl<'a> Aggregation<'a> {
             return has_rules(role);
         }
         let (mut reached, mut pending) = (HashSet::default(), vec![role]);
-        while let Some(next) = pending.pop().filter(|_| !reached.contains(&role)) {
+        while !reached.contains(&role)
+            && let Some(next) = pending.pop()
+        {
             pending.extend(self.selected[next].iter().filter(|&&source| reached.insert(source)));
         }
         reached.contains(&role) || !reached.into_iter().any(has_rules)

@@ -17,14 +17,14 @@ use crate::limits;
 use crate::yaml::Located;
 
 /// This group skips authorization altogether.
-pub const MASTERS: &str = "system:masters";
-pub const AUTHENTICATED: &str = "system:authenticated";
-pub const UNAUTHENTICATED: &str = "system:unauthenticated";
-pub const ANONYMOUS: &str = "system:anonymous";
-pub const ALL_ACCOUNTS: &str = "system:serviceaccounts";
+pub(crate) const MASTERS: &str = "system:masters";
+pub(crate) const AUTHENTICATED: &str = "system:authenticated";
+pub(crate) const UNAUTHENTICATED: &str = "system:unauthenticated";
+pub(crate) const ANONYMOUS: &str = "system:anonymous";
+pub(crate) const ALL_ACCOUNTS: &str = "system:serviceaccounts";
 
 /// People are bound to these on every cluster, so what they gain counts with no binding in sight.
-pub const USER_FACING_ROLES: [&str; 3] = ["admin", "edit", "view"];
+pub(crate) const USER_FACING_ROLES: [&str; 3] = ["admin", "edit", "view"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 pub enum SubjectKind {

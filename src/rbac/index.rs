@@ -86,7 +86,7 @@ impl<'a> RuleIndex<'a> {
         let mut index = Self { postings: HashMap::default(), url_prefix_lengths: BTreeSet::new() };
         for (position, rule) in (0..).zip(rules) {
             let by_name = if rule.resource_names.is_empty() { Part::EveryName } else { Part::SomeNames };
-            let urls = (!rule.non_resource_urls.is_empty()).then_some(Part::Urls);
+            let urls = if rule.non_resource_urls.is_empty() { None } else { Some(Part::Urls) };
             for part in urls.into_iter().chain([by_name]) {
                 for &axis in part.axes() {
                     for value in values(rule, axis) {

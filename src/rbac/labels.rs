@@ -14,7 +14,7 @@ type Text = Arc<str>;
 #[serde(from = "BTreeMap<Text, Text>")]
 pub struct Labels(LiteMap<Text, Text>);
 
-pub fn labels<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Labels {
+pub(crate) fn labels<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Labels {
     Labels(pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
 }
 

@@ -2,21 +2,22 @@
 //!
 //! Nothing here knows about installers, files or output formats.
 
-pub mod access;
+pub(crate) mod access;
 mod aggregation;
-pub mod authorizer;
-pub mod baseline;
-pub mod index;
+pub(crate) mod authorizer;
+pub(crate) mod baseline;
+pub(crate) mod index;
 mod labels;
 mod object;
-pub mod resources;
+pub(crate) mod resources;
 mod rule;
-pub mod selector;
-pub mod set;
-pub mod validate;
+pub(crate) mod selector;
+pub(crate) mod set;
+pub(crate) mod validate;
 
-pub use labels::{Labels, labels};
-pub use object::{
-    API_GROUP, AccountFields, Body, Class, Identity, Kind, Object, Origin, Rules, named_subject, service_account,
+pub(crate) use labels::{Labels, labels};
+pub use object::Object;
+pub(crate) use object::{
+    API_GROUP, AccountFields, Body, Class, Identity, Kind, Origin, Rules, named_subject, service_account,
 };
-pub use rule::Rule;
+pub(crate) use rule::Rule;

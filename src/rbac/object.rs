@@ -13,10 +13,10 @@ use super::{Labels, Rule};
 use crate::diagnostic::{Location, Message, ToMessage, message, words};
 use crate::yaml::Located;
 
-pub const API_GROUP: &str = "rbac.authorization.k8s.io";
+pub(crate) const API_GROUP: &str = "rbac.authorization.k8s.io";
 
 /// Shared, because OLM copies a role into every target namespace.
-pub type Rules = Arc<[Located<Rule>]>;
+pub(crate) type Rules = Arc<[Located<Rule>]>;
 
 /// In the order of the output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
@@ -91,7 +91,11 @@ impl Hash for Identity {
 
 impl Identity {
     fn key(&self) -> (Kind, Option<&str>, &str) {
-        (self.kind, self.kind.is_namespaced().then_some(&self.namespace), &self.name)
+        (self.kind, self.scope(), &self.name)
+    }
+
+    fn scope(&self) -> Option<&str> {
+        if self.kind.is_namespaced() { Some(&self.namespace) } else { None }
     }
 
     /// Drops the namespace of a cluster-scoped kind, as the API server does.
@@ -168,12 +172,12 @@ pub struct Object {
     pub origin: Origin,
 }
 
-pub fn service_account(namespace: Option<&str>, name: &str) -> Subject {
+pub(crate) fn service_account(namespace: Option<&str>, name: &str) -> Subject {
     Subject { api_group: None, kind: "ServiceAccount".into(), name: name.into(), namespace: namespace.map(Into::into) }
 }
 
 /// A subject of kind `User` or `Group`.
-pub fn named_subject(kind: &str, name: &str) -> Subject {
+pub(crate) fn named_subject(kind: &str, name: &str) -> Subject {
     Subject { api_group: Some(API_GROUP.into()), kind: kind.into(), name: name.into(), namespace: None }
 }
 
@@ -226,7 +230,7 @@ impl Object {
 
     /// The namespace, or `None` for cluster scope.
     pub fn scope(&self) -> Option<&str> {
-        self.id.kind.is_namespaced().then_some(&self.id.namespace)
+        self.id.scope()
     }
 
     pub fn rules(&self) -> &[Located<Rule>] {
@@ -268,31 +272,29 @@ impl Object {
 
     /// Visits every string that the object would write, apart from fixed words.
     pub fn for_each_text<'a>(&'a self, mut visit: impl FnMut(&'a str)) {
-        [&self.id.namespace, &self.id.name].into_iter().for_each(|text| visit(text));
-        self.labels
-            .iter()
-            .chain(self.annotations.iter())
-            .flat_map(|(key, value)| [key, value])
-            .for_each(|text| visit(text));
+        visit(&self.id.namespace);
+        visit(&self.id.name);
+        for (key, value) in self.labels.iter().chain(self.annotations.iter()) {
+            visit(key);
+            visit(value);
+        }
         match &self.body {
             Body::Account(fields) => {
                 let mountable = fields.secrets.iter().flat_map(|secret| [&secret.name, &secret.namespace]).flatten();
-                fields
-                    .image_pull_secrets
-                    .iter()
-                    .map(|secret| &secret.name)
-                    .chain(mountable)
-                    .for_each(|text| visit(text));
+                for text in fields.image_pull_secrets.iter().map(|secret| &secret.name).chain(mountable) {
+                    visit(text);
+                }
             }
             Body::Binding { role, subjects } => {
                 visit(&role.name);
-                subjects
-                    .iter()
-                    .flat_map(|subject| subject.namespace.iter().chain([&subject.name]))
-                    .for_each(|text| visit(text));
+                for text in subjects.iter().flat_map(|subject| subject.namespace.iter().chain([&subject.name])) {
+                    visit(text);
+                }
             }
             Body::Role { rules, .. } => {
-                rules.iter().flat_map(|rule| rule.lists()).flat_map(|(_, values)| values).for_each(|text| visit(text));
+                for text in rules.iter().flat_map(|rule| rule.lists()).flat_map(|(_, values)| values) {
+                    visit(text);
+                }
             }
         }
     }

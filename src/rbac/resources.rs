@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-pub struct Resource {
+pub(crate) struct Resource {
     pub name: &'static str,
     pub group: &'static str,
     pub namespaced: bool,
@@ -12,7 +12,7 @@ pub struct Resource {
 }
 
 /// Subresources that Kubernetes serves. After a slash, any other word is an object's name.
-pub const SUBRESOURCES: [&str; 15] = [
+pub(crate) const SUBRESOURCES: [&str; 15] = [
     "approval",
     "attach",
     "binding",
@@ -31,7 +31,7 @@ pub const SUBRESOURCES: [&str; 15] = [
 ];
 
 /// In kubectl's order of preference, the core group first.
-pub fn all() -> &'static [Resource] {
+pub(crate) fn all() -> &'static [Resource] {
     static ALL: LazyLock<Vec<Resource>> = LazyLock::new(|| {
         let resource = |line: &'static str| {
             let [name, group, scope, aliases] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
@@ -44,7 +44,7 @@ pub fn all() -> &'static [Resource] {
 }
 
 /// Whether a resource, or its subresource, lives in a namespace. `None` if it is not Kubernetes' own.
-pub fn is_namespaced(group: &str, resource: &str) -> Option<bool> {
+pub(crate) fn is_namespaced(group: &str, resource: &str) -> Option<bool> {
     let name = resource.split('/').next()?;
     all().iter().find(|known| known.name == name && known.group == group).map(|known| known.namespaced)
 }

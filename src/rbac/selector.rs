@@ -5,11 +5,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use super::Labels;
 use super::validate::{is_label_key, is_label_value};
 
-pub fn is_empty(selector: &LabelSelector) -> bool {
+pub(crate) fn is_empty(selector: &LabelSelector) -> bool {
     selector.match_labels.iter().flatten().count() + selector.match_expressions.iter().flatten().count() == 0
 }
 
-pub fn is_valid(selector: &LabelSelector) -> bool {
+pub(crate) fn is_valid(selector: &LabelSelector) -> bool {
     selector.match_labels.iter().flatten().all(|(key, value)| is_label_key(key) && is_label_value(value))
         && selector.match_expressions.iter().flatten().all(|expression| {
             let values = expression.values.as_deref().unwrap_or_default();
@@ -23,7 +23,7 @@ pub fn is_valid(selector: &LabelSelector) -> bool {
 }
 
 /// The empty selector matches everything.
-pub fn matches(selector: &LabelSelector, labels: &Labels) -> bool {
+pub(crate) fn matches(selector: &LabelSelector, labels: &Labels) -> bool {
     selector
         .match_labels
         .iter()

@@ -11,7 +11,7 @@ use crate::{limits, parallel};
 
 /// Objects as installers produce them: in any order, with repeats, within the output limit.
 #[derive(Default)]
-pub struct Collector {
+pub(crate) struct Collector {
     objects: Vec<Object>,
     /// Shared with the collectors of other threads.
     total: Arc<Total>,
@@ -26,16 +26,16 @@ struct Total {
 
 impl Collector {
     /// An empty collector that counts towards the same limit.
-    pub fn sibling(&self) -> Self {
+    pub(crate) fn sibling(&self) -> Self {
         Self { objects: Vec::new(), total: self.total.clone() }
     }
 
-    pub fn absorb(&mut self, siblings: Vec<Self>) {
+    pub(crate) fn absorb(&mut self, siblings: Vec<Self>) {
         self.objects.reserve(siblings.iter().map(|sibling| sibling.objects.len()).sum());
         self.objects.extend(siblings.into_iter().flat_map(|sibling| sibling.objects));
     }
 
-    pub fn add(&mut self, objects: impl IntoIterator<Item = Object>) {
+    pub(crate) fn add(&mut self, objects: impl IntoIterator<Item = Object>) {
         if self.total.overflowed_at.get().is_some() {
             return;
         }
@@ -49,7 +49,7 @@ impl Collector {
     }
 
     /// Whether so many more would fit. Asking first makes a refusal quick where input multiplies.
-    pub fn has_room(&self, objects: usize, bytes: usize, cause: &Location) -> bool {
+    pub(crate) fn has_room(&self, objects: usize, bytes: usize, cause: &Location) -> bool {
         let total = &self.total;
         if total.objects.load(Relaxed).saturating_add(objects) > limits::OUTPUT_OBJECTS
             || total.bytes.load(Relaxed).saturating_add(bytes) > limits::OUTPUT_BYTES
@@ -59,7 +59,7 @@ impl Collector {
         total.overflowed_at.get().is_none()
     }
 
-    pub fn into_objects(self) -> Result<Vec<Object>, Diagnostic> {
+    pub(crate) fn into_objects(self) -> Result<Vec<Object>, Diagnostic> {
         let Some(cause) = self.total.overflowed_at.get() else { return Ok(self.objects) };
         let (objects, mebibytes) = (limits::OUTPUT_OBJECTS, limits::OUTPUT_BYTES / limits::MIB);
         Err(Diagnostic::error(
@@ -72,7 +72,7 @@ impl Collector {
 }
 
 /// Sorts, merges equal objects and validates. Both sides of a clash stay in, as a fault.
-pub fn merge(mut objects: Vec<Object>, baseline: &Baseline, diagnostics: &mut Diagnostics) -> Vec<Object> {
+pub(crate) fn merge(mut objects: Vec<Object>, baseline: &Baseline, diagnostics: &mut Diagnostics) -> Vec<Object> {
     // Ties go by content, so that the layout of the input cannot decide whose labels win.
     parallel::sort_by(&mut objects, |a, b| {
         let rank = |object: &Object| object.origin.class;

@@ -10,11 +10,11 @@ use crate::diagnostic::{Message, words};
 const ANNOTATION_BYTES: usize = 262_144;
 
 /// The form of a namespace's name.
-pub fn is_dns_label(name: &str) -> bool {
+pub(crate) fn is_dns_label(name: &str) -> bool {
     name.len() <= 63 && is_dns_part(name)
 }
 
-pub fn is_dns_subdomain(name: &str) -> bool {
+pub(crate) fn is_dns_subdomain(name: &str) -> bool {
     name.len() <= 253 && name.split('.').all(is_dns_part)
 }
 
@@ -27,12 +27,12 @@ fn has_alphanumeric_ends(text: &str) -> bool {
     text.starts_with(alphanumeric) && text.ends_with(alphanumeric)
 }
 
-pub fn is_label_value(value: &str) -> bool {
+pub(crate) fn is_label_value(value: &str) -> bool {
     let allowed = |b: u8| b.is_ascii_alphanumeric() || matches!(b, b'.' | b'_' | b'-');
     value.is_empty() || (value.len() <= 63 && has_alphanumeric_ends(value) && value.bytes().all(allowed))
 }
 
-pub fn is_label_key(key: &str) -> bool {
+pub(crate) fn is_label_key(key: &str) -> bool {
     let name = match key.split_once('/') {
         Some((prefix, name)) if is_dns_subdomain(prefix) => name,
         _ => key,
@@ -45,7 +45,7 @@ fn is_role_name(name: &str) -> bool {
 }
 
 /// Why `object` must not be written, if there is a reason.
-pub fn faults(object: &Object, baseline: &Baseline) -> Vec<Diagnostic> {
+pub(crate) fn faults(object: &Object, baseline: &Baseline) -> Vec<Diagnostic> {
     let at = &object.origin.at;
     let mut faults = Vec::new();
     // The messages leave the object's name out where one cause would spoil many objects.
@@ -54,8 +54,9 @@ pub fn faults(object: &Object, baseline: &Baseline) -> Vec<Diagnostic> {
             Diagnostic::fault(Code::InvalidRbac, message!("the API server would refuse {}", problem)).at(&at.on(line));
         faults.push(fault.help("correct it; an install on a cluster fails for the same reason"));
     };
-    identity_problems(object).for_each(|problem| refuse(0, problem));
-    metadata_problems(&object.labels, &object.annotations).for_each(|problem| refuse(0, problem));
+    for problem in identity_problems(object).chain(metadata_problems(&object.labels, &object.annotations)) {
+        refuse(0, problem);
+    }
     for rule in object.rules() {
         if let Some(problem) = rule_problem(rule, object.id.kind) {
             refuse(rule.line(), problem.into());
@@ -89,7 +90,9 @@ pub fn faults(object: &Object, baseline: &Baseline) -> Vec<Diagnostic> {
     }
     let mut with_variable = None;
     object.for_each_text(|text| {
-        with_variable = with_variable.or(text.as_bytes().windows(2).any(|pair| pair == b"${").then_some(text))
+        if with_variable.is_none() && text.as_bytes().windows(2).any(|pair| pair == b"${") {
+            with_variable = Some(text);
+        }
     });
     if let Some(text) = with_variable {
         faults.push(
@@ -107,8 +110,9 @@ pub fn faults(object: &Object, baseline: &Baseline) -> Vec<Diagnostic> {
 fn identity_problems(object: &Object) -> impl Iterator<Item = Message> {
     let id = &object.id;
     let name = match id.kind {
-        Kind::ServiceAccount => (!is_dns_subdomain(&id.name)).then_some("must be a lower-case DNS subdomain"),
-        _ => (!is_role_name(&id.name)).then_some("must not be empty, `.` or `..`, nor hold `/` or `%`"),
+        Kind::ServiceAccount if !is_dns_subdomain(&id.name) => Some("must be a lower-case DNS subdomain"),
+        _ if !is_role_name(&id.name) => Some("must not be empty, `.` or `..`, nor hold `/` or `%`"),
+        _ => None,
     };
     let namespace = object.scope().filter(|namespace| !is_dns_label(namespace)).map(|namespace| {
         message!("the namespace {}: it takes 1 to 63 lower-case letters, digits and inner dashes", namespace)
@@ -131,16 +135,19 @@ fn metadata_problems<'a>(labels: &'a Labels, annotations: &'a Labels) -> impl It
 fn rule_problem(rule: &Rule, kind: Kind) -> Option<&'static str> {
     let has_urls = !rule.non_resource_urls.is_empty();
     let resource_lists = [&rule.api_groups, &rule.resources, &rule.resource_names];
-    Some(match () {
-        _ if rule.verbs.is_empty() => "a rule without `verbs`",
-        _ if has_urls && kind == Kind::Role => "`nonResourceURLs` in a namespaced role",
-        _ if has_urls && resource_lists.iter().any(|list| !list.is_empty()) => {
-            "`nonResourceURLs` in one rule with `apiGroups`, `resources` or `resourceNames`"
-        }
-        _ if !has_urls && rule.api_groups.is_empty() => "a rule without `apiGroups` (the core group is '')",
-        _ if !has_urls && rule.resources.is_empty() => "a rule without `resources`",
-        _ => return None,
-    })
+    if rule.verbs.is_empty() {
+        Some("a rule without `verbs`")
+    } else if has_urls && kind == Kind::Role {
+        Some("`nonResourceURLs` in a namespaced role")
+    } else if has_urls && resource_lists.iter().any(|list| !list.is_empty()) {
+        Some("`nonResourceURLs` in one rule with `apiGroups`, `resources` or `resourceNames`")
+    } else if !has_urls && rule.api_groups.is_empty() {
+        Some("a rule without `apiGroups` (the core group is '')")
+    } else if !has_urls && rule.resources.is_empty() {
+        Some("a rule without `resources`")
+    } else {
+        None
+    }
 }
 
 fn subject_problem(subject: &Subject, binding: Kind) -> Option<&'static str> {

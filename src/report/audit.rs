@@ -22,7 +22,7 @@ use crate::yaml::{self, Node};
 /// How many entries for `accept` the text offers. JSON has one with each finding.
 const MOST_OFFERS: usize = 10;
 
-pub struct Audit<'a> {
+pub(crate) struct Audit<'a> {
     pub preface: &'a Preface<'a>,
     pub verdict: &'a Verdict<'a>,
     /// The findings that fail the run start at this severity.
@@ -82,7 +82,7 @@ impl Audit<'_> {
         causes
     }
 
-    pub fn text(&self, has_colour: bool) -> String {
+    pub(crate) fn text(&self, has_colour: bool) -> String {
         let mut page = Page::new(has_colour);
         self.preface.write(&mut page);
         let mut explained = BTreeSet::new();
@@ -170,7 +170,7 @@ impl Audit<'_> {
         summary + &self.preface.unread_summary()
     }
 
-    pub fn json(&self) -> String {
+    pub(crate) fn json(&self) -> String {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
         struct Body<'a> {
@@ -191,7 +191,7 @@ impl Audit<'_> {
         json::report(self.preface, body)
     }
 
-    pub fn sarif(&self) -> String {
+    pub(crate) fn sarif(&self) -> String {
         sarif::log(self.preface, &self.shared())
     }
 }

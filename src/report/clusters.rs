@@ -9,23 +9,23 @@ use crate::review::InCluster;
 use crate::text::listed;
 
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Clusters<'a>(pub Vec<Option<&'a str>>);
+pub(crate) struct Clusters<'a>(pub Vec<Option<&'a str>>);
 
 impl Clusters<'_> {
     /// `None` for the cluster without a name alone, which needs no mention.
-    pub fn label(&self) -> Option<String> {
+    pub(crate) fn label(&self) -> Option<String> {
         let names = self.0.iter().map(|name| name.unwrap_or("(loose files)"));
         if self.0.iter().any(Option::is_some) { Some(listed(names, 8)) } else { None }
     }
 
     /// Such as ` in prod, test`, or nothing.
-    pub fn suffix(&self) -> String {
+    pub(crate) fn suffix(&self) -> String {
         self.label().map(|names| format!(" in {names}")).unwrap_or_default()
     }
 }
 
 /// Each item once, in order, with the clusters that have one with the same key.
-pub fn shared<'i, 'a, T, K: Hash + Eq>(
+pub(crate) fn shared<'i, 'a, T, K: Hash + Eq>(
     items: &'i [InCluster<'a, T>],
     key: impl Fn(&'i T) -> K,
 ) -> Vec<(Clusters<'a>, &'i T)> {
@@ -44,7 +44,7 @@ pub fn shared<'i, 'a, T, K: Hash + Eq>(
 }
 
 /// The same, gathered under each set of clusters.
-pub fn by_clusters<'i, 'a, T, K: Hash + Eq>(
+pub(crate) fn by_clusters<'i, 'a, T, K: Hash + Eq>(
     items: &'i [InCluster<'a, T>],
     key: impl Fn(&'i T) -> K,
 ) -> BTreeMap<Clusters<'a>, Vec<&'i T>> {

@@ -13,7 +13,7 @@ use crate::review::change::Change;
 use crate::severity::Severity;
 use crate::text::counted;
 
-pub struct Difference<'a> {
+pub(crate) struct Difference<'a> {
     preface: &'a Preface<'a>,
     change: Change<'a>,
 }
@@ -32,7 +32,7 @@ impl Part<'_> {
 }
 
 impl<'a> Difference<'a> {
-    pub fn new(preface: &'a Preface, mut change: Change<'a>) -> Self {
+    pub(crate) fn new(preface: &'a Preface, mut change: Change<'a>) -> Self {
         change.gained.sort_by_key(|gain| Reverse(gain.item.1.map(|(severity, _)| severity)));
         Self { preface, change }
     }
@@ -63,7 +63,7 @@ impl<'a> Difference<'a> {
         parts
     }
 
-    pub fn text(&self, has_colour: bool) -> String {
+    pub(crate) fn text(&self, has_colour: bool) -> String {
         let mut page = Page::new(has_colour);
         self.preface.write(&mut page);
         for part in self.parts() {
@@ -79,7 +79,7 @@ impl<'a> Difference<'a> {
         page.finish()
     }
 
-    pub fn markdown(&self) -> String {
+    pub(crate) fn markdown(&self) -> String {
         let mut out = String::from("## RBAC changes\n\n");
         self.preface.write_markdown(&mut out);
         out.push_str(&format!("{}\n\n", self.summary()));
@@ -93,7 +93,7 @@ impl<'a> Difference<'a> {
         out.trim_end().to_owned() + "\n"
     }
 
-    pub fn json(&self) -> String {
+    pub(crate) fn json(&self) -> String {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
         struct Body<'a> {

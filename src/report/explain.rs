@@ -12,7 +12,7 @@ use crate::rbac::authorizer::Subject;
 use crate::review::InCluster;
 use crate::review::permissions::Permission;
 
-pub struct Explanation<'a> {
+pub(crate) struct Explanation<'a> {
     pub preface: &'a Preface<'a>,
     pub installs: &'a [InCluster<'a, &'a Install>],
     pub permissions: &'a [InCluster<'a, Permission<'a>>],
@@ -36,7 +36,7 @@ impl Explanation<'_> {
         if self.preface.has_unread() { "Nothing that was read grants access." } else { "The input grants nothing." }
     }
 
-    pub fn text(&self, has_colour: bool) -> String {
+    pub(crate) fn text(&self, has_colour: bool) -> String {
         let mut page = Page::new(has_colour);
         self.preface.write(&mut page);
         if !self.installs.is_empty() {
@@ -74,7 +74,7 @@ impl Explanation<'_> {
         page.finish()
     }
 
-    pub fn markdown(&self) -> String {
+    pub(crate) fn markdown(&self) -> String {
         let mut out = String::from("## RBAC\n\n");
         self.preface.write_markdown(&mut out);
         if !self.installs.is_empty() {
@@ -108,7 +108,7 @@ impl Explanation<'_> {
         out.trim_end().to_owned() + "\n"
     }
 
-    pub fn json(&self) -> String {
+    pub(crate) fn json(&self) -> String {
         #[derive(Serialize)]
         struct Body<'a> {
             installs: Vec<Installed<'a>>,

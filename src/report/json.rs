@@ -11,7 +11,7 @@ use crate::rbac::{Identity, Rule};
 use crate::review::permissions::Permission;
 use crate::severity::Severity;
 
-pub fn report(preface: &Preface, body: impl Serialize) -> String {
+pub(crate) fn report(preface: &Preface, body: impl Serialize) -> String {
     #[derive(Serialize)]
     struct Report<'a, T> {
         assumptions: Vec<String>,
@@ -51,25 +51,25 @@ struct Unread<'a> {
     accepted: Option<&'a str>,
 }
 
-pub fn pretty(value: &impl Serialize) -> String {
+pub(crate) fn pretty(value: &impl Serialize) -> String {
     serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
 }
 
 #[derive(Serialize)]
-pub struct Place {
+pub(crate) struct Place {
     file: String,
     line: u32,
 }
 
 impl Place {
-    pub fn of(at: &Location) -> Self {
+    pub(crate) fn of(at: &Location) -> Self {
         let at = at.cited();
         Self { file: at.source.name.clone(), line: at.line.max(1) }
     }
 }
 
 #[derive(Serialize)]
-pub struct Reference {
+pub(crate) struct Reference {
     kind: &'static str,
     name: String,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -77,28 +77,28 @@ pub struct Reference {
 }
 
 impl Reference {
-    pub fn to(id: &Identity) -> Self {
+    pub(crate) fn to(id: &Identity) -> Self {
         Self { kind: id.kind.name(), name: id.name.clone(), namespace: id.namespace.clone() }
     }
 }
 
 /// Where a rule is written, and the installer's step that grants it.
 #[derive(Serialize)]
-pub struct Provenance<'a> {
+pub(crate) struct Provenance<'a> {
     #[serde(flatten)]
     place: Place,
     step: &'a str,
 }
 
 impl<'a> Provenance<'a> {
-    pub fn of(grant: &Grant<'a>) -> Self {
+    pub(crate) fn of(grant: &Grant<'a>) -> Self {
         Self { place: Place::of(&grant.at()), step: &grant.cause().origin.step }
     }
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Granted<'a> {
+pub(crate) struct Granted<'a> {
     /// `None` is cluster-wide.
     scope: Option<&'a str>,
     resource_names: &'a [String],
@@ -109,7 +109,7 @@ pub struct Granted<'a> {
 }
 
 impl<'a> Granted<'a> {
-    pub fn of(grant: &Grant<'a>) -> Self {
+    pub(crate) fn of(grant: &Grant<'a>) -> Self {
         Self {
             scope: grant.scope,
             resource_names: &grant.rule.resource_names,
@@ -125,7 +125,7 @@ impl<'a> Granted<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Allowed<'a> {
+pub(crate) struct Allowed<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     subject: Option<Subject<'a>>,
     namespace: Option<&'a str>,
@@ -162,11 +162,11 @@ fn is_single(values: &[&str]) -> bool {
 }
 
 impl<'a> Allowed<'a> {
-    pub fn without_subject(self) -> Self {
+    pub(crate) fn without_subject(self) -> Self {
         Self { subject: None, ..self }
     }
 
-    pub fn of(
+    pub(crate) fn of(
         cluster: Option<&'a str>,
         Permission { grant, access }: &'a Permission<'a>,
         risk: Option<(Severity, &'static str)>,

@@ -4,7 +4,7 @@ use crate::diagnostic::{Message, Part};
 use crate::text::printable;
 
 /// Anything that could start markup, a link, a mention or a new table cell becomes an entity.
-pub fn text(text: &str) -> String {
+pub(crate) fn text(text: &str) -> String {
     let text = printable(text);
     let mut escaped = String::with_capacity(text.len());
     let mut chars = text.chars().peekable();
@@ -21,7 +21,7 @@ pub fn text(text: &str) -> String {
 }
 
 /// Code is never scanned for mentions or links, so names go in it.
-pub fn code(name: &str) -> String {
+pub(crate) fn code(name: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || " .,:/*_-@+=()\"'".contains(c);
     if !name.trim().is_empty() && name.chars().all(is_plain) {
         format!("`{name}`")
@@ -31,7 +31,7 @@ pub fn code(name: &str) -> String {
 }
 
 /// Values from the input are set as code, and so is what rolecast's own words have in backticks.
-pub fn message(message: &Message) -> String {
+pub(crate) fn message(message: &Message) -> String {
     let mut out = String::new();
     for part in message.parts() {
         match part {
@@ -47,7 +47,7 @@ pub fn message(message: &Message) -> String {
 }
 
 /// The cells must already be Markdown.
-pub fn table(out: &mut String, headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
+pub(crate) fn table(out: &mut String, headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
     out.push_str(&format!("| {} |\n|{}\n", headings.join(" | "), "---|".repeat(headings.len())));
     for cells in rows {
         out.push_str(&format!("| {} |\n", cells.join(" | ")));

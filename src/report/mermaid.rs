@@ -41,7 +41,7 @@ impl Graph {
 }
 
 /// Each named cluster is a subgraph.
-pub fn graph(preface: &Preface, policies: &[InCluster<Authorizer>]) -> String {
+pub(crate) fn graph(preface: &Preface, policies: &[InCluster<Authorizer>]) -> String {
     let mut out = String::from("flowchart LR\n");
     let mut comment = |title: &str, text: String| {
         out.push_str(&format!("  %% {title}: {}\n", escaped(&text.replace(['"', '`', '(', ')'], ""))));

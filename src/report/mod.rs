@@ -1,19 +1,19 @@
 //! Answers as text. One file a command, over the pieces that they share.
 
-pub mod audit;
+pub(crate) mod audit;
 mod clusters;
-pub mod diff;
-pub mod explain;
+pub(crate) mod diff;
+pub(crate) mod explain;
 mod json;
 mod markdown;
-pub mod mermaid;
+pub(crate) mod mermaid;
 mod preface;
-pub mod query;
+pub(crate) mod query;
 mod sarif;
 mod table;
-pub mod terminal;
+pub(crate) mod terminal;
 
-pub use preface::{Preface, note_unknown_roles};
+pub(crate) use preface::{Preface, note_unknown_roles};
 
 fn scope_text(scope: Option<&str>) -> String {
     scope.map_or("cluster-wide".into(), |namespace| format!("in {namespace}"))

@@ -19,7 +19,7 @@ const MOST_ENTRIES: usize = 6;
 const MOST_OPEN_ENTRIES: usize = 40;
 
 #[derive(Default)]
-pub struct Preface<'a> {
+pub(crate) struct Preface<'a> {
     pub(super) assumptions: Vec<Diagnostic>,
     pub(super) left_out: Vec<Diagnostic>,
     /// The open ones first.
@@ -47,7 +47,7 @@ impl UnreadGroup<'_> {
 
 impl<'a> Preface<'a> {
     /// Takes its entries out of `diagnostics`, so that they are said once.
-    pub fn take(diagnostics: &mut Diagnostics, unread: &'a [UnreadEntry]) -> Self {
+    pub(crate) fn take(diagnostics: &mut Diagnostics, unread: &'a [UnreadEntry]) -> Self {
         let mut take = |level| diagnostics.take(|found| found.level == level).merged();
         Self {
             assumptions: take(Level::Assumption),
@@ -231,7 +231,7 @@ pub(super) fn with_places(entry: &Diagnostic) -> String {
 }
 
 /// Says which roles are bound and unknown, since no report can show what they grant.
-pub fn note_unknown_roles(policy: &Authorizer, diagnostics: &mut Diagnostics) {
+pub(crate) fn note_unknown_roles(policy: &Authorizer, diagnostics: &mut Diagnostics) {
     for binding in policy.dangling.iter().filter(|binding| !binding.subjects().is_empty()) {
         if let Some(role) = binding.bound_role() {
             let cause = message!("{} is bound, but is neither in the input nor one of Kubernetes' own", role);

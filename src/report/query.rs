@@ -16,7 +16,7 @@ use crate::text::{counted, listed};
 /// A subject can hold one permission many times over. JSON lists them all.
 const MOST_GRANTS: usize = 5;
 
-pub fn can_i(answer: &Answer, has_colour: bool) -> String {
+pub(crate) fn can_i(answer: &Answer, has_colour: bool) -> String {
     let mut page = Page::new(has_colour);
     match answer {
         Answer::No => page.line(0, RED.bold(), "no"),
@@ -32,7 +32,7 @@ pub fn can_i(answer: &Answer, has_colour: bool) -> String {
     page.finish()
 }
 
-pub fn who_can(preface: &Preface, grants: &[InCluster<Grant>], has_colour: bool) -> String {
+pub(crate) fn who_can(preface: &Preface, grants: &[InCluster<Grant>], has_colour: bool) -> String {
     let mut page = Page::new(has_colour);
     preface.write(&mut page);
     let from_input: BTreeSet<Subject> =
@@ -74,7 +74,7 @@ pub fn who_can(preface: &Preface, grants: &[InCluster<Grant>], has_colour: bool)
     page.finish()
 }
 
-pub fn who_can_json(preface: &Preface, grants: &[InCluster<Grant>]) -> String {
+pub(crate) fn who_can_json(preface: &Preface, grants: &[InCluster<Grant>]) -> String {
     #[derive(Serialize)]
     struct Body<'a> {
         subjects: Vec<Allowed<'a>>,

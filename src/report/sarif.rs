@@ -14,7 +14,7 @@ use crate::text::printable;
 
 const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
-pub fn log(preface: &Preface, findings: &[(Clusters, &Finding)]) -> String {
+pub(crate) fn log(preface: &Preface, findings: &[(Clusters, &Finding)]) -> String {
     let notifications = preface.sections().flat_map(|(title, entries)| {
         entries
             .iter()

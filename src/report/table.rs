@@ -24,7 +24,7 @@ const VERBS_WIDTH: usize = 22;
 const MOST_LISTED: usize = 60;
 
 /// Permissions of one block that have the same verbs and risk.
-pub struct Row<'a> {
+pub(crate) struct Row<'a> {
     verbs: Vec<&'a str>,
     names: BTreeSet<&'a str>,
     /// Resources by API group, or URLs under no group.
@@ -36,14 +36,14 @@ pub struct Row<'a> {
 }
 
 /// What one installer step, in one file, gives a subject.
-pub struct Block<'a> {
+pub(crate) struct Block<'a> {
     scopes: Vec<Option<&'a str>>,
     step: String,
     at: Location,
     rows: Vec<Row<'a>>,
 }
 
-pub struct Section<'a> {
+pub(crate) struct Section<'a> {
     subject: Subject<'a>,
     blocks: Vec<Block<'a>>,
 }
@@ -63,7 +63,7 @@ impl<'a> Row<'a> {
     }
 
     /// A rule as it is written.
-    pub fn of_rule(rule: &'a Rule) -> impl Iterator<Item = Self> {
+    pub(crate) fn of_rule(rule: &'a Rule) -> impl Iterator<Item = Self> {
         Access::of(rule, true).map(|access| {
             let mut row = Self::new(&access, None, 0);
             row.add(&access);
@@ -97,7 +97,7 @@ impl<'a> Row<'a> {
         lines.chain((!self.names.is_empty()).then(|| format!("(only {})", list(&mut self.names.iter())))).collect()
     }
 
-    pub fn write(&self, page: &mut Page, gutter: (Style, &str)) {
+    pub(crate) fn write(&self, page: &mut Page, gutter: (Style, &str)) {
         let mut right: Vec<(Style, String)> =
             self.target_lines(str::to_owned).into_iter().map(|line| (PLAIN, line)).collect();
         right
@@ -107,7 +107,7 @@ impl<'a> Row<'a> {
 }
 
 /// The installer's step, and the built-in or aggregated role that the rule comes by way of.
-pub fn step(grant: &Grant) -> String {
+pub(crate) fn step(grant: &Grant) -> String {
     let step = &grant.cause().origin.step;
     match grant.binding.and_then(|binding| binding.bound_role()) {
         Some(bound) if bound != grant.role.id || !std::ptr::eq(grant.cause(), grant.role) => {
@@ -134,7 +134,7 @@ fn without_inherited<'a>(
 }
 
 /// Riskiest first at every level.
-pub fn sections<'a>(permissions: Vec<(&'a Permission<'a>, Risk)>) -> Vec<Section<'a>> {
+pub(crate) fn sections<'a>(permissions: Vec<(&'a Permission<'a>, Risk)>) -> Vec<Section<'a>> {
     let mut tree: BTreeMap<Subject, BTreeMap<_, BTreeMap<_, Row>>> = BTreeMap::new();
     for (Permission { grant, access }, risk) in without_inherited(permissions) {
         let at = grant.at();
@@ -197,7 +197,7 @@ impl Section<'_> {
     }
 
     /// `mark` stands before each row, after its line number.
-    pub fn write(&self, page: &mut Page, (mark_style, mark): (Style, &str)) {
+    pub(crate) fn write(&self, page: &mut Page, (mark_style, mark): (Style, &str)) {
         page.gap();
         page.line(0, BOLD, &format!("{}{}", self.subject, self.heirs()));
         for block in &self.blocks {
@@ -215,7 +215,7 @@ impl Section<'_> {
         }
     }
 
-    pub fn write_markdown(&self, out: &mut String, with_risk: bool) {
+    pub(crate) fn write_markdown(&self, out: &mut String, with_risk: bool) {
         out.push_str(&format!("#### {}{}\n\n", code(&self.subject.to_string()), self.heirs()));
         let rows = self.blocks.iter().flat_map(|block| {
             block.rows.iter().enumerate().map(move |(index, row)| {

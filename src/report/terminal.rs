@@ -8,15 +8,15 @@ use crate::text::printable;
 
 const WIDTH: usize = 80;
 
-pub const PLAIN: Style = Style::new();
-pub const BOLD: Style = Style::new().bold();
-pub const DIM: Style = Style::new().dimmed();
-pub const RED: Style = AnsiColor::Red.on_default();
-pub const GREEN: Style = AnsiColor::Green.on_default();
-pub const YELLOW: Style = AnsiColor::Yellow.on_default();
-pub const CYAN: Style = AnsiColor::Cyan.on_default();
+pub(crate) const PLAIN: Style = Style::new();
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
+pub(crate) const RED: Style = AnsiColor::Red.on_default();
+pub(crate) const GREEN: Style = AnsiColor::Green.on_default();
+pub(crate) const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub(crate) const CYAN: Style = AnsiColor::Cyan.on_default();
 
-pub fn severity_style(severity: Severity) -> Style {
+pub(crate) fn severity_style(severity: Severity) -> Style {
     match severity {
         Severity::Critical => AnsiColor::Magenta.on_default().bold(),
         Severity::High => RED.bold(),
@@ -25,13 +25,13 @@ pub fn severity_style(severity: Severity) -> Style {
     }
 }
 
-pub struct Page {
+pub(crate) struct Page {
     text: String,
     has_colour: bool,
 }
 
 /// Breaks at spaces, and inside a word only if the word alone is too long.
-pub fn wrap(text: &str, width: usize) -> Vec<String> {
+pub(crate) fn wrap(text: &str, width: usize) -> Vec<String> {
     let text = printable(text);
     if text.len() <= width {
         return vec![text.into()];
@@ -41,16 +41,16 @@ pub fn wrap(text: &str, width: usize) -> Vec<String> {
 }
 
 impl Page {
-    pub fn new(has_colour: bool) -> Self {
+    pub(crate) fn new(has_colour: bool) -> Self {
         Self { text: String::new(), has_colour }
     }
 
-    pub fn finish(self) -> String {
+    pub(crate) fn finish(self) -> String {
         self.text
     }
 
     /// Adds to the current line, without wrapping.
-    pub fn put(&mut self, style: Style, text: &str) -> &mut Self {
+    pub(crate) fn put(&mut self, style: Style, text: &str) -> &mut Self {
         if self.has_colour && style != PLAIN {
             self.text.push_str(&format!("{style}{}{style:#}", printable(text)));
         } else {
@@ -59,37 +59,37 @@ impl Page {
         self
     }
 
-    pub fn end_line(&mut self) {
+    pub(crate) fn end_line(&mut self) {
         self.text.truncate(self.text.trim_end_matches(' ').len());
         self.text.push('\n');
     }
 
     /// One empty line, unless this is the top.
-    pub fn gap(&mut self) {
+    pub(crate) fn gap(&mut self) {
         if !self.text.is_empty() && !self.text.ends_with("\n\n") {
             self.text.push('\n');
         }
     }
 
     /// `lead`, then `text` wrapped so that it hangs under its own start.
-    pub fn hanging(&mut self, (lead_style, lead): (Style, &str), style: Style, text: &str) {
+    pub(crate) fn hanging(&mut self, (lead_style, lead): (Style, &str), style: Style, text: &str) {
         let padding = " ".repeat(lead.len());
         for (index, line) in wrap(text, WIDTH.saturating_sub(lead.len())).iter().enumerate() {
             if index == 0 { self.put(lead_style, lead) } else { self.put(PLAIN, &padding) }.put(style, line).end_line();
         }
     }
 
-    pub fn line(&mut self, indent: usize, style: Style, text: &str) {
+    pub(crate) fn line(&mut self, indent: usize, style: Style, text: &str) {
         self.hanging((PLAIN, &" ".repeat(indent)), style, text);
     }
 
     /// A place is never wrapped, so that it can be clicked.
-    pub fn place(&mut self, indent: usize, at: &Location) {
+    pub(crate) fn place(&mut self, indent: usize, at: &Location) {
         self.put(DIM, &format!("{:indent$}--> ", "")).put(PLAIN, &at.to_string()).end_line();
     }
 
     /// Two columns after a gutter. `right` has an entry for each line that it starts.
-    pub fn columns(
+    pub(crate) fn columns(
         &mut self,
         (gutter_style, gutter): (Style, &str),
         (left, left_width): (&str, usize),

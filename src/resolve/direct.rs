@@ -9,7 +9,7 @@ use crate::diagnostic::{Code, Diagnostic, Diagnostics, message};
 use crate::model::csv::name_stem;
 
 /// `selections` are what `request` got, and `requested_elsewhere` the packages that other clusters ask for.
-pub fn installed_directly<'a>(
+pub(crate) fn installed_directly<'a>(
     bundles: &[Bundle],
     request: &Request,
     selections: &[Selection],

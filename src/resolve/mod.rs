@@ -14,8 +14,8 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use direct::installed_directly;
-pub use namespaces::Namespaces;
+pub(crate) use direct::installed_directly;
+pub(crate) use namespaces::Namespaces;
 
 use self::resolver::Resolver;
 use crate::catalog::{Bundle, Index, Lack};
@@ -26,12 +26,12 @@ use crate::model::olm::{CatalogObject, ClusterExtension, Subscription};
 use crate::settings::Facts;
 
 /// A bundle that will be installed.
-pub struct Selection<'a> {
+pub(crate) struct Selection<'a> {
     pub bundle: Bundle,
     pub route: Route<'a>,
 }
 
-pub enum Route<'a> {
+pub(crate) enum Route<'a> {
     /// It stands in the input, and nothing subscribes to its package.
     Direct,
     /// For a dependency, `subscription` is the one that led to it, and `name` that of the one which OLM makes.
@@ -45,7 +45,7 @@ pub enum Route<'a> {
     Extension { extension: Valid<'a, ClusterExtension>, previous: Option<Box<Bundle>> },
 }
 
-pub struct Request<'a> {
+pub(crate) struct Request<'a> {
     pub subscriptions: Vec<Valid<'a, Subscription>>,
     pub extensions: Vec<Valid<'a, ClusterExtension>>,
     /// CatalogSources and ClusterCatalogs.
@@ -55,14 +55,14 @@ pub struct Request<'a> {
     pub mode: Mode,
 }
 
-pub struct Resolution<'a> {
+pub(crate) struct Resolution<'a> {
     pub selections: Vec<Selection<'a>>,
     pub diagnostics: Diagnostics,
 }
 
 impl Request<'_> {
     /// The packages that are asked for by name.
-    pub fn packages(&self) -> BTreeSet<&str> {
+    pub(crate) fn packages(&self) -> BTreeSet<&str> {
         let subscribed = self.subscriptions.iter().map(|subscription| &subscription.value.spec.package);
         let extended = self.extensions.iter().map(|extension| &extension.value.spec.source.catalog.package_name);
         subscribed.chain(extended).map(String::as_str).collect()
@@ -70,7 +70,7 @@ impl Request<'_> {
 }
 
 /// The resolution, or else what `index` must hold before there can be one.
-pub fn resolve<'a>(request: &Request<'a>, index: &Index) -> Result<Resolution<'a>, Vec<Lack>> {
+pub(crate) fn resolve<'a>(request: &Request<'a>, index: &Index) -> Result<Resolution<'a>, Vec<Lack>> {
     let mut resolver = Resolver::new(request, index);
     let mut by_namespace: BTreeMap<Option<&str>, Vec<Valid<Subscription>>> = BTreeMap::new();
     for subscription in &request.subscriptions {

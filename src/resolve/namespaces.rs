@@ -9,13 +9,13 @@ use crate::model::olm::OperatorGroup;
 use crate::settings::Facts;
 
 #[derive(Clone, Copy)]
-pub struct Namespaces<'a> {
+pub(crate) struct Namespaces<'a> {
     facts: &'a Facts,
     of_only_group: &'a str,
 }
 
 impl<'a> Namespaces<'a> {
-    pub fn new(operator_groups: &'a [Arc<Document<OperatorGroup>>], facts: &'a Facts) -> Self {
+    pub(crate) fn new(operator_groups: &'a [Arc<Document<OperatorGroup>>], facts: &'a Facts) -> Self {
         let groups: BTreeSet<(&str, &str)> =
             operator_groups.iter().map(|group| (&*group.namespace, &*group.name)).collect();
         let of_only_group = match groups.first() {
@@ -27,7 +27,7 @@ impl<'a> Namespaces<'a> {
 
     /// For a Subscription with this namespace, or for a bundle that is installed directly.
     /// OLM ignores a CSV's own namespace, so that counts only for a lone one, which is applied as it is.
-    pub fn of<'b>(&self, of_subscription: &'b str, direct: Option<&'b Bundle>) -> Option<&'b str>
+    pub(crate) fn of<'b>(&self, of_subscription: &'b str, direct: Option<&'b Bundle>) -> Option<&'b str>
     where
         'a: 'b,
     {

@@ -9,7 +9,7 @@ use crate::model::Depth;
 use crate::model::olm::CatalogObject;
 
 /// Why a step has no result.
-pub enum Stop {
+pub(crate) enum Stop {
     Error(Diagnostic),
     Lacks(Lack),
 }
@@ -21,14 +21,14 @@ impl From<Diagnostic> for Stop {
 }
 
 /// `'a` is of the input, and `'r` of this one attempt.
-pub struct Resolver<'r, 'a> {
+pub(crate) struct Resolver<'r, 'a> {
     pub request: &'r Request<'a>,
     pub index: &'r Index,
     pub diagnostics: Diagnostics,
     pub lacks: Vec<Lack>,
 }
 
-pub fn stale_pin(csv: &str) -> Diagnostic {
+pub(crate) fn stale_pin(csv: &str) -> Diagnostic {
     let cause = message!(
         "the pinned bundle {} is outside the channel or version that is asked for, so OLM would not install it",
         csv
@@ -36,19 +36,19 @@ pub fn stale_pin(csv: &str) -> Diagnostic {
     Diagnostic::warning(Code::Choice, cause).help("check --pin")
 }
 
-pub fn skipped(package: &str, at: &Location) -> Diagnostic {
+pub(crate) fn skipped(package: &str, at: &Location) -> Diagnostic {
     Diagnostic::unread(Code::SkippedPackage, message!("the package {} is left out by --skip-package", package))
         .at(at)
         .about_package(package)
 }
 
 impl<'r, 'a> Resolver<'r, 'a> {
-    pub fn new(request: &'r Request<'a>, index: &'r Index) -> Self {
+    pub(crate) fn new(request: &'r Request<'a>, index: &'r Index) -> Self {
         Self { request, index, diagnostics: Diagnostics::default(), lacks: Vec::new() }
     }
 
     /// Keeps the reason, if a step for `package` stopped. The others can go on.
-    pub fn record<T>(&mut self, result: Result<T, Stop>, package: &str, at: &Location) -> Option<T> {
+    pub(crate) fn record<T>(&mut self, result: Result<T, Stop>, package: &str, at: &Location) -> Option<T> {
         match result {
             Ok(value) => return Some(value),
             Err(Stop::Error(error)) => self.diagnostics.push(error.at(at).about_package(package)),
@@ -58,7 +58,7 @@ impl<'r, 'a> Resolver<'r, 'a> {
     }
 
     /// [`PackageQuery`] explains `channel` and `named_csv`.
-    pub fn package(
+    pub(crate) fn package(
         &self,
         source: &str,
         name: &str,
@@ -81,21 +81,21 @@ impl<'r, 'a> Resolver<'r, 'a> {
     }
 
     /// By priority, then by name.
-    pub fn named_sources(&self) -> Vec<&'r str> {
+    pub(crate) fn named_sources(&self) -> Vec<&'r str> {
         let mut names: Vec<&str> = self.index.sources.iter().map(String::as_str).collect();
         names.sort_by_key(|name| Reverse(self.priority(name)));
         names
     }
 
-    pub fn catalog_object(&self, name: &str) -> Option<&'a CatalogObject> {
+    pub(crate) fn catalog_object(&self, name: &str) -> Option<&'a CatalogObject> {
         self.request.catalog_objects.iter().find(|catalog| catalog.name() == name).map(|catalog| catalog.value)
     }
 
-    pub fn priority(&self, source: &str) -> i64 {
+    pub(crate) fn priority(&self, source: &str) -> i64 {
         self.catalog_object(source).map_or(0, |catalog| catalog.spec.priority)
     }
 
-    pub fn is_skipped(&mut self, package: &str, at: &Location) -> bool {
+    pub(crate) fn is_skipped(&mut self, package: &str, at: &Location) -> bool {
         let is_skipped = self.request.facts.skips(package);
         if is_skipped {
             self.diagnostics.push(skipped(package, at));
@@ -103,7 +103,7 @@ impl<'r, 'a> Resolver<'r, 'a> {
         is_skipped
     }
 
-    pub fn unknown_package(&self, package: &str, source: &str) -> Diagnostic {
+    pub(crate) fn unknown_package(&self, package: &str, source: &str) -> Diagnostic {
         let for_source = if source.is_empty() || self.index.sources.is_empty() {
             Message::default()
         } else {
@@ -117,7 +117,12 @@ impl<'r, 'a> Resolver<'r, 'a> {
     }
 
     /// Without channels, a choice is certain only if there is no other. `fitting` has the likeliest first.
-    pub fn only_fit(&mut self, package: &Package, fitting: &[&'r BundleInfo], at: &Location) -> Option<&'r BundleInfo> {
+    pub(crate) fn only_fit(
+        &mut self,
+        package: &Package,
+        fitting: &[&'r BundleInfo],
+        at: &Location,
+    ) -> Option<&'r BundleInfo> {
         let likeliest = *fitting.first()?;
         if fitting.len() > 1 {
             let cause = message!(
@@ -138,7 +143,7 @@ impl<'r, 'a> Resolver<'r, 'a> {
         Some(likeliest)
     }
 
-    pub fn note_choice(&mut self, bundle: &BundleInfo, why: &Message, at: &Location) {
+    pub(crate) fn note_choice(&mut self, bundle: &BundleInfo, why: &Message, at: &Location) {
         let choice = message!("chose {} for the package {}: {}", bundle.name, bundle.package, why);
         self.diagnostics.push(Diagnostic::note(Code::Choice, choice).at(at));
         if bundle.is_deprecated {
@@ -148,7 +153,7 @@ impl<'r, 'a> Resolver<'r, 'a> {
     }
 
     /// The manifests of `bundle`, which the object at `at` asks for.
-    pub fn content(&mut self, source: &str, bundle: &BundleInfo, depth: Depth, at: &Location) -> Option<Bundle> {
+    pub(crate) fn content(&mut self, source: &str, bundle: &BundleInfo, depth: Depth, at: &Location) -> Option<Bundle> {
         let query =
             BundleQuery { source: source.into(), package: bundle.package.clone(), csv: bundle.name.clone(), depth };
         let Some((content, remarks)) = self.index.bundles.get(&query) else {

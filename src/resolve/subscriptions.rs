@@ -11,7 +11,7 @@ use crate::model::olm::Subscription;
 use crate::model::{Depth, Valid};
 
 #[derive(Clone)]
-pub struct Chosen<'r, 'a> {
+pub(crate) struct Chosen<'r, 'a> {
     pub source: &'r str,
     pub package: &'r Package,
     pub bundle: &'r BundleInfo,
@@ -23,7 +23,7 @@ pub struct Chosen<'r, 'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Cause {
+pub(crate) enum Cause {
     Pin,
     Head,
     StartingCsv,

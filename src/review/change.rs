@@ -14,10 +14,10 @@ use crate::rbac::baseline::Baseline;
 use crate::severity::Severity;
 
 /// The gravest check that a permission triggers.
-pub type Risk = Option<(Severity, &'static str)>;
+pub(crate) type Risk = Option<(Severity, &'static str)>;
 
 #[derive(Default)]
-pub struct Change<'a> {
+pub(crate) struct Change<'a> {
     pub gained: Vec<InCluster<'a, (Permission<'a>, Risk)>>,
     pub lost: Vec<InCluster<'a, (Permission<'a>, Risk)>>,
 }
@@ -34,7 +34,7 @@ fn gist<'a>(subject: Subject<'a>, at: Location) -> (SubjectKind, &'a str, Locati
 }
 
 /// A gain under any reading counts. A loss counts only if OLD's config sees it too.
-pub fn permissions<'a>(comparison: &'a Comparison, baseline: &'a Baseline) -> Result<Change<'a>, Diagnostic> {
+pub(crate) fn permissions<'a>(comparison: &'a Comparison, baseline: &'a Baseline) -> Result<Change<'a>, Diagnostic> {
     let (mut change, mut shown) = (Change::default(), HashSet::default());
     let mut lost_under_old_config: HashMap<Option<&str>, HashSet<(Subject, Option<&str>, Access)>> = HashMap::default();
     let has_further_readings = comparison.clusters.iter().any(|compared| compared.reading != Reading::First);
@@ -76,7 +76,7 @@ pub fn permissions<'a>(comparison: &'a Comparison, baseline: &'a Baseline) -> Re
 }
 
 /// The findings that NEW has and OLD has not, under any reading.
-pub fn findings<'a>(comparison: &'a Comparison, baseline: &'a Baseline) -> Result<Verdict<'a>, Diagnostic> {
+pub(crate) fn findings<'a>(comparison: &'a Comparison, baseline: &'a Baseline) -> Result<Verdict<'a>, Diagnostic> {
     let (mut verdict, mut shown) = (Verdict::default(), HashMap::<_, Severity>::default());
     for compared in &comparison.clusters {
         let [old, new] = policies(compared, baseline)?;

@@ -31,7 +31,7 @@ impl<'a> Permission<'a> {
 }
 
 /// Everything that the input grants. What a subject has cluster-wide is not repeated for a namespace.
-pub fn all<'a>(policy: &Authorizer<'a>) -> Result<Vec<Permission<'a>>, Diagnostic> {
+pub(crate) fn all<'a>(policy: &Authorizer<'a>) -> Result<Vec<Permission<'a>>, Diagnostic> {
     beyond(policy, None)
 }
 
@@ -90,7 +90,7 @@ fn beyond<'a>(policy: &Authorizer<'a>, old: Option<&Authorizer<'a>>) -> Result<V
 }
 
 /// OLM lets each operator report on itself, through an object whose name changes with every version.
-pub fn is_own_condition(grant: &Grant) -> bool {
+pub(crate) fn is_own_condition(grant: &Grant) -> bool {
     let rule = grant.rule;
     grant.scope == Some(grant.subject.namespace)
         && (grant.role.origin.class != Class::Plain || grant.role.labels.contains_key("olm.managed"))

@@ -9,7 +9,7 @@ use crate::diagnostic::{Code, Diagnostic};
 use crate::severity::Severity;
 
 /// The `scope` that covers every namespace too.
-pub const CLUSTER_WIDE: &str = "cluster-wide";
+pub(crate) const CLUSTER_WIDE: &str = "cluster-wide";
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename = "StrictAcceptance", default)]

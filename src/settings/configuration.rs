@@ -9,7 +9,7 @@ use crate::diagnostic::{Code, Diagnostic, message, values};
 use crate::tree::Files;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Configuration {
+pub(crate) struct Configuration {
     /// For the clusters that are found. It has no paths if there are `declared` ones.
     pub common: Settings,
     pub declared: BTreeMap<String, Settings>,
@@ -19,7 +19,7 @@ pub struct Configuration {
 
 /// What the user asked for, beside the config.
 #[derive(Clone, Default)]
-pub struct Request {
+pub(crate) struct Request {
     pub flags: Layer,
     pub paths: Vec<PathBuf>,
     pub clusters: Vec<String>,
@@ -29,7 +29,7 @@ pub struct Request {
 
 impl Configuration {
     /// Flags win over a cluster's settings, and those over the rest of the file.
-    pub fn resolve(request: &Request, mut file: Layer, files: &Files) -> Result<Self, Diagnostic> {
+    pub(crate) fn resolve(request: &Request, mut file: Layer, files: &Files) -> Result<Self, Diagnostic> {
         if request.paths.iter().filter(|path| *path == Path::new(STDIN)).count() > 1 {
             return Err(Diagnostic::error(Code::Usage, "standard input can be read only once").help("give `-` once"));
         }
@@ -78,7 +78,7 @@ impl Configuration {
     }
 
     /// For one side of `diff OLD NEW`: just `path`, with a declared cluster's settings if it is for only one.
-    pub fn for_path(mut self, path: &Path) -> Self {
+    pub(crate) fn for_path(mut self, path: &Path) -> Self {
         let only =
             if self.declared.len() == 1 { self.declared.pop_first().map(|(_, settings)| settings) } else { None };
         let mut common = only.unwrap_or(self.common);
@@ -87,11 +87,11 @@ impl Configuration {
         Self { common, declared: BTreeMap::new(), selected: self.selected }
     }
 
-    pub fn all_settings(&self) -> impl Iterator<Item = &Settings> {
+    pub(crate) fn all_settings(&self) -> impl Iterator<Item = &Settings> {
         self.declared.values().chain([&self.common])
     }
 
-    pub fn all_settings_mut(&mut self) -> impl Iterator<Item = &mut Settings> {
+    pub(crate) fn all_settings_mut(&mut self) -> impl Iterator<Item = &mut Settings> {
         self.declared.values_mut().chain([&mut self.common])
     }
 }
@@ -120,7 +120,7 @@ fn keep_those_under(paths: &[PathBuf], declared: &mut BTreeMap<String, Settings>
     true
 }
 
-pub fn unknown_cluster<'a>(name: &str, known: impl IntoIterator<Item = &'a String>) -> Diagnostic {
+pub(crate) fn unknown_cluster<'a>(name: &str, known: impl IntoIterator<Item = &'a String>) -> Diagnostic {
     let mut known = known.into_iter().peekable();
     let help = match known.peek() {
         Some(_) => message!("the clusters are {}", values(known)),

@@ -10,7 +10,7 @@ use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Location, message
 use crate::tree::Files;
 use crate::yaml::{self, KeyCase, Node, Value};
 
-pub const FILE_NAME: &str = "rolecast.yaml";
+pub(crate) const FILE_NAME: &str = "rolecast.yaml";
 
 #[derive(Default, Deserialize)]
 #[serde(rename = "StrictConfig", rename_all = "camelCase", default)]
@@ -24,7 +24,11 @@ struct Config {
 }
 
 /// The layer in `config`, or else in the working directory's `rolecast.yaml`, if there is one.
-pub fn read(files: &Files, config: Option<&Path>, diagnostics: &mut Diagnostics) -> Result<Option<Layer>, Failed> {
+pub(crate) fn read(
+    files: &Files,
+    config: Option<&Path>,
+    diagnostics: &mut Diagnostics,
+) -> Result<Option<Layer>, Failed> {
     let path = config.unwrap_or(Path::new(FILE_NAME));
     let file = files.find(path);
     if config.is_none() && file.is_missing() {
@@ -43,7 +47,7 @@ pub fn read(files: &Files, config: Option<&Path>, diagnostics: &mut Diagnostics)
     Ok(Some(layer))
 }
 
-pub fn from_bytes(bytes: &[u8], at: &Location, diagnostics: &mut Diagnostics) -> Result<Layer, Failed> {
+pub(crate) fn from_bytes(bytes: &[u8], at: &Location, diagnostics: &mut Diagnostics) -> Result<Layer, Failed> {
     let text = yaml::decode_text(bytes);
     let parsed: Result<Vec<Node>, _> = yaml::split(&text).iter().map(|chunk| chunk.parse()).collect();
     let mut documents = diagnostics.require(parsed.map_err(|error| error.at(at)))?;
@@ -55,7 +59,7 @@ pub fn from_bytes(bytes: &[u8], at: &Location, diagnostics: &mut Diagnostics) ->
     from_document(document, at, diagnostics)
 }
 
-pub fn from_document(document: &Node, at: &Location, diagnostics: &mut Diagnostics) -> Result<Layer, Failed> {
+pub(crate) fn from_document(document: &Node, at: &Location, diagnostics: &mut Diagnostics) -> Result<Layer, Failed> {
     let at = at.on(document.line);
     let decoded = yaml::decode::<Config>(document, KeyCase::Exact);
     let config = decoded.value.map_err(|error| Diagnostic { code: Code::Config, ..error.at(&at) });

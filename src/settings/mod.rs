@@ -13,18 +13,18 @@ mod values;
 
 use std::path::{Path, PathBuf};
 
-pub use accept::{Acceptance, CLUSTER_WIDE};
-pub use configuration::{Configuration, Request, unknown_cluster};
-pub use facts::{Facts, KubermaticCluster, Platform};
-pub use file::{FILE_NAME, from_bytes, from_document, read};
+pub(crate) use accept::{Acceptance, CLUSTER_WIDE};
+pub(crate) use configuration::{Configuration, Request, unknown_cluster};
+pub(crate) use facts::{Facts, KubermaticCluster, Platform};
+pub(crate) use file::{FILE_NAME, from_bytes, from_document, read};
 pub use layer::Layer;
-pub use values::{CatalogPath, Release};
+pub(crate) use values::{CatalogPath, Release};
 
 use crate::diagnostic::Diagnostic;
 use crate::tree::{Exclude, Files};
 
 /// The PATH that stands for standard input.
-pub const STDIN: &str = "-";
+pub(crate) const STDIN: &str = "-";
 
 /// In `out`, it stands for each cluster's name.
 const CLUSTER_PLACEHOLDER: &str = "{cluster}";

@@ -105,7 +105,7 @@ macro_rules! serde_as_text {
 serde_as_text!(Release, BundleChoice, CatalogPath);
 
 /// A list, a single value, or for `A=B` values a map from each A to its B.
-pub fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+pub(crate) fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<Option<Vec<T>>, D::Error> {
     struct Values<T>(PhantomData<T>);
@@ -141,12 +141,12 @@ pub fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer.deserialize_any(Values(PhantomData)).map(Some)
 }
 
-pub fn comma_separated<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+pub(crate) fn comma_separated<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
     let lists: Vec<String> = one_or_many(deserializer)?.unwrap_or_default();
     Ok(Some(lists.iter().flat_map(|list| list.split(',')).map(|item| item.trim().into()).collect()))
 }
 
 /// An item of a flag's comma-separated list.
-pub fn trimmed(item: &str) -> Result<String, std::convert::Infallible> {
+pub(crate) fn trimmed(item: &str) -> Result<String, std::convert::Infallible> {
     Ok(item.trim().into())
 }

@@ -4,20 +4,20 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Node, Obstacle, OpenFile, Tree};
+use super::{EntryType, Obstacle, OpenFile, Tree};
 
-pub struct Disk;
+pub(crate) struct Disk;
 
 impl Tree for Disk {
-    fn node(&self, real: &Path) -> Node {
+    fn entry_type(&self, real: &Path) -> EntryType {
         match real.symlink_metadata().map_err(Obstacle::from) {
             // A shell's `<(command)` is such a link, and only the kernel can follow it.
             Ok(_) if real.starts_with("/proc") && real.parent().is_some_and(|folder| folder.ends_with("fd")) => {
-                Node::Special
+                EntryType::Special
             }
-            Ok(metadata) => node_of(metadata.file_type()),
-            Err(Obstacle::Missing) => Node::Missing,
-            Err(obstacle) => Node::Blocked(obstacle),
+            Ok(metadata) => type_of(metadata.file_type()),
+            Err(Obstacle::Missing) => EntryType::Missing,
+            Err(obstacle) => EntryType::Blocked(obstacle),
         }
     }
 
@@ -25,11 +25,11 @@ impl Tree for Disk {
         Ok(real.read_link()?)
     }
 
-    fn list(&self, real: &Path) -> Result<Vec<(OsString, Node)>, Obstacle> {
+    fn list(&self, real: &Path) -> Result<Vec<(OsString, EntryType)>, Obstacle> {
         let mut children = Vec::new();
         for child in fs::read_dir(real)? {
             let child = child?;
-            children.push((child.file_name(), node_of(child.file_type()?)));
+            children.push((child.file_name(), type_of(child.file_type()?)));
         }
         if children.is_empty() && is_submodule(real) {
             return Err(Obstacle::AbsentSubmodule(None));
@@ -43,15 +43,15 @@ impl Tree for Disk {
     }
 }
 
-fn node_of(file_type: fs::FileType) -> Node {
+fn type_of(file_type: fs::FileType) -> EntryType {
     if file_type.is_file() {
-        Node::File
+        EntryType::File
     } else if file_type.is_dir() {
-        Node::Folder
+        EntryType::Folder
     } else if file_type.is_symlink() {
-        Node::Link
+        EntryType::Link
     } else {
-        Node::Special
+        EntryType::Special
     }
 }
 

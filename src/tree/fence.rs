@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Node, Obstacle, OpenFile, Tree};
+use super::{EntryType, Obstacle, OpenFile, Tree};
 
-pub struct Fence {
+pub(crate) struct Fence {
     pub tree: Arc<dyn Tree>,
     /// A real path.
     pub inside: PathBuf,
@@ -19,12 +19,12 @@ impl Fence {
 }
 
 impl Tree for Fence {
-    fn node(&self, real: &Path) -> Node {
+    fn entry_type(&self, real: &Path) -> EntryType {
         match self.check(real) {
-            Ok(()) => self.tree.node(real),
+            Ok(()) => self.tree.entry_type(real),
             // A path may pass through the folders above, but not list them.
-            Err(_) if self.inside.starts_with(real) => Node::Folder,
-            Err(obstacle) => Node::Blocked(obstacle),
+            Err(_) if self.inside.starts_with(real) => EntryType::Folder,
+            Err(obstacle) => EntryType::Blocked(obstacle),
         }
     }
 
@@ -33,7 +33,7 @@ impl Tree for Fence {
         self.tree.link_target(real)
     }
 
-    fn list(&self, real: &Path) -> Result<Vec<(OsString, Node)>, Obstacle> {
+    fn list(&self, real: &Path) -> Result<Vec<(OsString, EntryType)>, Obstacle> {
         self.check(real)?;
         self.tree.list(real)
     }

@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 
 use super::disk::Disk;
 use super::fence::Fence;
-use super::{Exclude, Node, Obstacle, OpenFile, Tree, normalized, parent};
+use super::{EntryType, Exclude, Obstacle, OpenFile, Tree, normalized, parent};
 use crate::diagnostic::{Code, Diagnostic, Location, message, words};
 use crate::fingerprint::Fingerprint;
 use crate::limits;
@@ -21,7 +21,7 @@ const MOST_LINKS: usize = 40;
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 
 /// Links that were followed: the real path of each, and that of what it leads to.
-pub type Links = BTreeMap<PathBuf, PathBuf>;
+pub(crate) type Links = BTreeMap<PathBuf, PathBuf>;
 
 /// A path, and what it leads to.
 #[derive(Clone, Debug)]
@@ -31,24 +31,24 @@ pub struct Entry {
     /// One spelling for all paths to it, whether or not it exists.
     pub real: PathBuf,
     /// Never a link.
-    pub node: Node,
+    pub entry_type: EntryType,
 }
 
 impl Entry {
     pub fn is_file(&self) -> bool {
-        self.node == Node::File
+        self.entry_type == EntryType::File
     }
 
     pub fn is_folder(&self) -> bool {
-        self.node == Node::Folder
+        self.entry_type == EntryType::Folder
     }
 
     pub fn is_blocked(&self) -> bool {
-        matches!(self.node, Node::Blocked(_))
+        matches!(self.entry_type, EntryType::Blocked(_))
     }
 
     pub fn is_missing(&self) -> bool {
-        self.node == Node::Missing
+        self.entry_type == EntryType::Missing
     }
 }
 
@@ -113,13 +113,13 @@ impl Files {
     }
 
     pub fn find(&self, path: &Path) -> Entry {
-        let (real, node) = self.resolve(&self.working_directory, path, &mut Links::new(), &mut 0);
-        Entry { path: path.to_owned(), real, node }
+        let (real, entry_type) = self.resolve(&self.working_directory, path, &mut Links::new(), &mut 0);
+        Entry { path: path.to_owned(), real, entry_type }
     }
 
     pub fn find_in(&self, folder: &Entry, relative: impl AsRef<Path>) -> Entry {
-        let (real, node) = self.resolve(&folder.real, relative.as_ref(), &mut Links::new(), &mut 0);
-        Entry { path: folder.path.join(relative), real, node }
+        let (real, entry_type) = self.resolve(&folder.real, relative.as_ref(), &mut Links::new(), &mut 0);
+        Entry { path: folder.path.join(relative), real, entry_type }
     }
 
     /// The folder that holds `entry`, going by its path.
@@ -129,7 +129,7 @@ impl Files {
 
     /// Whether `folder` is above the top of a fenced-in tree.
     pub fn is_outside_fence(&self, folder: &Entry) -> bool {
-        self.find_in(folder, ".git").node == Node::Blocked(Obstacle::OutsideFence)
+        self.find_in(folder, ".git").entry_type == EntryType::Blocked(Obstacle::OutsideFence)
     }
 
     /// As kustomize finds it: `..` goes by spelling, and only then are links followed.
@@ -137,22 +137,23 @@ impl Files {
         let spelled = normalized(&folder.real.join(relative));
         let shared = folder.real.ancestors().find_map(|above| Some((above, spelled.strip_prefix(above).ok()?)));
         let (from, rest) = shared.unwrap_or((&folder.real, &spelled));
-        let (real, node) = self.resolve(from, rest, links, &mut 0);
+        let (real, entry_type) = self.resolve(from, rest, links, &mut 0);
         let mut path = normalized(&folder.path.join(relative));
         // From a linked folder, `..` leads elsewhere than its spelling says.
         if self.absolute(&path) != spelled && self.find(&path).real != real {
             path = real.strip_prefix(&self.working_directory).unwrap_or(&real).to_owned();
         }
-        Entry { path, real, node }
+        Entry { path, real, entry_type }
     }
 
-    fn resolve(&self, from: &Path, path: &Path, links: &mut Links, followed: &mut usize) -> (PathBuf, Node) {
-        let (mut real, mut node) = (from.to_owned(), Node::Folder);
+    fn resolve(&self, from: &Path, path: &Path, links: &mut Links, followed: &mut usize) -> (PathBuf, EntryType) {
+        let (mut real, mut entry_type) = (from.to_owned(), EntryType::Folder);
         let mut parts = path.components();
         while let Some(part) = parts.next() {
-            if node != Node::Folder {
-                let node = if matches!(node, Node::Blocked(_)) { node } else { Node::Missing };
-                return (normalized(&real.join(part).join(parts.as_path())), node);
+            if entry_type != EntryType::Folder {
+                let entry_type =
+                    if matches!(entry_type, EntryType::Blocked(_)) { entry_type } else { EntryType::Missing };
+                return (normalized(&real.join(part).join(parts.as_path())), entry_type);
             }
             match part {
                 Component::CurDir => {}
@@ -160,28 +161,28 @@ impl Files {
                 Component::RootDir | Component::Prefix(_) => real.push(part),
                 Component::Normal(name) => {
                     real.push(name);
-                    node = self.tree.node(&real);
-                    if node == Node::Link {
-                        (real, node) = self.follow(real, links, followed);
+                    entry_type = self.tree.entry_type(&real);
+                    if entry_type == EntryType::Link {
+                        (real, entry_type) = self.follow(real, links, followed);
                     }
                 }
             }
         }
-        (real, node)
+        (real, entry_type)
     }
 
-    fn follow(&self, link: PathBuf, links: &mut Links, followed: &mut usize) -> (PathBuf, Node) {
+    fn follow(&self, link: PathBuf, links: &mut Links, followed: &mut usize) -> (PathBuf, EntryType) {
         *followed += 1;
         if *followed > MOST_LINKS {
-            return (link, Node::Blocked(Obstacle::LinkLoop));
+            return (link, EntryType::Blocked(Obstacle::LinkLoop));
         }
         match self.tree.link_target(&link) {
             Ok(target) => {
-                let (real, node) = self.resolve(link.parent().unwrap_or(&link), &target, links, followed);
+                let (real, entry_type) = self.resolve(link.parent().unwrap_or(&link), &target, links, followed);
                 links.insert(link, real.clone());
-                (real, node)
+                (real, entry_type)
             }
-            Err(obstacle) => (link, Node::Blocked(obstacle)),
+            Err(obstacle) => (link, EntryType::Blocked(obstacle)),
         }
     }
 
@@ -191,12 +192,12 @@ impl Files {
         let mut children = self.tree.list(&folder.real)?;
         children.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
         let mut entries = Vec::with_capacity(children.len());
-        for (name, node) in children {
-            let (real, node) = match node {
-                Node::Link => self.follow(folder.real.join(&name), &mut Links::new(), &mut 0),
+        for (name, entry_type) in children {
+            let (real, entry_type) = match entry_type {
+                EntryType::Link => self.follow(folder.real.join(&name), &mut Links::new(), &mut 0),
                 other => (folder.real.join(&name), other),
             };
-            let entry = Entry { path: folder.path.join(name), real, node };
+            let entry = Entry { path: folder.path.join(name), real, entry_type };
             if !self.is_excluded(&entry) {
                 entries.push(entry);
             }
@@ -236,21 +237,21 @@ impl Files {
 }
 
 fn check_present(entry: &Entry) -> Result<(), Obstacle> {
-    match &entry.node {
-        Node::Missing => Err(Obstacle::Missing),
-        Node::Blocked(obstacle) => Err(obstacle.clone()),
+    match &entry.entry_type {
+        EntryType::Missing => Err(Obstacle::Missing),
+        EntryType::Blocked(obstacle) => Err(obstacle.clone()),
         _ => Ok(()),
     }
 }
 
-pub fn check_not_pointer(start_of_file: &[u8]) -> Result<(), Obstacle> {
+pub(crate) fn check_not_pointer(start_of_file: &[u8]) -> Result<(), Obstacle> {
     if start_of_file.starts_with(LFS_POINTER) {
         return Err(Obstacle::LfsPointer(String::from_utf8_lossy(start_of_file).into()));
     }
     Ok(())
 }
 
-pub fn read_stdin() -> Result<Vec<u8>, Diagnostic> {
+pub(crate) fn read_stdin() -> Result<Vec<u8>, Diagnostic> {
     read_limited(io::stdin().lock(), 0).map_err(|obstacle| obstacle.at(&Location::whole("<stdin>")))
 }
 
@@ -288,7 +289,7 @@ mod tests {
         assert!(files.find_lexically(&root, "linked/../file", &mut links).is_missing());
         assert!(files.find_lexically(&root, "linked/other", &mut links).is_file());
         assert_eq!(links, Links::from([("/repository/linked".into(), "/repository/a/deep".into())]));
-        assert_eq!(files.find(Path::new("loop")).node, Node::Blocked(Obstacle::LinkLoop));
+        assert_eq!(files.find(Path::new("loop")).entry_type, EntryType::Blocked(Obstacle::LinkLoop));
     }
 
     #[test]

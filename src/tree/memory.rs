@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Files, Node, Obstacle, OpenFile, Tree};
+use super::{EntryType, Files, Obstacle, OpenFile, Tree};
 
 struct Memory(BTreeMap<PathBuf, String>);
 
@@ -19,12 +19,12 @@ impl Files {
 }
 
 impl Tree for Memory {
-    fn node(&self, real: &Path) -> Node {
+    fn entry_type(&self, real: &Path) -> EntryType {
         match self.0.get(real) {
-            Some(text) if text.starts_with("-> ") => Node::Link,
-            Some(_) => Node::File,
-            None if self.0.keys().any(|path| path.starts_with(real)) => Node::Folder,
-            None => Node::Missing,
+            Some(text) if text.starts_with("-> ") => EntryType::Link,
+            Some(_) => EntryType::File,
+            None if self.0.keys().any(|path| path.starts_with(real)) => EntryType::Folder,
+            None => EntryType::Missing,
         }
     }
 
@@ -32,10 +32,10 @@ impl Tree for Memory {
         Ok(self.0[real].trim_start_matches("-> ").into())
     }
 
-    fn list(&self, real: &Path) -> Result<Vec<(OsString, Node)>, Obstacle> {
+    fn list(&self, real: &Path) -> Result<Vec<(OsString, EntryType)>, Obstacle> {
         let mut names: Vec<_> = self.0.keys().filter_map(|path| path.strip_prefix(real).ok()?.iter().next()).collect();
         names.dedup();
-        Ok(names.into_iter().map(|name| (name.to_owned(), self.node(&real.join(name)))).collect())
+        Ok(names.into_iter().map(|name| (name.to_owned(), self.entry_type(&real.join(name)))).collect())
     }
 
     fn open(&self, real: &Path) -> Result<OpenFile, Obstacle> {

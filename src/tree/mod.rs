@@ -7,7 +7,7 @@ mod disk;
 mod exclude;
 mod fence;
 mod files;
-pub mod git;
+pub(crate) mod git;
 mod memory;
 mod obstacle;
 mod paths;
@@ -18,26 +18,26 @@ use std::ffi::OsString;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-pub use exclude::Exclude;
-pub use files::{Entry, Files, Links, check_not_pointer, read_stdin};
-pub use obstacle::Obstacle;
-pub use paths::{has_manifest_extension, normalized, parent, relative};
-pub use scratch::Scratch;
+pub(crate) use exclude::Exclude;
+pub(crate) use files::{Entry, Files, Links, check_not_pointer, read_stdin};
+pub(crate) use obstacle::Obstacle;
+pub(crate) use paths::{has_manifest_extension, normalized, parent, relative};
+pub(crate) use scratch::Scratch;
 
-pub trait Tree: Send + Sync {
+pub(crate) trait Tree: Send + Sync {
     /// What is at `real`. A link is not followed.
-    fn node(&self, real: &Path) -> Node;
+    fn entry_type(&self, real: &Path) -> EntryType;
 
     fn link_target(&self, real: &Path) -> Result<PathBuf, Obstacle>;
 
     /// What is directly in a folder, in any order.
-    fn list(&self, real: &Path) -> Result<Vec<(OsString, Node)>, Obstacle>;
+    fn list(&self, real: &Path) -> Result<Vec<(OsString, EntryType)>, Obstacle>;
 
     fn open(&self, real: &Path) -> Result<OpenFile, Obstacle>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Node {
+pub enum EntryType {
     File,
     Folder,
     Link,

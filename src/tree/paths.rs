@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 /// Resolves `.` and `..` without regard to links.
-pub fn normalized(path: &Path) -> PathBuf {
+pub(crate) fn normalized(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for part in path.components() {
         match part {
@@ -16,20 +16,20 @@ pub fn normalized(path: &Path) -> PathBuf {
 }
 
 /// The folder that holds `path`, even if that is `.` or ends in `..`.
-pub fn parent(path: &Path) -> PathBuf {
+pub(crate) fn parent(path: &Path) -> PathBuf {
     match (path.file_name(), path.parent()) {
         (Some(_), Some(parent)) => parent.to_owned(),
         _ => path.join(".."),
     }
 }
 
-pub fn has_manifest_extension(path: &Path) -> bool {
+pub(crate) fn has_manifest_extension(path: &Path) -> bool {
     let extension = path.as_os_str().as_encoded_bytes().rsplit(|&b| b == b'.').next().unwrap_or_default();
     [&b"yaml"[..], b"yml", b"json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
 /// The way from `folder` to `path`, such as `../base/a.yaml`. Both must be absolute.
-pub fn relative(path: &Path, folder: &Path) -> PathBuf {
+pub(crate) fn relative(path: &Path, folder: &Path) -> PathBuf {
     let mut way = PathBuf::new();
     for above in folder.ancestors() {
         if let Ok(below) = path.strip_prefix(above) {

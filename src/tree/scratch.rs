@@ -18,10 +18,10 @@ static WRITING: RwLock<()> = RwLock::new(());
 /// What a shell reports for a command that was interrupted.
 const INTERRUPTED: i32 = 130;
 
-pub struct Scratch(TempDir);
+pub(crate) struct Scratch(TempDir);
 
 impl Scratch {
-    pub fn new() -> io::Result<Self> {
+    pub(crate) fn new() -> io::Result<Self> {
         static HANDLER: Once = Once::new();
         HANDLER.call_once(|| _ = ctrlc::set_handler(clean_up_and_exit));
         let _writing = WRITING.read();
@@ -33,26 +33,26 @@ impl Scratch {
         Ok(Self(folder))
     }
 
-    pub fn root(&self) -> &Path {
+    pub(crate) fn root(&self) -> &Path {
         self.0.path()
     }
 
     /// Where the copy of a real path goes. The whole path is kept, so that `..` works as it did.
-    pub fn path_of(&self, real: &Path) -> PathBuf {
+    pub(crate) fn path_of(&self, real: &Path) -> PathBuf {
         let names = real.components().filter(|part| matches!(part, Component::Normal(_)));
         self.root().join(names.collect::<PathBuf>())
     }
 
-    pub fn add_file(&self, real: &Path, bytes: &[u8]) -> io::Result<()> {
+    pub(crate) fn add_file(&self, real: &Path, bytes: &[u8]) -> io::Result<()> {
         self.add(real, |path| fs::write(path, bytes))
     }
 
-    pub fn add_folder(&self, real: &Path) -> io::Result<()> {
+    pub(crate) fn add_folder(&self, real: &Path) -> io::Result<()> {
         self.add(real, |path| fs::create_dir_all(path))
     }
 
     /// The link leads to the copy of `target`, so never out of the folder.
-    pub fn add_link(&self, real: &Path, target: &Path) -> io::Result<()> {
+    pub(crate) fn add_link(&self, real: &Path, target: &Path) -> io::Result<()> {
         #[cfg(unix)]
         use std::os::unix::fs::symlink;
         #[cfg(windows)]

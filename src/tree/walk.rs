@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Entry, Files, Node, Obstacle};
+use super::{Entry, EntryType, Files, Obstacle};
 
 #[derive(Default)]
 pub struct Walk {
@@ -19,9 +19,9 @@ impl Files {
         let (mut walk, mut linked) = (Walk::default(), BTreeSet::from([root.real.clone()]));
         let mut pending = vec![root.clone()];
         while let Some(entry) = pending.pop() {
-            match &entry.node {
-                Node::Folder => {}
-                Node::Blocked(obstacle) if *obstacle != Obstacle::LinkLoop => {
+            match &entry.entry_type {
+                EntryType::Folder => {}
+                EntryType::Blocked(obstacle) if *obstacle != Obstacle::LinkLoop => {
                     walk.blocked.push((entry.clone(), obstacle.clone()));
                     continue;
                 }

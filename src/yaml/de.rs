@@ -9,7 +9,7 @@ use serde::de::value::{StrDeserializer, U32Deserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Error, Node, Value};
+use super::{Error, Field, Node, Value};
 use crate::diagnostic::Message;
 use crate::diagnostic::{message, words};
 
@@ -24,21 +24,21 @@ pub enum KeyCase {
 
 /// A key that matched no field of a structure whose serde name starts with `Strict`.
 #[derive(Clone, Debug)]
-pub struct UnknownKey {
+pub(crate) struct UnknownKey {
     pub key: String,
     pub line: u32,
     pub fields: &'static [&'static str],
 }
 
 impl UnknownKey {
-    pub fn probably_meant(&self) -> Option<&'static str> {
+    pub(crate) fn probably_meant(&self) -> Option<&'static str> {
         let key = self.key.to_lowercase().replace(['-', '_'], "");
         let likeness = |field: &str| strsim::normalized_damerau_levenshtein(&key, &field.to_lowercase());
         let nearest = self.fields.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
         nearest.filter(|field| likeness(field) >= 0.7)
     }
 
-    pub fn advice(&self) -> Message {
+    pub(crate) fn advice(&self) -> Message {
         match self.probably_meant() {
             Some(field) => message!("did you mean `{}`?", words(field)),
             None => message!("the keys here are {}", words(self.fields.join(", "))),
@@ -46,16 +46,16 @@ impl UnknownKey {
     }
 }
 
-pub struct Decoded<T> {
+pub(crate) struct Decoded<T> {
     pub value: Result<T, Error>,
     pub unknown_keys: Vec<UnknownKey>,
     /// Some key differs from a field only in case, so the other [`KeyCase`] reads another value.
     pub miscased: bool,
 }
 
-pub fn decode<T: DeserializeOwned>(node: &Node, case: KeyCase) -> Decoded<T> {
+pub(crate) fn decode<T: DeserializeOwned>(node: &Node, case: KeyCase) -> Decoded<T> {
     let state = State { case, unknown_keys: RefCell::default(), miscased: Cell::new(false) };
-    let value = Reader { node, state: &state }.read(std::marker::PhantomData);
+    let value = NodeDeserializer { node, state: &state }.read(std::marker::PhantomData);
     Decoded { value, unknown_keys: state.unknown_keys.take(), miscased: state.miscased.get() }
 }
 
@@ -103,15 +103,15 @@ struct State {
 }
 
 #[derive(Clone, Copy)]
-struct Reader<'a> {
+struct NodeDeserializer<'a> {
     node: &'a Node<'a>,
     state: &'a State,
 }
 
 /// A map's entry, with the field that it fills if the map is read as a structure.
-type Field<'a> = (Option<&'static str>, &'a Entry<'a>);
+type Matched<'a> = (Option<&'static str>, &'a Field<'a>);
 
-impl<'a> Reader<'a> {
+impl<'a> NodeDeserializer<'a> {
     fn read<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Error> {
         seed.deserialize(self).map_err(|error| on_line(error, self.node.line))
     }
@@ -134,20 +134,20 @@ impl<'a> Reader<'a> {
         Err(Error::invalid(self.node.line, message!("expected {}, found {}", words(expected), words(found)), help))
     }
 
-    fn entries(self) -> Result<&'a [Entry<'a>], Error> {
+    fn entries(self) -> Result<&'a [Field<'a>], Error> {
         match self.node.value {
             Value::Map(_) | Value::Null => Ok(self.node.entries()),
             _ => self.mismatch("a map"),
         }
     }
 
-    fn match_fields(self, name: &str, fields: &'static [&'static str]) -> Result<Vec<Field<'a>>, Error> {
-        let mut matched: Vec<Field> = Vec::with_capacity(fields.len());
+    fn match_fields(self, name: &str, fields: &'static [&'static str]) -> Result<Vec<Matched<'a>>, Error> {
+        let mut matched: Vec<Matched> = Vec::with_capacity(fields.len());
         for entry in self.entries()? {
             let field = fields.iter().find(|field| **field == entry.key).or_else(|| {
                 let folded = fields.iter().find(|field| folds_to(&entry.key, field))?;
                 self.state.miscased.set(true);
-                (self.state.case == KeyCase::Folded).then_some(folded)
+                if self.state.case == KeyCase::Folded { Some(folded) } else { None }
             });
             let Some(&field) = field else {
                 if name.starts_with("Strict") {
@@ -173,7 +173,7 @@ fn folds_to(key: &str, field: &str) -> bool {
 
 /// Go meets the keys in byte order, so the greater one wins. But it reads the second value over
 /// the first, which blends the two unless they are text or lists of text.
-fn winning_spelling<'a>(a: &'a Entry<'a>, b: &'a Entry<'a>, field: &str) -> Result<&'a Entry<'a>, Error> {
+fn winning_spelling<'a>(a: &'a Field<'a>, b: &'a Field<'a>, field: &str) -> Result<&'a Field<'a>, Error> {
     let is_word_list = |node: &Node| match &node.value {
         Value::List(items) => items.iter().all(|item| item.as_str().is_some()),
         other => matches!(other, Value::Null),
@@ -196,7 +196,7 @@ fn on_line(mut error: Error, line: u32) -> Error {
     error
 }
 
-impl<'de> de::Deserializer<'de> for Reader<'_> {
+impl<'de> de::Deserializer<'de> for NodeDeserializer<'_> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -301,7 +301,7 @@ impl<'de> de::SeqAccess<'de> for Items<'_> {
         if let Some(line) = self.line.take() {
             return seed.deserialize(U32Deserializer::new(line)).map(Some);
         }
-        self.items.next().map(|node| Reader { node, state: self.state }.read(seed)).transpose()
+        self.items.next().map(|node| NodeDeserializer { node, state: self.state }.read(seed)).transpose()
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -311,22 +311,22 @@ impl<'de> de::SeqAccess<'de> for Items<'_> {
 
 struct Fields<'a, I> {
     fields: I,
-    current: Option<Field<'a>>,
+    current: Option<Matched<'a>>,
     state: &'a State,
 }
 
-impl<'de, 'a, I: Iterator<Item = Field<'a>>> de::MapAccess<'de> for Fields<'a, I> {
+impl<'de, 'a, I: Iterator<Item = Matched<'a>>> de::MapAccess<'de> for Fields<'a, I> {
     type Error = Error;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
         self.current = self.fields.next();
-        let key = |(field, entry): Field| seed.deserialize(StrDeserializer::new(field.unwrap_or(&entry.key)));
+        let key = |(field, entry): Matched| seed.deserialize(StrDeserializer::new(field.unwrap_or(&entry.key)));
         self.current.map(key).transpose()
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
         let (field, entry) = self.current.ok_or_else(|| <Error as de::Error>::custom("a value has no key"))?;
-        Reader { node: &entry.node, state: self.state }.read(seed).map_err(|mut error| {
+        NodeDeserializer { node: &entry.node, state: self.state }.read(seed).map_err(|mut error| {
             error.fields.extend(field);
             on_line(error, entry.line)
         })

@@ -8,7 +8,7 @@ use granit_parser::ScalarStyle;
 use memchr::{memchr_iter, memmem};
 
 /// A refusal, at an offset in the document.
-pub struct Difference {
+pub(crate) struct Difference {
     pub offset: usize,
     pub cause: &'static str,
     pub help: &'static str,
@@ -19,7 +19,7 @@ fn differs(offset: usize, cause: &'static str, help: &'static str) -> Result<(),
 }
 
 /// Checks what needs no parsing: the characters, and lines that look like separators.
-pub fn check_text(text: &str) -> Result<(), Difference> {
+pub(crate) fn check_text(text: &str) -> Result<(), Difference> {
     // Without a branch per byte this compiles to vector code; most blocks are plain ASCII.
     const BLOCK: usize = 256;
     let unusual = |block: &[u8]| block.iter().fold(false, |any, &b| any | ((b < b' ') & (b != b'\n')) | (b > b'~'));
@@ -31,7 +31,9 @@ pub fn check_text(text: &str) -> Result<(), Difference> {
             }
         }
     }
-    match text.starts_with("---").then_some(0).or_else(|| memmem::find(text.as_bytes(), b"\n---").map(|at| at + 1)) {
+    let dashes =
+        if text.starts_with("---") { Some(0) } else { memmem::find(text.as_bytes(), b"\n---").map(|at| at + 1) };
+    match dashes {
         Some(offset) => differs(
             offset,
             "a line that starts with `---` has more after it, which Kubernetes refuses",
@@ -59,7 +61,7 @@ fn check_character(offset: usize, c: char) -> Result<(), Difference> {
     }
 }
 
-pub fn check_anchor(offset: usize, name: &str) -> Result<(), Difference> {
+pub(crate) fn check_anchor(offset: usize, name: &str) -> Result<(), Difference> {
     if name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-') {
         return Ok(());
     }
@@ -67,7 +69,7 @@ pub fn check_anchor(offset: usize, name: &str) -> Result<(), Difference> {
 }
 
 /// Checks the scalar `value`, written at `span` of `text`.
-pub fn check_scalar(
+pub(crate) fn check_scalar(
     text: &str,
     span: Range<usize>,
     value: &str,
@@ -119,7 +121,7 @@ pub fn check_scalar(
 }
 
 /// Checks `gap`, a stretch of block structure between two tokens, for tabs that indent.
-pub fn check_gap(text: &str, gap: Range<usize>) -> Result<(), Difference> {
+pub(crate) fn check_gap(text: &str, gap: Range<usize>) -> Result<(), Difference> {
     let bytes = text.as_bytes();
     for tab in memchr_iter(b'\t', bytes.get(gap.clone()).unwrap_or_default()).map(|at| gap.start + at) {
         let starts_line = |before: &[u8]| matches!(before.last(), None | Some(b'\n' | b'\r'));

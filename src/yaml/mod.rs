@@ -13,9 +13,11 @@ mod scalar;
 mod stream;
 mod write;
 
-pub use de::{Decoded, KeyCase, Located, UnknownKey, decode};
-pub use node::{Entry, Node, Value};
-pub use stream::{Chunk, Format, decode_text, split};
+pub(crate) use de::{Decoded, KeyCase, Located, UnknownKey, decode};
+pub use node::Node;
+pub(crate) use node::{Field, Value};
+pub(crate) use stream::{Chunk, Format};
+pub use stream::{decode_text, split};
 pub use write::{write_document, write_flow};
 
 use crate::diagnostic::{Code, Diagnostic, Location, Message, message, words};

@@ -25,11 +25,11 @@ pub enum Value<'a> {
     Text(Cow<'a, str>),
     List(Rc<[Node<'a>]>),
     /// Keys are distinct: merges and repeats are already resolved.
-    Map(Rc<[Entry<'a>]>),
+    Map(Rc<[Field<'a>]>),
 }
 
 #[derive(Clone, Debug)]
-pub struct Entry<'a> {
+pub struct Field<'a> {
     pub key: Cow<'a, str>,
     /// The key's line.
     pub line: u32,
@@ -50,7 +50,7 @@ impl<'a> Node<'a> {
     }
 
     pub fn map(entries: impl IntoIterator<Item = (&'a str, Node<'a>)>) -> Self {
-        let entries = entries.into_iter().map(|(key, node)| Entry { key: key.into(), line: 0, node });
+        let entries = entries.into_iter().map(|(key, node)| Field { key: key.into(), line: 0, node });
         Self::new(Value::Map(entries.collect()))
     }
 
@@ -79,7 +79,7 @@ impl<'a> Node<'a> {
     }
 
     /// The entries of a map; none for anything else.
-    pub fn entries(&self) -> &[Entry<'a>] {
+    pub fn entries(&self) -> &[Field<'a>] {
         match &self.value {
             Value::Map(entries) => entries,
             _ => &[],

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use super::{Chunk, Format};
 
 /// A top-level key, and its value if that is one word on the key's line.
-pub type Heading<'a> = (&'a str, Option<&'a str>);
+pub(crate) type Heading<'a> = (&'a str, Option<&'a str>);
 
 impl<'a> Chunk<'a> {
     /// A list that is certain to include every top-level key, or `None` if only parsing can tell.
@@ -52,7 +52,8 @@ fn heading(line: &str) -> Option<Heading<'_>> {
 fn word(value: &str) -> Option<&str> {
     let unquoted = |quote| value.strip_prefix(quote)?.strip_suffix(quote);
     let word = unquoted('"').or_else(|| unquoted('\'')).unwrap_or(value);
-    (!word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'.')).then_some(word)
+    let is_word = !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'.');
+    if is_word { Some(word) } else { None }
 }
 
 /// Where the lines start that do not begin with a space, or `None` if the text has a line break

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Span, StrInput, StructureStyle};
 
 use super::dialect::{self, Difference};
-use super::{Chunk, Entry, Error, Format, Node, Value, scalar};
+use super::{Chunk, Error, Field, Format, Node, Value, scalar};
 use crate::diagnostic::{message, words};
 use crate::limits;
 
@@ -85,7 +85,7 @@ struct Builder<'a> {
     anchors: HashMap<usize, Anchored<'a>>,
     /// Children of the collections that are still open, so that each is allocated once.
     items: Vec<Node<'a>>,
-    entries: Vec<Entry<'a>>,
+    entries: Vec<Field<'a>>,
     nodes: usize,
     most_nodes: usize,
     merges: Merges,
@@ -232,12 +232,15 @@ impl<'a> Builder<'a> {
             let key = scalar::key_text(key).ok_or_else(|| {
                 Error::new(line, "a key is not text", "put the key in quotes; if this is a template, render it first")
             })?;
-            self.entries.push(Entry { key, line, node });
+            self.entries.push(Field { key, line, node });
         }
     }
 
     fn merge(&mut self, source: &Node<'a>, is_alias: bool, line: u32) -> Result<(), Error> {
-        let maps = source.as_list().filter(|_| !is_alias).unwrap_or(std::slice::from_ref(source));
+        let maps = match source.as_list() {
+            Some(list) if !is_alias => list,
+            _ => std::slice::from_ref(source),
+        };
         for map in maps.iter().rev() {
             let Value::Map(entries) = &map.value else {
                 return Err(Error::new(line, "`<<` needs a map or a list of maps", "give it one, or remove it"));
@@ -287,13 +290,18 @@ impl<'a> Builder<'a> {
             _ => error.info(),
         };
         let text = self.chunk.text;
-        let help = match () {
-            _ if text.contains("{{") => "render the template first, or leave the file out with --exclude",
-            _ if text.contains(":\u{a0}") => "a colon is followed by a no-break space (U+00A0); use a plain space",
-            _ if text.starts_with("```") => "remove the Markdown fence around it",
-            _ if cause.contains("tab") => "indent with spaces",
-            _ if cause.contains("escape") => "remove the backslash, or double it",
-            _ => "correct the syntax; a value that starts with a symbol such as `*` needs quotes",
+        let help = if text.contains("{{") {
+            "render the template first, or leave the file out with --exclude"
+        } else if text.contains(":\u{a0}") {
+            "a colon is followed by a no-break space (U+00A0); use a plain space"
+        } else if text.starts_with("```") {
+            "remove the Markdown fence around it"
+        } else if cause.contains("tab") {
+            "indent with spaces"
+        } else if cause.contains("escape") {
+            "remove the backslash, or double it"
+        } else {
+            "correct the syntax; a value that starts with a symbol such as `*` needs quotes"
         };
         Error::new(line, message!("invalid YAML: {}", words(cause)), help)
     }
@@ -321,14 +329,14 @@ fn is_merge_key(event: &Event) -> bool {
     }
 }
 
-fn last_of_each_key<'a>(entries: std::vec::Drain<'_, Entry<'a>>) -> Rc<[Entry<'a>]> {
+fn last_of_each_key<'a>(entries: std::vec::Drain<'_, Field<'a>>) -> Rc<[Field<'a>]> {
     // Comparing pairs beats hashing for the small maps that make up most documents.
     let all = entries.as_slice();
-    let repeats = |(index, entry): (usize, &Entry)| all[..index].iter().any(|earlier| earlier.key == entry.key);
+    let repeats = |(index, entry): (usize, &Field)| all[..index].iter().any(|earlier| earlier.key == entry.key);
     if all.len() <= 24 && !all.iter().enumerate().any(repeats) {
         return entries.collect();
     }
     let mut seen = HashSet::default();
-    let kept: Vec<Entry> = entries.rev().filter(|entry| seen.insert(entry.key.clone())).collect();
+    let kept: Vec<Field> = entries.rev().filter(|entry| seen.insert(entry.key.clone())).collect();
     kept.into_iter().rev().collect()
 }

@@ -7,10 +7,10 @@ use granit_parser::Tag;
 
 use super::Value;
 
-pub const CORE_TAGS: &str = "tag:yaml.org,2002:";
+pub(crate) const CORE_TAGS: &str = "tag:yaml.org,2002:";
 
 /// The value of a scalar, or why it has none.
-pub fn resolve<'a>(text: Cow<'a, str>, plain: bool, tag: Option<&Tag>) -> Result<Value<'a>, &'static str> {
+pub(crate) fn resolve<'a>(text: Cow<'a, str>, plain: bool, tag: Option<&Tag>) -> Result<Value<'a>, &'static str> {
     let Some(tag) = tag else {
         return if plain { resolve_plain(text) } else { Ok(Value::Text(text)) };
     };
@@ -70,15 +70,19 @@ fn integer(text: &str) -> Option<Value<'static>> {
         [b'0', ..] => (8, unsigned),
         _ => (10, unsigned),
     };
-    let size = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?;
+    if digits.starts_with('+') {
+        return None;
+    }
+    let size = u64::from_str_radix(digits, radix).ok()?;
     match i64::try_from(if text.starts_with('-') { -i128::from(size) } else { i128::from(size) }) {
         Ok(value) => Some(Value::Int(value)),
-        Err(_) => (text == unsigned).then_some(Value::Float(size as f64)),
+        Err(_) if text == unsigned => Some(Value::Float(size as f64)),
+        Err(_) => None,
     }
 }
 
 /// The string that a key becomes in JSON: `y` turns into `true`, `0x10` into `16`.
-pub fn key_text(key: Value<'_>) -> Option<Cow<'_, str>> {
+pub(crate) fn key_text(key: Value<'_>) -> Option<Cow<'_, str>> {
     match key {
         Value::Text(text) => Some(text),
         Value::Bool(value) => Some(value.to_string().into()),

@@ -66,7 +66,8 @@ fn json_ranges(text: &str) -> Option<Vec<(usize, usize)>> {
 fn yaml_ranges(text: &str) -> Vec<(usize, usize)> {
     let later_lines = memmem::find_iter(text.as_bytes(), b"\n---").map(|newline| newline + 1);
     let (mut ranges, mut start) = (Vec::new(), 0);
-    for line in text.starts_with("---").then_some(0).into_iter().chain(later_lines) {
+    let first_line = if text.starts_with("---") { Some(0) } else { None };
+    for line in first_line.into_iter().chain(later_lines) {
         let next_line = memchr(b'\n', &text.as_bytes()[line..]).map_or(text.len(), |end| line + end + 1);
         // Any other line that starts with three dashes stays in its document, which is then refused.
         if ranges.len() == FILE_DOCUMENTS {

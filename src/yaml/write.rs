@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Entry, Node, Value};
+use super::{Field, Node, Value};
 use crate::text::is_deceptive;
 
 /// Appends `node` in block style, each line indented by `indent` spaces.
@@ -67,7 +67,7 @@ fn write_block(out: &mut String, node: &Node, indent: usize) {
     }
 }
 
-fn write_entry(out: &mut String, entry: &Entry, indent: usize) {
+fn write_entry(out: &mut String, entry: &Field, indent: usize) {
     write_text(out, &entry.key);
     let below = match &entry.node.value {
         Value::List(items) if !items.is_empty() => Some(indent),

@@ -16,7 +16,7 @@ const LONGEST_CAUSE: usize = 300;
 
 impl Overlay {
     /// What it builds to, without its remote bases and charts.
-    pub fn build(&self, reader: Reader) -> Result<ParsedFile, Diagnostic> {
+    pub(crate) fn build(&self, reader: Reader) -> Result<ParsedFile, Diagnostic> {
         if let Some(problem) = &self.problem {
             return Err(problem.clone());
         }
@@ -54,7 +54,7 @@ impl Overlay {
         Ok(built)
     }
 
-    fn copy(&self, contents: &[(&super::Input, Vec<u8>)]) -> io::Result<Scratch> {
+    fn copy(&self, contents: &[(&super::BuildInput, Vec<u8>)]) -> io::Result<Scratch> {
         let scratch = Scratch::new()?;
         for folder in &self.folders {
             scratch.add_folder(folder)?;

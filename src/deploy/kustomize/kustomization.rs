@@ -36,13 +36,13 @@ const CHART_KEYS: [&str; 2] = ["helmchartinflationgenerator", "helmcharts"];
 
 const INFLATOR: &str = "HelmChartInflationGenerator";
 
-pub fn is_file_name(path: &Path) -> bool {
+pub(crate) fn is_file_name(path: &Path) -> bool {
     FILE_NAMES.iter().any(|name| path.ends_with(name))
 }
 
 /// What a file or folder is to the kustomization that names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Role {
+pub(crate) enum Role {
     Kustomization,
     /// Objects, or a kustomization that gives some.
     Resource,
@@ -55,13 +55,13 @@ pub enum Role {
 }
 
 #[derive(Clone)]
-pub struct Reference {
+pub(crate) struct Reference {
     pub text: String,
     pub line: u32,
     pub role: Role,
 }
 
-pub struct Kustomization {
+pub(crate) struct Kustomization {
     pub file: Entry,
     pub at: Location,
     pub is_generated: bool,
@@ -112,12 +112,12 @@ pub(super) fn is_like_url(text: &str) -> bool {
 
 impl Kustomization {
     /// The kustomization files of `folder`. kustomize refuses more than one.
-    pub fn files_in(files: &Files, folder: &Entry) -> Vec<Entry> {
+    pub(crate) fn files_in(files: &Files, folder: &Entry) -> Vec<Entry> {
         let candidates = FILE_NAMES.iter().map(|name| files.find_in(folder, name));
         candidates.filter(|file| file.is_file() || file.is_blocked()).collect()
     }
 
-    pub fn load(files: &Files, folder: &Entry, file: &Entry) -> Result<Self, Diagnostic> {
+    pub(crate) fn load(files: &Files, folder: &Entry, file: &Entry) -> Result<Self, Diagnostic> {
         let (at, bytes) = (files.location(&file.path), files.require(file)?);
         let text = yaml::decode_text(&bytes);
         let mut root = Node::new(Value::Null);
@@ -159,16 +159,16 @@ impl Kustomization {
         })
     }
 
-    pub fn has_key(&self, key: &str) -> bool {
+    pub(crate) fn has_key(&self, key: &str) -> bool {
         self.keys.contains(key)
     }
 
-    pub fn alters(&self) -> bool {
+    pub(crate) fn alters(&self) -> bool {
         self.keys.iter().any(|key| !HARMLESS_KEYS.contains(&key.as_str()))
     }
 
     /// Whether it would move or rename the RBAC that it includes.
-    pub fn relocates(&self) -> bool {
+    pub(crate) fn relocates(&self) -> bool {
         ["namespace", "nameprefix", "namesuffix"].iter().any(|key| self.has_key(key))
     }
 

@@ -5,5 +5,5 @@ mod kustomization;
 mod origins;
 mod overlay;
 
-pub use kustomization::{Kustomization, Role, is_file_name};
-pub use overlay::{Input, Kustomizations, Overlay};
+pub(crate) use kustomization::{Kustomization, Role, is_file_name};
+pub(crate) use overlay::{BuildInput, Kustomizations, Overlay};

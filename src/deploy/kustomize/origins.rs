@@ -13,7 +13,7 @@ use crate::diagnostic::{Form, Location};
 use crate::model::ParsedFile;
 use crate::yaml::{self, Node, Value};
 
-pub struct WrittenFile<'a> {
+pub(crate) struct WrittenFile<'a> {
     pub at: Location,
     /// Otherwise it is a patch, or a kustomization with patches inline.
     pub is_resource: bool,
@@ -47,7 +47,7 @@ struct Written {
 }
 
 /// `built` is `text` parsed. What cannot be traced is put down to `kustomization`.
-pub fn trace<'a>(
+pub(crate) fn trace<'a>(
     text: &str,
     built: &ParsedFile,
     sources: impl Iterator<Item = WrittenFile<'a>>,

@@ -9,10 +9,10 @@ use foldhash::HashMap;
 use super::kustomization::{Kustomization, Reference, Role, is_like_url, plugin_references};
 use crate::diagnostic::{Code, Diagnostic, Location, message};
 use crate::fingerprint::Fingerprint;
-use crate::tree::{self, Entry, Files, Links, Node};
+use crate::tree::{self, Entry, EntryType, Files, Links};
 use crate::yaml;
 
-pub struct Overlay {
+pub(crate) struct Overlay {
     pub(super) files: Files,
     pub folder: Entry,
     /// Of the folder. See [`Found::place`](crate::deploy::Found::place).
@@ -20,7 +20,7 @@ pub struct Overlay {
     /// Its kustomization file.
     pub at: Location,
     /// Files, by real path. Some may be missing.
-    pub inputs: Vec<Input>,
+    pub inputs: Vec<BuildInput>,
     /// The real paths of its own folder and of those that it refers to.
     pub folders: BTreeSet<PathBuf>,
     /// Why it cannot be built, if that is plain without trying.
@@ -31,7 +31,7 @@ pub struct Overlay {
     contents: OnceLock<Vec<Fingerprint>>,
 }
 
-pub struct Input {
+pub(crate) struct BuildInput {
     pub entry: Entry,
     pub role: Role,
     pub passage: Passage,
@@ -39,13 +39,13 @@ pub struct Input {
 
 /// What the kustomizations on the way to a file do.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Passage {
+pub(crate) struct Passage {
     pub alters: bool,
     pub relocates: bool,
 }
 
 /// The kustomizations of one tree. Each is parsed once, however many include it.
-pub struct Kustomizations {
+pub(crate) struct Kustomizations {
     files: Files,
     /// By real folder.
     loaded: HashMap<PathBuf, Option<Loaded>>,
@@ -68,7 +68,7 @@ struct Visit {
 /// An overlay in the making.
 #[derive(Default)]
 struct Closure {
-    inputs: BTreeMap<(PathBuf, Role), Input>,
+    inputs: BTreeMap<(PathBuf, Role), BuildInput>,
     folders: BTreeSet<PathBuf>,
     problem: Option<Diagnostic>,
     kustomizations: Vec<Arc<Kustomization>>,
@@ -77,7 +77,7 @@ struct Closure {
 }
 
 impl Kustomizations {
-    pub fn new(files: &Files) -> Self {
+    pub(crate) fn new(files: &Files) -> Self {
         // kustomize knows nothing of `exclude`.
         Self { files: files.excluding(None), loaded: HashMap::default() }
     }
@@ -92,23 +92,23 @@ impl Kustomizations {
         self.loaded.entry(folder.real.clone()).or_insert_with(load).clone()
     }
 
-    pub fn has_one(&mut self, folder: &Entry) -> bool {
+    pub(crate) fn has_one(&mut self, folder: &Entry) -> bool {
         self.load(folder).is_some()
     }
 
-    pub fn is_component(&mut self, folder: &Entry) -> bool {
+    pub(crate) fn is_component(&mut self, folder: &Entry) -> bool {
         self.load(folder).is_some_and(|loaded| loaded.kustomization.is_ok_and(|own| own.is_component))
     }
 
     /// The real paths that the kustomization in `folder` names itself.
-    pub fn included_by(&mut self, folder: &Entry) -> Vec<PathBuf> {
+    pub(crate) fn included_by(&mut self, folder: &Entry) -> Vec<PathBuf> {
         let Some(Ok(own)) = self.load(folder).map(|loaded| loaded.kustomization) else { return Vec::new() };
         let including =
             own.references.iter().filter(|reference| matches!(reference.role, Role::Resource | Role::Plugin));
         including.map(|reference| self.files.find_lexically(folder, &reference.text, &mut Links::new()).real).collect()
     }
 
-    pub fn overlay(&mut self, folder: &Entry, place: &Path) -> Overlay {
+    pub(crate) fn overlay(&mut self, folder: &Entry, place: &Path) -> Overlay {
         let mut closure = Closure::default();
         closure.pending.push(Visit { folder: folder.clone(), passage: Passage::default(), configures: None });
         let mut visited = BTreeSet::new();
@@ -140,7 +140,7 @@ impl Kustomizations {
             // kustomize would say only that it has no kustomization.
             if let Err(obstacle) = self.files.list(folder) {
                 closure.add(
-                    Entry { node: Node::Blocked(obstacle), ..folder.clone() },
+                    Entry { entry_type: EntryType::Blocked(obstacle), ..folder.clone() },
                     Role::Resource,
                     visit.passage,
                     &self.files,
@@ -257,13 +257,13 @@ impl Kustomizations {
 
 impl Closure {
     fn add(&mut self, mut entry: Entry, role: Role, passage: Passage, files: &Files) {
-        if entry.node == Node::Special {
-            entry.node = Node::Blocked(tree::Obstacle::Special);
+        if entry.entry_type == EntryType::Special {
+            entry.entry_type = EntryType::Blocked(tree::Obstacle::Special);
         }
-        if let Node::Blocked(obstacle) = &entry.node {
+        if let EntryType::Blocked(obstacle) = &entry.entry_type {
             self.problem.get_or_insert_with(|| files.error(&entry, obstacle));
         }
-        let input = self.inputs.entry((entry.real.clone(), role)).or_insert(Input { entry, role, passage });
+        let input = self.inputs.entry((entry.real.clone(), role)).or_insert(BuildInput { entry, role, passage });
         input.passage.alters |= passage.alters;
         input.passage.relocates |= passage.relocates;
     }
@@ -271,18 +271,18 @@ impl Closure {
 
 impl Overlay {
     /// Whether it looks like the output of `render --out`, and so builds to just what its files say.
-    pub fn is_rendered(&self) -> bool {
+    pub(crate) fn is_rendered(&self) -> bool {
         matches!(&self.kustomizations[..], [own] if own.is_generated && own.only_lists_files())
             && self.problem.is_none()
             && self.folders.len() == 1
     }
 
-    pub fn resources(&self) -> impl Iterator<Item = &Input> {
+    pub(crate) fn resources(&self) -> impl Iterator<Item = &BuildInput> {
         self.inputs.iter().filter(|input| input.role == Role::Resource)
     }
 
     /// Equal for two overlays whose builds read the same, wherever they are.
-    pub fn fingerprint(&self) -> Fingerprint {
+    pub(crate) fn fingerprint(&self) -> Fingerprint {
         let links =
             self.links.iter().map(|(link, target)| Fingerprint::of((self.relative(link), self.relative(target))));
         let inputs = self.inputs.iter().zip(self.contents());
@@ -300,7 +300,7 @@ impl Overlay {
 
     /// The remote bases and charts that a build leaves out. Each comes with a fingerprint of itself
     /// and of all that could change its objects.
-    pub fn left_out(&self) -> Vec<(Diagnostic, Fingerprint)> {
+    pub(crate) fn left_out(&self) -> Vec<(Diagnostic, Fingerprint)> {
         let mut parts = Vec::new();
         for own in &self.kustomizations {
             for base in &own.remote {

@@ -25,7 +25,7 @@ fn build() -> Location {
 }
 
 /// The new ResourceList, or `None` if standard input is not one.
-pub fn function(
+pub(crate) fn function(
     files: &Files,
     baseline: &'static Baseline,
     diagnostics: &mut Diagnostics,
@@ -44,7 +44,7 @@ pub fn function(
 }
 
 /// kustomize passes a legacy plugin its config file first. The variable alone could be inherited.
-pub fn legacy_config(first_argument: &OsStr) -> Option<&Path> {
+pub(crate) fn legacy_config(first_argument: &OsStr) -> Option<&Path> {
     let path = Path::new(first_argument);
     let is_config =
         std::env::var_os("KUSTOMIZE_PLUGIN_CONFIG_ROOT").is_some() && path.components().count() > 1 && path.is_file();
@@ -52,7 +52,7 @@ pub fn legacy_config(first_argument: &OsStr) -> Option<&Path> {
 }
 
 /// The new stream.
-pub fn legacy_plugin(
+pub(crate) fn legacy_plugin(
     files: &Files,
     config: &Path,
     baseline: &'static Baseline,

@@ -13,14 +13,14 @@ use crate::yaml::{self, Node, Value};
 const ODD_BREAKS: [(char, &str); 3] = [('\u{85}', " \n"), ('\u{2028}', "  \n"), ('\u{2029}', "  \n")];
 
 /// One such character in some CRD's description must not fail the whole build. Offsets stay the same.
-pub fn with_plain_line_breaks(text: &str) -> Cow<'_, str> {
+pub(crate) fn with_plain_line_breaks(text: &str) -> Cow<'_, str> {
     let is_json = text.trim_start().starts_with('{');
     ODD_BREAKS.iter().fold(Cow::Borrowed(text), |text, &(odd, plain)| {
         if !is_json && text.contains(odd) { text.replace(odd, plain).into() } else { text }
     })
 }
 
-pub struct ResourceList<'a> {
+pub(crate) struct ResourceList<'a> {
     original: &'a str,
     parsable: &'a str,
     /// Where the document starts in both.
@@ -31,7 +31,7 @@ pub struct ResourceList<'a> {
 
 impl<'a> ResourceList<'a> {
     /// `parsable` is `original` [`with_plain_line_breaks`].
-    pub fn find(original: &'a str, parsable: &'a str, at: &Location) -> Result<Option<Self>, Diagnostic> {
+    pub(crate) fn find(original: &'a str, parsable: &'a str, at: &Location) -> Result<Option<Self>, Diagnostic> {
         if !original.contains("ResourceList") {
             return Ok(None);
         }
@@ -46,16 +46,16 @@ impl<'a> ResourceList<'a> {
         Ok(lists.pop().filter(|list| lists.is_empty() && list.root.text_at(&["kind"]) == "ResourceList"))
     }
 
-    pub fn config(&self) -> Option<&Node<'a>> {
+    pub(crate) fn config(&self) -> Option<&Node<'a>> {
         self.root.get("functionConfig").filter(|config| !config.entries().is_empty())
     }
 
     /// As a generator, or in an empty build, the only item is the config itself.
-    pub fn has_resources(&self) -> bool {
+    pub(crate) fn has_resources(&self) -> bool {
         self.root.items_at("items").iter().any(|item| item.text_at(&["kind"]) != "Rolecast")
     }
 
-    pub fn read_items(&self, reader: Reader, at: &Location) -> Result<ParsedFile, Diagnostic> {
+    pub(crate) fn read_items(&self, reader: Reader, at: &Location) -> Result<ParsedFile, Diagnostic> {
         let mut file = ParsedFile::default();
         let mut from = self.start;
         for item in self.root.items_at("items") {
@@ -78,7 +78,7 @@ impl<'a> ResourceList<'a> {
     }
 
     /// The original text, with `additions` after the last item.
-    pub fn with(&self, additions: &[Object]) -> Result<String, Diagnostic> {
+    pub(crate) fn with(&self, additions: &[Object]) -> Result<String, Diagnostic> {
         let unusable = || {
             Diagnostic::error(Code::PluginWiring, "this ResourceList has no plain `items` list to add to")
                 .help("write it out, without an alias")

@@ -18,7 +18,7 @@ const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
 const PLACE_IT: &str = "list rolecast under `transformers:` of the outermost kustomization, and nowhere else";
 
 /// The working directory is the folder of the kustomization that lists rolecast.
-pub fn check_placement(files: &Files, settings: &Settings, has_resources: bool) -> Result<(), Diagnostic> {
+pub(crate) fn check_placement(files: &Files, settings: &Settings, has_resources: bool) -> Result<(), Diagnostic> {
     let refuse = |cause: &'static str| Err(Diagnostic::error(Code::PluginWiring, cause).help(PLACE_IT));
     if !has_resources && settings.input.paths.is_empty() {
         return refuse("kustomize passed no resources: under `generators:`, rolecast cannot see the build");
@@ -36,7 +36,7 @@ pub fn check_placement(files: &Files, settings: &Settings, has_resources: bool) 
     }
 }
 
-pub fn check_renamed_csvs(present: &[Manifest], diagnostics: &mut Diagnostics) {
+pub(crate) fn check_renamed_csvs(present: &[Manifest], diagnostics: &mut Diagnostics) {
     for manifest in present {
         if let Manifest::Csv(document) = manifest
             && let Ok(csv) = document.read(KeyCase::Exact)
@@ -53,7 +53,7 @@ pub fn check_renamed_csvs(present: &[Manifest], diagnostics: &mut Diagnostics) {
 }
 
 /// The computed objects that the build lacks. Two objects with one identity would fail it.
-pub fn not_yet_present(computed: Rendered, present: &[Manifest], diagnostics: &mut Diagnostics) -> Vec<Object> {
+pub(crate) fn not_yet_present(computed: Rendered, present: &[Manifest], diagnostics: &mut Diagnostics) -> Vec<Object> {
     let (mut existing, mut renamed) = (BTreeMap::new(), BTreeMap::new());
     for manifest in present {
         let document = manifest.header();

@@ -11,7 +11,7 @@ use crate::yaml::KeyCase;
 const OPERATORS_NAMESPACE: &str = "openshift-operators";
 const PART_OF: (&str, &str) = ("app.kubernetes.io/part-of", "che.eclipse.org");
 
-pub fn expand(che: &Che, out: &mut Expansion) {
+pub(crate) fn expand(che: &Che, out: &mut Expansion) {
     let (spec, at) = (&che.manifest.spec, che.manifest.at());
     let converted = DevEnvironments::default();
     let (extra_roles, tls_secret, has_metrics, environments): (Vec<&str>, _, _, _) = if che.is_v1 {
@@ -106,7 +106,9 @@ fn add_capabilities(che: &Che, environments: &DevEnvironments, out: &mut Expansi
         for document in &che.context.inventory.namespaces {
             let Some(namespace) = out.diagnostics.ok(document.read(KeyCase::Exact)) else { continue };
             let user = namespace.metadata.annotations.get("che.eclipse.org/username").filter(|user| !user.is_empty());
-            if let Some(user) = user.filter(|_| is_user_namespace(&namespace.metadata.labels)) {
+            if let Some(user) = user
+                && is_user_namespace(&namespace.metadata.labels)
+            {
                 let subjects = vec![named_subject("User", user)];
                 out.add([Object::binding(
                     Some(&document.name),
@@ -139,7 +141,7 @@ fn add_metrics(che: &Che, includes_server: bool, out: &mut Expansion) {
         );
         usual
     });
-    let server = includes_server.then_some((che.flavor, che.namespace.as_str()));
+    let server = if includes_server { Some((che.flavor, che.namespace.as_str())) } else { None };
     for (owner, namespace) in server.into_iter().chain([("devworkspace", operator_namespace)]) {
         let role = Object::role(
             Some(namespace),

@@ -29,7 +29,7 @@ struct Che<'a> {
     flavor: &'a str,
 }
 
-pub fn expand(context: &Context, out: &mut Expansion) {
+pub(crate) fn expand(context: &Context, out: &mut Expansion) {
     let mut on_current = Vec::new();
     for manifest in context.judge_all(&context.inventory.che, out) {
         let che = Che::new(context, manifest, out).map_err(|error| error.at(manifest.at()));

@@ -4,22 +4,22 @@
 use self::On::{Any, OpenShift};
 
 #[derive(PartialEq, Eq)]
-pub enum On {
+pub(crate) enum On {
     Any,
     OpenShift,
 }
 
 /// The platform, API group, resources and verbs of a rule.
-pub type Row = (On, &'static str, &'static str, &'static str);
+pub(crate) type Row = (On, &'static str, &'static str, &'static str);
 
 /// A ClusterRole and its binding, both named `<namespace>-<suffix>`.
-pub struct ClusterGrant {
+pub(crate) struct ClusterGrant {
     pub suffix: &'static str,
     pub account: &'static str,
     pub rules: &'static [Row],
 }
 
-pub struct Generation {
+pub(crate) struct Generation {
     /// The label `app.kubernetes.io/part-of`, by which the operator finds its objects.
     pub part_of: Option<&'static str>,
     pub annotates_cluster_roles: bool,
@@ -29,13 +29,14 @@ pub struct Generation {
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
-pub const GATEWAY: &[Row] = &[(Any, "", "configmaps", "watch get list")];
-pub const METRICS: &[Row] = &[(Any, "", "services endpoints pods", "get list watch")];
-pub const WORKSPACE_EXEC: &[Row] = &[(Any, "", "pods/exec", "*")];
-pub const WORKSPACE_VIEW: &[Row] = &[(Any, "", "pods", "list get"), (Any, "metrics.k8s.io", "pods", "list get watch")];
+pub(crate) const GATEWAY: &[Row] = &[(Any, "", "configmaps", "watch get list")];
+pub(crate) const METRICS: &[Row] = &[(Any, "", "services endpoints pods", "get list watch")];
+pub(crate) const WORKSPACE_EXEC: &[Row] = &[(Any, "", "pods/exec", "*")];
+pub(crate) const WORKSPACE_VIEW: &[Row] =
+    &[(Any, "", "pods", "list get"), (Any, "metrics.k8s.io", "pods", "list get watch")];
 
 #[rustfmt::skip]
-pub const V7_27: Generation = Generation {
+pub(crate) const V7_27: Generation = Generation {
     part_of: None,
     annotates_cluster_roles: false,
     tls_job_verbs: "create",
@@ -70,7 +71,7 @@ pub const V7_27: Generation = Generation {
 };
 
 #[rustfmt::skip]
-pub const CURRENT: Generation = Generation {
+pub(crate) const CURRENT: Generation = Generation {
     part_of: Some("che.eclipse.org"),
     annotates_cluster_roles: true,
     tls_job_verbs: "create get patch",

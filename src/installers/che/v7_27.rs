@@ -5,7 +5,7 @@ use crate::diagnostic::{Code, Diagnostic};
 use crate::installers::{Expansion, Install};
 use crate::rbac::{Kind, Object};
 
-pub fn expand(che: &Che, out: &mut Expansion) {
+pub(crate) fn expand(che: &Che, out: &mut Expansion) {
     let (spec, at, namespace) = (&che.manifest.spec, che.manifest.at(), che.namespace.as_str());
     let server = &spec.server;
     if che.is_openshift && spec.auth.openshift_oauth.is_none() {
@@ -27,7 +27,11 @@ pub fn expand(che: &Che, out: &mut Expansion) {
     } else {
         che.add_cluster_grants(out);
     }
-    for role in server.che_cluster_roles.split(',').map(str::trim).filter(|_| !server.che_cluster_roles.is_empty()) {
+    let extra_roles = match server.che_cluster_roles.as_str() {
+        "" => Vec::new(),
+        listed => listed.split(',').map(str::trim).collect(),
+    };
+    for role in extra_roles {
         if role.is_empty() {
             out.diagnostics.push(
                 Diagnostic::error(

@@ -15,7 +15,7 @@ use crate::model::{self, Header, Valid};
 use crate::rbac::{Kind, Object, Origin, Rule, named_subject, service_account};
 use crate::settings::KubermaticCluster;
 
-pub fn expand(context: &Context, out: &mut Expansion) {
+pub(crate) fn expand(context: &Context, out: &mut Expansion) {
     let cluster = context.facts.kubermatic_cluster;
     // The API server drops the namespace of a cluster-scoped object.
     let is_namespaced = |document: &Header| {
@@ -150,7 +150,7 @@ impl Generation {
             );
         }
         for kind in self.owned_kinds().filter(|kind| is_here(kind)) {
-            let scope = (kind.home == Home::MasterNamespace).then_some(HOME_NAMESPACE);
+            let scope = if kind.home == Home::MasterNamespace { Some(HOME_NAMESPACE) } else { None };
             for prefix in PREFIXES[..self.prefixes].iter().filter(|prefix| kind.creators.contains(&prefix[..1])) {
                 let name = format!("kubermatic:{}:{prefix}", kind.resource);
                 let subjects =

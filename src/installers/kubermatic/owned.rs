@@ -12,7 +12,7 @@ use crate::model::{self, Header, Valid};
 
 const PROJECT_LABEL: &str = "project-id";
 
-pub struct Owned<'a> {
+pub(crate) struct Owned<'a> {
     pub kind: &'static OwnedKind,
     pub document: &'a Header,
     /// `None` for a cluster-scoped kind.
@@ -24,18 +24,18 @@ pub struct Owned<'a> {
 
 impl Owned<'_> {
     /// For a Cluster, the namespace that the seed gives it.
-    pub fn cluster_namespace(&self) -> String {
+    pub(crate) fn cluster_namespace(&self) -> String {
         let exported = self.object.map(|cluster| &cluster.status.namespace_name).filter(|name| !name.is_empty());
         exported.cloned().unwrap_or_else(|| format!("cluster-{}", self.document.name))
     }
 
-    pub fn has_mla(&self) -> bool {
+    pub(crate) fn has_mla(&self) -> bool {
         self.object.is_some_and(|cluster| cluster.spec.mla.monitoring_enabled || cluster.spec.mla.logging_enabled)
     }
 }
 
 /// Every object that passes upstream's filters and has a project.
-pub fn find<'a>(
+pub(crate) fn find<'a>(
     context: &Context<'a>,
     generation: &Generation,
     objects: &[Valid<'a, KkpObject>],

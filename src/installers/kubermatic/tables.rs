@@ -4,13 +4,13 @@ use crate::model::kubermatic;
 use std::ops::RangeInclusive;
 
 /// The minor versions of KKP 2 that a row holds for.
-pub type Releases = RangeInclusive<u32>;
+pub(crate) type Releases = RangeInclusive<u32>;
 
 const BOTH: Releases = 14..=u32::MAX;
 const OLD: Releases = 14..=14;
 const CURRENT: Releases = 29..=u32::MAX;
 
-pub struct Generation {
+pub(crate) struct Generation {
     pub minor: u32,
     pub api_group: &'static str,
     /// How many of [`PREFIXES`] exist.
@@ -29,7 +29,7 @@ pub struct Generation {
     pub has_etcd_launcher: bool,
 }
 
-pub const V2_14: Generation = Generation {
+pub(crate) const V2_14: Generation = Generation {
     minor: 14,
     api_group: kubermatic::OLD_GROUP,
     prefixes: 3,
@@ -44,7 +44,7 @@ pub const V2_14: Generation = Generation {
     has_etcd_launcher: false,
 };
 
-pub const LATEST: Generation = Generation {
+pub(crate) const LATEST: Generation = Generation {
     minor: 31,
     api_group: kubermatic::GROUP,
     prefixes: 4,
@@ -59,15 +59,15 @@ pub const LATEST: Generation = Generation {
     has_etcd_launcher: true,
 };
 
-pub const PREFIXES: [&str; 4] = ["owners", "editors", "viewers", "projectmanagers"];
+pub(crate) const PREFIXES: [&str; 4] = ["owners", "editors", "viewers", "projectmanagers"];
 
 /// Fixed, wherever KKP itself is installed.
-pub const HOME_NAMESPACE: &str = "kubermatic";
+pub(crate) const HOME_NAMESPACE: &str = "kubermatic";
 
 /// In the tables, these stand for the generation's own API group and verb lists.
-pub const OWN: &str = "OWN";
-pub const FULL: &str = "FULL";
-pub const EDIT: &str = "EDIT";
+pub(crate) const OWN: &str = "OWN";
+pub(crate) const FULL: &str = "FULL";
+pub(crate) const EDIT: &str = "EDIT";
 
 const NONE: &str = "";
 const GET: &str = "get";
@@ -77,7 +77,7 @@ const BACKUP: &str = "get list create patch update delete";
 const CRUD: &str = "get list create update delete";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Home {
+pub(crate) enum Home {
     Master,
     /// On the master, and namespaced.
     MasterNamespace,
@@ -85,7 +85,7 @@ pub enum Home {
 }
 
 /// A kind that projects own.
-pub struct OwnedKind {
+pub(crate) struct OwnedKind {
     pub releases: Releases,
     pub kind: &'static str,
     pub group: &'static str,
@@ -110,7 +110,7 @@ const fn owned(
 }
 
 #[rustfmt::skip]
-pub const OWNED_KINDS: [OwnedKind; 12] = [
+pub(crate) const OWNED_KINDS: [OwnedKind; 12] = [
     owned(BOTH,    "Project",                      OWN, "projects",                      Home::Master,          [FULL, EDIT, GET, FULL],        ""),
     owned(BOTH,    "Cluster",                      OWN, "clusters",                      Home::Seed,            [FULL, FULL, GET, NONE],        "oe"),
     // The misspelling is upstream's.
@@ -127,7 +127,7 @@ pub const OWNED_KINDS: [OwnedKind; 12] = [
 ];
 
 /// A role in each Cluster's namespace.
-pub struct NamespaceRole {
+pub(crate) struct NamespaceRole {
     pub releases: Releases,
     pub stem: &'static str,
     pub group: &'static str,
@@ -158,7 +158,7 @@ const fn for_alertmanager(
     }
 }
 
-pub const NAMESPACE_ROLES: [NamespaceRole; 7] = [
+pub(crate) const NAMESPACE_ROLES: [NamespaceRole; 7] = [
     for_all(BOTH, "addon", "addons", false),
     for_all(CURRENT, "constraint", "constraints", false),
     for_all(CURRENT, "etcdbackupconfig", "etcdbackupconfigs", false),
@@ -169,7 +169,7 @@ pub const NAMESPACE_ROLES: [NamespaceRole; 7] = [
 ];
 
 /// What the etcd launcher may get and list: stem, API group and resource.
-pub const ETCD_LAUNCHER_ROLES: [(&str, &str, &str); 4] = [
+pub(crate) const ETCD_LAUNCHER_ROLES: [(&str, &str, &str); 4] = [
     ("etcdrestore", OWN, "etcdrestores"),
     ("secret", "", "secrets"),
     ("pod", "", "pods"),
@@ -178,7 +178,7 @@ pub const ETCD_LAUNCHER_ROLES: [(&str, &str, &str); 4] = [
 
 /// What viewers may read inside a user cluster.
 #[rustfmt::skip]
-pub const USER_CLUSTER_VIEWERS: [(Releases, &str, &str); 13] = [
+pub(crate) const USER_CLUSTER_VIEWERS: [(Releases, &str, &str); 13] = [
     (BOTH,    "cluster.k8s.io",            "machinedeployments machinesets machines"),
     (CURRENT, "apps.kubermatic.k8c.io",    "applicationinstallations"),
     (BOTH,    "",                          "configmaps endpoints persistentvolumeclaims pods replicationcontrollers replicationcontrollers/scale serviceaccounts services nodes namespaces"),

@@ -14,11 +14,11 @@ use crate::rbac::{Class, Identity, Kind, Object, Origin, Rule, Rules};
 use crate::yaml::Located;
 
 /// An operator that works everywhere must be able to see where that is.
-pub fn with_namespaces_rule(rules: &[Located<Rule>]) -> Rules {
+pub(crate) fn with_namespaces_rule(rules: &[Located<Rule>]) -> Rules {
     rules.iter().cloned().chain([Rule::new("", "namespaces", "get list watch").into()]).collect()
 }
 
-pub fn copy_to_targets(
+pub(crate) fn copy_to_targets(
     operator: &Placed,
     plan: &[[Object; 2]],
     shipped: &[Object],

@@ -19,13 +19,13 @@ use crate::text::listed;
 use crate::yaml::KeyCase;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Targets {
+pub(crate) enum Targets {
     All,
     Only(BTreeSet<String>),
 }
 
 impl Targets {
-    pub fn from_setting(facts: &Facts) -> Option<Self> {
+    pub(crate) fn from_setting(facts: &Facts) -> Option<Self> {
         match &facts.target_namespaces[..] {
             [] => None,
             [only] if only == "*" => Some(Self::All),
@@ -34,7 +34,7 @@ impl Targets {
     }
 
     /// The modes that a CSV in `namespace` must support.
-    pub fn required_modes(&self, namespace: &str) -> &'static [InstallMode] {
+    pub(crate) fn required_modes(&self, namespace: &str) -> &'static [InstallMode] {
         match self {
             Self::All => &[InstallMode::AllNamespaces],
             Self::Only(names) => match (names.len(), names.contains(namespace)) {
@@ -56,13 +56,13 @@ impl fmt::Display for Targets {
     }
 }
 
-pub struct Group<'a> {
+pub(crate) struct Group<'a> {
     pub manifest: Valid<'a, OperatorGroup>,
     /// `None` only in a report, where the group then serves any install that has no other.
     pub namespace: Option<&'a str>,
 }
 
-pub fn read<'a>(context: &Context<'a>, out: &mut Expansion) -> Vec<Group<'a>> {
+pub(crate) fn read<'a>(context: &Context<'a>, out: &mut Expansion) -> Vec<Group<'a>> {
     let facts = context.facts;
     let manifests = context.judge_all(&context.inventory.operator_groups, out);
     let group = |manifest: Valid<'a, OperatorGroup>| {
@@ -87,7 +87,7 @@ pub fn read<'a>(context: &Context<'a>, out: &mut Expansion) -> Vec<Group<'a>> {
 }
 
 impl Group<'_> {
-    pub fn targets(&self, context: &Context, out: &mut Expansion) -> Result<Targets, Diagnostic> {
+    pub(crate) fn targets(&self, context: &Context, out: &mut Expansion) -> Result<Targets, Diagnostic> {
         let (spec, at) = (&self.manifest.spec, self.manifest.at());
         if let Some(invalid) = spec.target_namespaces.iter().find(|name| !is_dns_label(name)) {
             return Err(Diagnostic::error(
@@ -140,7 +140,7 @@ impl Group<'_> {
 }
 
 /// The `admin`, `edit` and `view` roles of each group, which gather those of its operators' APIs.
-pub fn roles(groups: &[Group], operators: &[Placed], facts: &Facts, olm_labels: OlmLabels, out: &mut Expansion) {
+pub(crate) fn roles(groups: &[Group], operators: &[Placed], facts: &Facts, olm_labels: OlmLabels, out: &mut Expansion) {
     let mut apis_by_namespace: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for operator in operators {
         let apis = operator.csv.owned_apis().map(|(api, is_crd)| runtime::api_key(api, is_crd));

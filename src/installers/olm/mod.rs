@@ -7,7 +7,7 @@ mod placement;
 mod plan;
 mod runtime;
 mod shipped;
-pub mod v1;
+pub(crate) mod v1;
 
 use self::placement::Placed;
 use super::{Context, Expansion};
@@ -15,7 +15,7 @@ use crate::diagnostic::{Code, Diagnostic};
 use crate::rbac::{Labels, Object, labels};
 use crate::settings::{Facts, Release};
 
-pub fn expand(context: &Context, out: &mut Expansion) {
+pub(crate) fn expand(context: &Context, out: &mut Expansion) {
     let groups = groups::read(context, out);
     let operators = placement::place(context, &groups, out);
     let olm_labels = OlmLabels::new(context.facts);

@@ -6,8 +6,8 @@ use sha2::{Digest, Sha224};
 
 const DIGITS: &[u8; 62] = b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
-pub const V0_RADIX: u32 = 62;
-pub const V1_RADIX: u32 = 36;
+pub(crate) const V0_RADIX: u32 = 62;
+pub(crate) const V1_RADIX: u32 = 36;
 
 /// Compact JSON with the escapes that Go adds for the sake of HTML.
 fn go_json(value: &impl Serialize) -> String {
@@ -21,33 +21,33 @@ fn go_json(value: &impl Serialize) -> String {
 }
 
 /// SHA-224 as one number, without padding, so that its length varies.
-pub fn hash(text: &str, radix: u32) -> String {
+pub(crate) fn hash(text: &str, radix: u32) -> String {
     let digits = BigUint::from_bytes_be(&Sha224::digest(text)).to_radix_be(radix);
     digits.into_iter().map(|digit| char::from(DIGITS[usize::from(digit)])).collect()
 }
 
 /// The value of the label `olm.permissions.hash`.
-pub fn label_hash(value: &impl Serialize) -> String {
+pub(crate) fn label_hash(value: &impl Serialize) -> String {
     hash(&go_json(value), V0_RADIX)
 }
 
-pub fn hashed_name(base: &str, value: &impl Serialize, radix: u32) -> String {
+pub(crate) fn hashed_name(base: &str, value: &impl Serialize, radix: u32) -> String {
     join(base, &hash(&(go_json(value) + "\n"), radix))
 }
 
 /// Upstream's test forgets the hyphen, so a name can have 64 characters. It trims nothing.
-pub fn join(base: &str, suffix: &str) -> String {
+pub(crate) fn join(base: &str, suffix: &str) -> String {
     let kept = if base.len() + suffix.len() > 63 { 62usize.saturating_sub(suffix.len()) } else { base.len() };
     format!("{}-{suffix}", prefix(base, kept))
 }
 
 /// The first `bytes` bytes of `text`.
-pub fn prefix(text: &str, bytes: usize) -> std::borrow::Cow<'_, str> {
+pub(crate) fn prefix(text: &str, bytes: usize) -> std::borrow::Cow<'_, str> {
     String::from_utf8_lossy(&text.as_bytes()[..bytes.min(text.len())])
 }
 
 /// The label that gathers an API's roles into its OperatorGroup's. `api` is `Kind.version.group`.
-pub fn aggregation_label(api: &str, level: &str) -> String {
+pub(crate) fn aggregation_label(api: &str, level: &str) -> String {
     let fnv1a = api
         .bytes()
         .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));

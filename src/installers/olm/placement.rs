@@ -15,7 +15,7 @@ use crate::yaml::KeyCase;
 /// OLM's own installs put an all-namespaces OperatorGroup into these.
 const GLOBAL_NAMESPACES: [&str; 2] = ["openshift-operators", "operators"];
 
-pub struct Placed<'a> {
+pub(crate) struct Placed<'a> {
     pub bundle: &'a Bundle,
     pub csv: Valid<'a, Csv>,
     pub namespace: String,
@@ -27,12 +27,12 @@ pub struct Placed<'a> {
 }
 
 impl Placed<'_> {
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.csv.value.metadata.name
     }
 }
 
-pub fn place<'a>(context: &Context<'a>, groups: &[Group], out: &mut Expansion) -> Vec<Placed<'a>> {
+pub(crate) fn place<'a>(context: &Context<'a>, groups: &[Group], out: &mut Expansion) -> Vec<Placed<'a>> {
     let mut groups_by_namespace: BTreeMap<Option<&str>, Vec<&Group>> = BTreeMap::new();
     for group in groups {
         groups_by_namespace.entry(group.namespace).or_default().push(group);
@@ -77,7 +77,7 @@ pub fn place<'a>(context: &Context<'a>, groups: &[Group], out: &mut Expansion) -
     placed
 }
 
-pub fn read_csv(bundle: &Bundle, case: KeyCase) -> Result<Valid<'_, Csv>, Diagnostic> {
+pub(crate) fn read_csv(bundle: &Bundle, case: KeyCase) -> Result<Valid<'_, Csv>, Diagnostic> {
     let csv = bundle.csv.read(case)?;
     if csv.metadata.name.is_empty() {
         return Err(Diagnostic::error(Code::InvalidObject, "this ClusterServiceVersion has no `metadata.name`")

@@ -42,7 +42,7 @@ struct Account<'a> {
 }
 
 /// A role and its binding for each entry.
-pub fn roles(operator: &Placed, olm_labels: OlmLabels) -> Vec<[Object; 2]> {
+pub(crate) fn roles(operator: &Placed, olm_labels: OlmLabels) -> Vec<[Object; 2]> {
     let (csv, namespace, strategy) = (operator.name(), operator.namespace.as_str(), operator.csv.strategy());
     let owner = olm_labels.owned_by_csv(operator);
     let namespaced = strategy.permissions.iter().map(|entry| (entry, Some(namespace)));
@@ -51,7 +51,8 @@ pub fn roles(operator: &Placed, olm_labels: OlmLabels) -> Vec<[Object; 2]> {
         let account = entry.service_account_name.as_str();
         let (base, field) =
             if scope.is_some() { (&*format!("{csv}-{account}"), "permissions") } else { (csv, "clusterPermissions") };
-        let named = Named { name: csv, namespace: scope.is_none().then_some(namespace), permission: entry };
+        let named =
+            Named { name: csv, namespace: if scope.is_none() { Some(namespace) } else { None }, permission: entry };
         let name = names::hashed_name(base, &named, names::V0_RADIX);
         let mut origin = Origin::new(&operator.csv.at().on(entry.line()), format!("{field} of {csv}"));
         if scope.is_none() && operator.targets != Targets::All {
@@ -71,7 +72,7 @@ pub fn roles(operator: &Placed, olm_labels: OlmLabels) -> Vec<[Object; 2]> {
 }
 
 /// An account for each name in the entries, except `default` and those that the bundle ships.
-pub fn accounts(operator: &Placed, shipped: &[Object], olm_labels: OlmLabels) -> Vec<Object> {
+pub(crate) fn accounts(operator: &Placed, shipped: &[Object], olm_labels: OlmLabels) -> Vec<Object> {
     let shipped =
         shipped.iter().filter(|object| object.id.kind == Kind::ServiceAccount).map(|account| account.id.name.as_str());
     let mut existing: BTreeSet<&str> = shipped.chain(["default"]).collect();

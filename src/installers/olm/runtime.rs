@@ -9,7 +9,7 @@ use crate::model::olm::V0_GROUP;
 use crate::rbac::{Kind, Object, Origin, Rule, labels, service_account};
 use crate::yaml::Located;
 
-pub fn objects(operator: &Placed, olm_labels: OlmLabels) -> Vec<Object> {
+pub(crate) fn objects(operator: &Placed, olm_labels: OlmLabels) -> Vec<Object> {
     let apis = operator.csv.owned_apis().flat_map(|(api, is_crd)| api_roles(operator, api, is_crd));
     let managed = olm_labels.labels([]);
     apis.chain(condition(operator))
@@ -19,7 +19,7 @@ pub fn objects(operator: &Placed, olm_labels: OlmLabels) -> Vec<Object> {
 }
 
 /// `Kind.version.group`.
-pub fn api_key(api: &ApiDescription, is_crd: bool) -> String {
+pub(crate) fn api_key(api: &ApiDescription, is_crd: bool) -> String {
     format!("{}.{}.{}", api.kind, api.version, api.resource_and_group(is_crd).1)
 }
 

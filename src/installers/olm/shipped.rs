@@ -11,7 +11,12 @@ use crate::model::{Header, Manifest};
 use crate::rbac::{Object, Origin};
 use crate::yaml::KeyCase;
 
-pub fn objects(operator: &Placed, coverage: Coverage, olm_labels: OlmLabels, out: &mut Expansion) -> Vec<Object> {
+pub(crate) fn objects(
+    operator: &Placed,
+    coverage: Coverage,
+    olm_labels: OlmLabels,
+    out: &mut Expansion,
+) -> Vec<Object> {
     let mut manifests: Vec<&Manifest> = operator.bundle.shipped.iter().collect();
     // From an image the first of two files wins; from a catalog, the last.
     if matches!(operator.bundle.layout, Layout::Inline) {
@@ -110,7 +115,13 @@ fn origin(document: &Header, csv: &str) -> Origin {
 }
 
 /// A shipped object as either OLM creates it: moved into `namespace`, with its subjects as written.
-pub fn read(manifest: &Manifest, case: KeyCase, csv: &str, namespace: &str, out: &mut Expansion) -> Option<Object> {
+pub(crate) fn read(
+    manifest: &Manifest,
+    case: KeyCase,
+    csv: &str,
+    namespace: &str,
+    out: &mut Expansion,
+) -> Option<Object> {
     let document = manifest.header();
     let origin = origin(document, csv);
     let manifest = match manifest {

@@ -8,14 +8,14 @@ use crate::settings::{Acceptance, CLUSTER_WIDE};
 
 /// The findings of every cluster.
 #[derive(Default)]
-pub struct Verdict<'a> {
+pub(crate) struct Verdict<'a> {
     /// Gravest first.
     pub findings: Vec<InCluster<'a, Finding<'a>>>,
     pub accepted: Vec<InCluster<'a, (Finding<'a>, &'a Acceptance)>>,
 }
 
 impl<'a> Verdict<'a> {
-    pub fn add(&mut self, cluster: Option<&'a str>, findings: Vec<Finding<'a>>, accept: &'a [Acceptance]) {
+    pub(crate) fn add(&mut self, cluster: Option<&'a str>, findings: Vec<Finding<'a>>, accept: &'a [Acceptance]) {
         for finding in findings {
             match accept.iter().find(|entry| covers(entry, &finding)) {
                 Some(entry) => self.accepted.push(InCluster { cluster, item: (finding, entry) }),
@@ -24,12 +24,12 @@ impl<'a> Verdict<'a> {
         }
     }
 
-    pub fn sort(&mut self) {
+    pub(crate) fn sort(&mut self) {
         self.findings.sort_by_cached_key(|found| found.item.rank());
     }
 
     /// An entry without a ceiling goes on accepting a finding however much it grows.
-    pub fn note_missing_ceilings(&self, diagnostics: &mut Diagnostics) {
+    pub(crate) fn note_missing_ceilings(&self, diagnostics: &mut Diagnostics) {
         for InCluster { item: (finding, entry), .. } in &self.accepted {
             if entry.scope.is_none() && entry.severity.is_none() {
                 let cause = message!(
@@ -49,7 +49,11 @@ impl<'a> Verdict<'a> {
     }
 
     /// An entry that no longer matches would silently accept the finding if it came back.
-    pub fn warn_of_unused<'e>(&self, accept: impl Iterator<Item = &'e Acceptance>, diagnostics: &mut Diagnostics) {
+    pub(crate) fn warn_of_unused<'e>(
+        &self,
+        accept: impl Iterator<Item = &'e Acceptance>,
+        diagnostics: &mut Diagnostics,
+    ) {
         let all = || {
             self.accepted.iter().map(|accepted| &accepted.item.0).chain(self.findings.iter().map(|found| &found.item))
         };
@@ -91,7 +95,7 @@ impl Finding<'_> {
     }
 }
 
-pub fn check_ids<'e>(accept: impl Iterator<Item = &'e Acceptance>, diagnostics: &mut Diagnostics) {
+pub(crate) fn check_ids<'e>(accept: impl Iterator<Item = &'e Acceptance>, diagnostics: &mut Diagnostics) {
     for entry in accept.filter(|entry| entry.is_for_finding() && checks::all().all(|check| check.id != entry.id)) {
         let cause = message!("`accept` names the unknown check {}", entry.id);
         diagnostics.push(Diagnostic::error(Code::Config, cause).help("copy the id from the finding"));

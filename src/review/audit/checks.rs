@@ -78,7 +78,7 @@ const DROP: &str = "remove the rule, or limit it with resourceNames";
 const NARROW: &str = "limit it with resourceNames, or to the namespaces that need it";
 const READ_ONLY: &str = "keep only get, list and watch, or limit it with resourceNames";
 
-pub const CLUSTER_ADMIN: Check = Check {
+pub(crate) const CLUSTER_ADMIN: Check = Check {
     id: "cluster-admin",
     cluster_wide: Some(Critical),
     namespaced: None,
@@ -89,7 +89,7 @@ pub const CLUSTER_ADMIN: Check = Check {
 };
 
 /// Applies only where [`CLUSTER_ADMIN`] cannot. Its cluster-wide severity is for privileged namespaces.
-pub const NAMESPACE_ADMIN: Check = Check {
+pub(crate) const NAMESPACE_ADMIN: Check = Check {
     id: "namespace-admin",
     namespaced: Some(High),
     title: "can do anything",
@@ -98,7 +98,7 @@ pub const NAMESPACE_ADMIN: Check = Check {
     ..CLUSTER_ADMIN
 };
 
-pub const EKS_AWS_AUTH: Check = Check {
+pub(crate) const EKS_AWS_AUTH: Check = Check {
     id: "eks-aws-auth",
     cluster_wide: Some(Critical),
     namespaced: Some(Critical),
@@ -109,7 +109,7 @@ pub const EKS_AWS_AUTH: Check = Check {
 };
 
 /// Needs every one of its triggers.
-pub const ISSUE_CLIENT_CERT: Check = Check {
+pub(crate) const ISSUE_CLIENT_CERT: Check = Check {
     id: "issue-client-cert",
     cluster_wide: Some(Critical),
     namespaced: None,
@@ -133,21 +133,21 @@ const fn check(
     Check { id, cluster_wide: Some(cluster_wide), namespaced, title, why, fix, triggers }
 }
 
-pub const APPROVE_CSR: Check = check(
+pub(crate) const APPROVE_CSR: Check = check(
     "approve-csr",
     (Medium, None),
     ["can approve certificate requests", "with two more permissions, it could forge an identity", DROP],
     &[cluster(MODIFY, CERTIFICATES, "certificatesigningrequests/approval certificatesigningrequests/status")],
 );
 
-pub const WRITE_NODES: Check = check(
+pub(crate) const WRITE_NODES: Check = check(
     "write-nodes",
     (High, None),
     ["can change Nodes", "labels and taints decide which node gets the sensitive pods", READ_ONLY],
     &[cluster(MODIFY_OR_DELETE, "", "nodes"), cluster(MODIFY, "", "nodes/status")],
 );
 
-pub const EVICT_PODS: Check = check(
+pub(crate) const EVICT_PODS: Check = check(
     "evict-pods",
     (Low, Some(Low)),
     ["can evict pods", "it can interrupt other workloads, and force them to be scheduled again", NARROW],
@@ -159,7 +159,7 @@ pub const EVICT_PODS: Check = check(
     ],
 );
 
-pub const STEAL_PODS: Check = check(
+pub(crate) const STEAL_PODS: Check = check(
     "steal-pods",
     (High, None),
     [
@@ -170,7 +170,7 @@ pub const STEAL_PODS: Check = check(
     &[],
 );
 
-pub const WILDCARD_RESOURCES: Check = check(
+pub(crate) const WILDCARD_RESOURCES: Check = check(
     "wildcard-resources",
     (High, Some(Medium)),
     [
@@ -181,7 +181,7 @@ pub const WILDCARD_RESOURCES: Check = check(
     &[],
 );
 
-pub const WILDCARD: Check = check(
+pub(crate) const WILDCARD: Check = check(
     "wildcard",
     (Low, Some(Low)),
     [
@@ -194,7 +194,7 @@ pub const WILDCARD: Check = check(
 
 /// The checks on what a subject holds, gravest first.
 #[rustfmt::skip]
-pub const ON_PERMISSIONS: &[Check] = &[
+pub(crate) const ON_PERMISSIONS: &[Check] = &[
     CLUSTER_ADMIN,
     NAMESPACE_ADMIN,
     check("impersonate", (Critical, Some(High)),
@@ -312,7 +312,7 @@ pub const ON_PERMISSIONS: &[Check] = &[
     WILDCARD,
 ];
 
-pub const ANONYMOUS_SUBJECT: Check = check(
+pub(crate) const ANONYMOUS_SUBJECT: Check = check(
     "anonymous-subject",
     (Critical, Some(High)),
     [
@@ -323,14 +323,14 @@ pub const ANONYMOUS_SUBJECT: Check = check(
     &[],
 );
 
-pub const EVERYONE_SUBJECT: Check = check(
+pub(crate) const EVERYONE_SUBJECT: Check = check(
     "everyone-subject",
     (High, Some(Medium)),
     ["is bound to a risky role", "all users, or all pods, are in this group", "bind only the subjects that need it"],
     &[],
 );
 
-pub const MASTERS_GROUP: Check = check(
+pub(crate) const MASTERS_GROUP: Check = check(
     "masters-group",
     (High, Some(High)),
     [
@@ -341,7 +341,7 @@ pub const MASTERS_GROUP: Check = check(
     &[],
 );
 
-pub const DEFAULT_ACCOUNT: Check = check(
+pub(crate) const DEFAULT_ACCOUNT: Check = check(
     "default-account",
     (Medium, Some(Medium)),
     [
@@ -352,7 +352,7 @@ pub const DEFAULT_ACCOUNT: Check = check(
     &[],
 );
 
-pub const MISSING_ROLE: Check = check(
+pub(crate) const MISSING_ROLE: Check = check(
     "missing-role",
     (Low, Some(Low)),
     [
@@ -363,7 +363,7 @@ pub const MISSING_ROLE: Check = check(
     &[],
 );
 
-pub const PROMOTED_SCOPE: Check = check(
+pub(crate) const PROMOTED_SCOPE: Check = check(
     "promoted-scope",
     (Medium, None),
     [
@@ -374,7 +374,7 @@ pub const PROMOTED_SCOPE: Check = check(
     &[],
 );
 
-pub const WIDER_THAN_TARGET: Check = check(
+pub(crate) const WIDER_THAN_TARGET: Check = check(
     "wider-than-target",
     (Medium, None),
     [
@@ -386,7 +386,7 @@ pub const WIDER_THAN_TARGET: Check = check(
 );
 
 /// It takes the severity of the check that the rule triggers.
-pub const AGGREGATED_RISK: Check = check(
+pub(crate) const AGGREGATED_RISK: Check = check(
     "aggregated-risk",
     (High, None),
     [
@@ -398,7 +398,7 @@ pub const AGGREGATED_RISK: Check = check(
 );
 
 /// The checks on bindings, and on what installers do.
-pub const ON_BINDINGS: &[Check] = &[
+pub(crate) const ON_BINDINGS: &[Check] = &[
     ANONYMOUS_SUBJECT,
     EVERYONE_SUBJECT,
     MASTERS_GROUP,

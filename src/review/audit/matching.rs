@@ -11,7 +11,7 @@ use crate::rbac::index::RuleIndex;
 use crate::severity::Severity;
 
 #[derive(Clone, Copy)]
-pub struct Hit {
+pub(crate) struct Hit {
     pub check: &'static Check,
     pub severity: Severity,
     /// The position of the rule.
@@ -41,24 +41,25 @@ static BY_RESOURCE: LazyLock<Vec<((&str, &str), Triggers)>> = LazyLock::new(|| {
     let mut by_resource: HashMap<_, Triggers> = HashMap::default();
     for check in checks::ON_PERMISSIONS {
         for (position, trigger) in check.triggers.iter().enumerate() {
-            trigger
-                .resources
-                .split(' ')
-                .for_each(|resource| by_resource.entry((trigger.group, resource)).or_default().push((check, position)));
+            for resource in trigger.resources.split(' ') {
+                by_resource.entry((trigger.group, resource)).or_default().push((check, position));
+            }
         }
     }
     by_resource.into_iter().collect()
 });
 
 /// `index` must be of `rules`. Each check appears once for a rule, gravest first.
-pub fn hits(rules: &[&Rule], index: &RuleIndex, scope: Option<&str>, is_eks: bool) -> Vec<Hit> {
+pub(crate) fn hits(rules: &[&Rule], index: &RuleIndex, scope: Option<&str>, is_eks: bool) -> Vec<Hit> {
     let mut hits = Vec::new();
     for ((_, resource), triggers) in BY_RESOURCE.iter().filter(|((group, resource), _)| index.reaches(group, resource))
     {
         for &(check, position) in triggers {
             let trigger = &check.triggers[position];
-            let Some(full) = check.severity_in(scope).filter(|_| scope.is_none() || !trigger.needs_cluster_scope)
-            else {
+            if scope.is_some() && trigger.needs_cluster_scope {
+                continue;
+            }
+            let Some(full) = check.severity_in(scope) else {
                 continue;
             };
             for verb in trigger.verbs.split(' ') {
@@ -94,7 +95,8 @@ fn after_names(full: Severity, trigger: &Trigger, verb: &str, resource: &str, na
     let is_nameless = verb == "deletecollection" || (verb == "create" && !resource.contains('/'));
     match trigger.names {
         _ if names.is_empty() => Some(full),
-        Names::MustInclude(wanted) => includes(wanted).then_some(full),
+        Names::MustInclude(wanted) if includes(wanted) => Some(full),
+        Names::MustInclude(_) => None,
         Names::Soften(_) if includes(&[""]) && (is_nameless || matches!(verb, "list" | "watch" | "escalate" | "*")) => {
             Some(full)
         }
@@ -107,6 +109,9 @@ fn add_wildcards(rules: &[&Rule], scope: Option<&str>, hits: &mut Vec<Hit>) {
     let has = |values: &[String], wanted: &str| values.iter().any(|value| value == wanted);
     for (position, rule) in rules.iter().enumerate() {
         let is_effective = !rule.verbs.is_empty() && (scope.is_none() || !rule.resources.is_empty());
+        if !is_effective {
+            continue;
+        }
         let check = if has(&rule.resources, "*") && (has(&rule.api_groups, "") || has(&rule.api_groups, "*")) {
             &checks::WILDCARD_RESOURCES
         } else if [&rule.verbs, &rule.api_groups, &rule.resources].iter().any(|values| has(values, "*"))
@@ -116,8 +121,7 @@ fn add_wildcards(rules: &[&Rule], scope: Option<&str>, hits: &mut Vec<Hit>) {
         } else {
             continue;
         };
-        let severity = check.severity_in(scope).filter(|_| is_effective);
-        let severity = severity.map(|full| {
+        let severity = check.severity_in(scope).map(|full| {
             if rule.resource_names.is_empty() || has(&rule.resource_names, "") { full } else { full.lowered() }
         });
         hits.extend(severity.map(|severity| Hit { check, severity, rule: position, trigger: 0 }));

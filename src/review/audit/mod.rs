@@ -1,7 +1,7 @@
 //! The audit: ranked findings about what the input grants, one for each check and subject.
 
 mod accept;
-pub mod checks;
+pub(crate) mod checks;
 mod matching;
 
 use std::cmp::Reverse;
@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 
-pub use accept::{Verdict, check_ids};
+pub(crate) use accept::{Verdict, check_ids};
 
 use self::checks::Check;
 use super::permissions::{Permission, is_own_condition};
@@ -257,7 +257,8 @@ fn of_bindings<'a>(policy: &Authorizer<'a>, found: &[Evidence<'a>]) -> Vec<Evide
                 }
                 _ => None,
             };
-            for check in of_subject.into_iter().chain(dangling.contains(&binding.id).then_some(&checks::MISSING_ROLE)) {
+            let of_role = if dangling.contains(&binding.id) { Some(&checks::MISSING_ROLE) } else { None };
+            for check in of_subject.into_iter().chain(of_role) {
                 let scope = binding.scope();
                 let found = |severity| Evidence {
                     check,
@@ -276,7 +277,7 @@ fn of_bindings<'a>(policy: &Authorizer<'a>, found: &[Evidence<'a>]) -> Vec<Evide
 }
 
 /// The gravest check that one permission triggers by itself.
-pub fn risk(permission: &Permission, is_eks: bool) -> Option<(Severity, &'static str)> {
+pub(crate) fn risk(permission: &Permission, is_eks: bool) -> Option<(Severity, &'static str)> {
     let rule = permission.access.to_rule();
     let index = RuleIndex::new([&rule], SubresourceWildcards::Match);
     matching::hits(&[&rule], &index, permission.grant.scope, is_eks).first().map(|hit| (hit.severity, hit.check.id))

@@ -13,7 +13,7 @@ use crate::limits;
 use crate::tree::Obstacle;
 
 /// One repository: the user's, or a submodule of it.
-pub struct Git {
+pub(crate) struct Git {
     /// The real path of its work tree.
     pub top: PathBuf,
     is_submodule: bool,
@@ -22,7 +22,7 @@ pub struct Git {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
+pub(crate) enum ItemType {
     File,
     Link,
     Submodule,
@@ -30,14 +30,14 @@ pub enum Mode {
 
 /// Something that a commit or the index holds.
 #[derive(Clone)]
-pub struct Item {
+pub(crate) struct Item {
     /// From the top.
     pub path: PathBuf,
-    pub mode: Mode,
+    pub item_type: ItemType,
     pub id: String,
 }
 
-pub struct IndexEntry {
+pub(crate) struct IndexEntry {
     pub item: Item,
     /// Git has checked that the work tree holds just this.
     pub is_clean: bool,
@@ -46,17 +46,17 @@ pub struct IndexEntry {
 }
 
 impl Git {
-    pub fn at_top(top: PathBuf) -> Self {
+    pub(crate) fn at_top(top: PathBuf) -> Self {
         Self { top, is_submodule: false, batch: Mutex::new(None) }
     }
 
     /// `None` if it is not checked out.
-    pub fn submodule(&self, path: &Path) -> Option<Self> {
+    pub(crate) fn submodule(&self, path: &Path) -> Option<Self> {
         let top = self.top.join(path);
         top.join(".git").exists().then(|| Self { is_submodule: true, ..Self::at_top(top) })
     }
 
-    pub fn index(&self) -> Result<Vec<IndexEntry>, Diagnostic> {
+    pub(crate) fn index(&self) -> Result<Vec<IndexEntry>, Diagnostic> {
         // Each record is `tag mode id stage<TAB>path`. A modified file has a second one, tagged `C`.
         let listing = self.run(["ls-files", "-z", "-v", "--stage", "--cached", "--modified"])?;
         let (mut entries, mut modified) = (Vec::new(), HashSet::default());
@@ -77,7 +77,7 @@ impl Git {
         Ok(entries)
     }
 
-    pub fn tree(&self, commit: &str) -> Result<Vec<Item>, Diagnostic> {
+    pub(crate) fn tree(&self, commit: &str) -> Result<Vec<Item>, Diagnostic> {
         let listing = self.run(["ls-tree", "-r", "-z", commit])?;
         let items = records(&listing).filter_map(|(fields, path)| match fields[..] {
             [mode, _, id] => Some(item(mode, id, path)),
@@ -87,13 +87,13 @@ impl Git {
     }
 
     /// Paths from the top.
-    pub fn unstaged(&self, real: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
+    pub(crate) fn unstaged(&self, real: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
         let arguments = ["ls-files", "-z", "--others", "--modified", "--"].map(OsStr::new);
         let listing = self.run(arguments.into_iter().chain([real.as_os_str()]))?;
         Ok(listing.split(|&b| b == 0).filter(|path| !path.is_empty()).map(path_of).collect())
     }
 
-    pub fn blob(&self, id: &str) -> Result<Vec<u8>, Obstacle> {
+    pub(crate) fn blob(&self, id: &str) -> Result<Vec<u8>, Obstacle> {
         let mut slot = self.batch.lock().unwrap_or_else(PoisonError::into_inner);
         let mut batch = match slot.take() {
             Some(running) => running,
@@ -105,7 +105,7 @@ impl Git {
         blob.ok_or_else(|| Obstacle::NotFetched(id.into()))
     }
 
-    pub fn line<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Result<String, Diagnostic> {
+    pub(crate) fn line<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Result<String, Diagnostic> {
         Ok(String::from_utf8_lossy(&self.run(arguments)?).trim().into())
     }
 
@@ -138,12 +138,12 @@ impl Git {
 }
 
 fn item(mode: &str, id: &str, path: PathBuf) -> Item {
-    let mode = match mode {
-        "120000" => Mode::Link,
-        "160000" => Mode::Submodule,
-        _ => Mode::File,
+    let item_type = match mode {
+        "120000" => ItemType::Link,
+        "160000" => ItemType::Submodule,
+        _ => ItemType::File,
     };
-    Item { path, mode, id: id.into() }
+    Item { path, item_type, id: id.into() }
 }
 
 /// The fields before the tab, and the path after it.
@@ -154,7 +154,7 @@ fn records(listing: &[u8]) -> impl Iterator<Item = (Vec<&str>, PathBuf)> {
     })
 }
 
-pub fn path_of(bytes: &[u8]) -> PathBuf {
+pub(crate) fn path_of(bytes: &[u8]) -> PathBuf {
     #[cfg(unix)]
     return <OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into();
     #[cfg(not(unix))]

@@ -13,7 +13,7 @@ use self::work_tree::WorkTree;
 use super::Files;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, message};
 
-pub struct Repository {
+pub(crate) struct Repository {
     git: Arc<Git>,
     index: Vec<IndexEntry>,
     disk: Files,
@@ -31,7 +31,7 @@ fn top_of(folder: &Path) -> Option<PathBuf> {
 }
 
 /// The work tree, made whole if it is a sparse checkout. Git is run only then.
-pub fn whole_work_tree(disk: &Files) -> Result<Files, Diagnostic> {
+pub(crate) fn whole_work_tree(disk: &Files) -> Result<Files, Diagnostic> {
     let is_sparse = top_of(disk.working_directory()).is_some_and(|top| {
         // In a linked work tree or a submodule, `.git` is a file that names the folder.
         let pointer = std::fs::read_to_string(top.join(".git")).unwrap_or_default();
@@ -43,30 +43,30 @@ pub fn whole_work_tree(disk: &Files) -> Result<Files, Diagnostic> {
 
 impl Repository {
     /// The one that holds the working directory.
-    pub fn open(disk: &Files) -> Result<Self, Diagnostic> {
+    pub(crate) fn open(disk: &Files) -> Result<Self, Diagnostic> {
         let here = disk.working_directory();
         let git = Git::at_top(top_of(here).unwrap_or_else(|| here.to_owned()));
         Ok(Self { index: git.index()?, git: Arc::new(git), disk: disk.clone() })
     }
 
-    pub fn holds(&self, real: &Path) -> bool {
+    pub(crate) fn holds(&self, real: &Path) -> bool {
         real.starts_with(&self.git.top)
     }
 
     /// What is on disk, with what a sparse checkout leaves out.
-    pub fn work_tree(&self) -> Files {
+    pub(crate) fn work_tree(&self) -> Files {
         self.disk.in_tree(WorkTree::new(&self.git, &self.index), String::new())
     }
 
     /// The files as they would be committed.
-    pub fn staged(&self) -> Files {
+    pub(crate) fn staged(&self) -> Files {
         let items = self.index.iter().map(|entry| entry.item.clone()).collect();
         self.disk.in_tree(Stored::new(&self.git, items, &self.index), String::new())
     }
 
     /// The commit at which HEAD branched from `revision`. What `revision` has gained or lost
     /// since is not this branch's doing.
-    pub fn merge_base(&self, revision: &str, diagnostics: &mut Diagnostics) -> Result<Files, Diagnostic> {
+    pub(crate) fn merge_base(&self, revision: &str, diagnostics: &mut Diagnostics) -> Result<Files, Diagnostic> {
         // In two steps, because `:/text` takes everything after it for the text.
         let object = self.git.line(["rev-parse", "--verify", "--end-of-options", revision]).map_err(|error| {
             error.help(message!(
@@ -86,7 +86,7 @@ impl Repository {
     }
 
     /// The files under `folder` that are new, changed or deleted, and not staged.
-    pub fn unstaged(&self, folder: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
+    pub(crate) fn unstaged(&self, folder: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
         let real = self.disk.find(folder).real;
         let paths = self.git.unstaged(&real)?.into_iter().map(|path| self.git.top.join(path));
         Ok(paths.map(|path| folder.join(path.strip_prefix(&real).unwrap_or(&path))).collect())

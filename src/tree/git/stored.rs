@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::command::{Git, IndexEntry, Item, Mode, path_of};
+use super::command::{Git, IndexEntry, Item, ItemType, path_of};
 use crate::tree::disk::Disk;
-use crate::tree::{Node, Obstacle, OpenFile, Tree};
+use crate::tree::{EntryType, Obstacle, OpenFile, Tree};
 
 /// Outside the repository, it is the disk.
-pub struct Stored {
+pub(crate) struct Stored {
     top: PathBuf,
     /// By real path.
     objects: HashMap<PathBuf, Object>,
@@ -31,25 +31,25 @@ enum Object {
 }
 
 impl Stored {
-    pub fn new(git: &Arc<Git>, items: Vec<Item>, index: &[IndexEntry]) -> Self {
+    pub(crate) fn new(git: &Arc<Git>, items: Vec<Item>, index: &[IndexEntry]) -> Self {
         let mut stored = Self::empty(git);
         stored.add_all(git, items, index);
         stored
     }
 
-    pub fn empty(git: &Git) -> Self {
+    pub(crate) fn empty(git: &Git) -> Self {
         let objects = [(git.top.clone(), Object::Folder(Vec::new()))].into_iter().collect();
         Self { top: git.top.clone(), objects }
     }
 
-    pub fn add_all(&mut self, git: &Arc<Git>, items: Vec<Item>, index: &[IndexEntry]) {
-        let clean = index.iter().filter(|entry| entry.is_clean && entry.item.mode == Mode::File);
+    pub(crate) fn add_all(&mut self, git: &Arc<Git>, items: Vec<Item>, index: &[IndexEntry]) {
+        let clean = index.iter().filter(|entry| entry.is_clean && entry.item.item_type == ItemType::File);
         let clean: HashMap<&Path, &String> = clean.map(|entry| (entry.item.path.as_path(), &entry.item.id)).collect();
-        for Item { path, mode, id } in items {
+        for Item { path, item_type, id } in items {
             let real = git.top.join(&path);
-            if mode != Mode::Submodule {
+            if item_type != ItemType::Submodule {
                 let is_on_disk = clean.get(path.as_path()) == Some(&&id);
-                self.add(real, Object::Blob { git: git.clone(), id, is_link: mode == Mode::Link, is_on_disk });
+                self.add(real, Object::Blob { git: git.clone(), id, is_link: item_type == ItemType::Link, is_on_disk });
             } else if let Some(submodule) = git.submodule(&path)
                 && let (Ok(items), Ok(index)) = (submodule.tree(&id), submodule.index())
             {
@@ -62,7 +62,7 @@ impl Stored {
     }
 
     /// Adds a submodule that cannot be read.
-    pub fn block(&mut self, real: PathBuf, obstacle: Obstacle) {
+    pub(crate) fn block(&mut self, real: PathBuf, obstacle: Obstacle) {
         self.add(real, Object::Submodule(obstacle));
     }
 
@@ -80,20 +80,20 @@ impl Stored {
         self.objects.insert(real, object);
     }
 
-    pub fn has(&self, real: &Path) -> bool {
+    pub(crate) fn has(&self, real: &Path) -> bool {
         self.objects.contains_key(real)
     }
 }
 
 impl Tree for Stored {
-    fn node(&self, real: &Path) -> Node {
+    fn entry_type(&self, real: &Path) -> EntryType {
         match self.objects.get(real) {
-            Some(Object::Folder(_)) => Node::Folder,
-            Some(Object::Blob { is_link: true, .. }) => Node::Link,
-            Some(Object::Blob { .. }) => Node::File,
-            Some(Object::Submodule(obstacle)) => Node::Blocked(obstacle.clone()),
-            None if real.starts_with(&self.top) => Node::Missing,
-            None => Disk.node(real),
+            Some(Object::Folder(_)) => EntryType::Folder,
+            Some(Object::Blob { is_link: true, .. }) => EntryType::Link,
+            Some(Object::Blob { .. }) => EntryType::File,
+            Some(Object::Submodule(obstacle)) => EntryType::Blocked(obstacle.clone()),
+            None if real.starts_with(&self.top) => EntryType::Missing,
+            None => Disk.entry_type(real),
         }
     }
 
@@ -104,10 +104,10 @@ impl Tree for Stored {
         }
     }
 
-    fn list(&self, real: &Path) -> Result<Vec<(OsString, Node)>, Obstacle> {
+    fn list(&self, real: &Path) -> Result<Vec<(OsString, EntryType)>, Obstacle> {
         match self.objects.get(real) {
             Some(Object::Folder(names)) => {
-                Ok(names.iter().map(|name| (name.clone(), self.node(&real.join(name)))).collect())
+                Ok(names.iter().map(|name| (name.clone(), self.entry_type(&real.join(name)))).collect())
             }
             _ if real.starts_with(&self.top) => Err(Obstacle::Missing),
             _ => Disk.list(real),

@@ -6,17 +6,17 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::command::{Git, IndexEntry, Mode};
+use super::command::{Git, IndexEntry, ItemType};
 use super::stored::Stored;
 use crate::tree::disk::Disk;
-use crate::tree::{Node, Obstacle, OpenFile, Tree};
+use crate::tree::{EntryType, Obstacle, OpenFile, Tree};
 
-pub struct WorkTree {
+pub(crate) struct WorkTree {
     not_on_disk: Stored,
 }
 
 impl WorkTree {
-    pub fn new(git: &Arc<Git>, index: &[IndexEntry]) -> Self {
+    pub(crate) fn new(git: &Arc<Git>, index: &[IndexEntry]) -> Self {
         let mut not_on_disk = Stored::empty(git);
         add_what_disk_lacks(&mut not_on_disk, git, index);
         Self { not_on_disk }
@@ -25,7 +25,8 @@ impl WorkTree {
     /// The tree that answers for `real`. A file that is on disk after all wins.
     fn tree_for(&self, real: &Path) -> &dyn Tree {
         let is_stored = self.not_on_disk.has(real)
-            && (Disk.node(real) == Node::Missing || matches!(self.not_on_disk.node(real), Node::Blocked(_)));
+            && (Disk.entry_type(real) == EntryType::Missing
+                || matches!(self.not_on_disk.entry_type(real), EntryType::Blocked(_)));
         if is_stored { &self.not_on_disk } else { &Disk }
     }
 }
@@ -33,7 +34,7 @@ impl WorkTree {
 fn add_what_disk_lacks(stored: &mut Stored, git: &Arc<Git>, index: &[IndexEntry]) {
     let mut skipped = Vec::new();
     for IndexEntry { item, is_skipped, .. } in index {
-        if item.mode != Mode::Submodule {
+        if item.item_type != ItemType::Submodule {
             if *is_skipped {
                 skipped.push(item.clone());
             }
@@ -54,23 +55,23 @@ fn add_what_disk_lacks(stored: &mut Stored, git: &Arc<Git>, index: &[IndexEntry]
 }
 
 impl Tree for WorkTree {
-    fn node(&self, real: &Path) -> Node {
-        self.tree_for(real).node(real)
+    fn entry_type(&self, real: &Path) -> EntryType {
+        self.tree_for(real).entry_type(real)
     }
 
     fn link_target(&self, real: &Path) -> Result<PathBuf, Obstacle> {
         self.tree_for(real).link_target(real)
     }
 
-    fn list(&self, real: &Path) -> Result<Vec<(OsString, Node)>, Obstacle> {
+    fn list(&self, real: &Path) -> Result<Vec<(OsString, EntryType)>, Obstacle> {
         let listed = self.tree_for(real).list(real)?;
         if !self.not_on_disk.has(real) {
             return Ok(listed);
         }
-        let mut children: BTreeMap<OsString, Node> = listed.into_iter().collect();
+        let mut children: BTreeMap<OsString, EntryType> = listed.into_iter().collect();
         for (name, _) in self.not_on_disk.list(real).unwrap_or_default() {
-            let node = self.node(&real.join(&name));
-            children.insert(name, node);
+            let entry_type = self.entry_type(&real.join(&name));
+            children.insert(name, entry_type);
         }
         Ok(children.into_iter().collect())
     }

@@ -18,7 +18,7 @@ use crate::settings::Facts;
 /// The names of the objects that OLM applies, by their namespace, API group and resource.
 type Applied = BTreeMap<(Option<String>, String, String), BTreeSet<String>>;
 
-pub fn add(
+pub(crate) fn add(
     extension: &Extension,
     rendered: &Rendered,
     previous: Option<&Rendered>,
@@ -45,7 +45,9 @@ pub fn add(
     let current = applied(extension, rendered, facts);
     // Without the old names an upgrade reports success, and leaves the old roles in force.
     let mut both = previous.map(|previous| applied(extension, previous, facts)).unwrap_or_default();
-    current.iter().for_each(|(key, names)| both.entry(key.clone()).or_default().extend(names.iter().cloned()));
+    for (key, names) in &current {
+        both.entry(key.clone()).or_default().extend(names.iter().cloned());
+    }
     for (key @ (scope, group, resource), names) in &both {
         // OLM watches each type across the cluster, even a namespaced one.
         allow(None, Rule::on(group, resource, "list watch"));
@@ -73,7 +75,9 @@ pub fn add(
     objects.sort_by_key(|object| &object.id);
     let held: HashSet<_> = objects.iter().filter(|role| role.aggregation().is_none()).map(|role| &role.id).collect();
     for object in objects {
-        object.rules().iter().for_each(|rule| allow(object.scope(), Rule::clone(rule)));
+        for rule in object.rules() {
+            allow(object.scope(), Rule::clone(rule));
+        }
         if let Some(role) = object.bound_role().filter(|role| !held.contains(role)) {
             allow(object.scope(), Rule::on(API_GROUP, &plural(role.kind.name()), "bind").named(&role.name));
         }
@@ -138,8 +142,12 @@ fn applied(extension: &Extension, rendered: &Rendered, facts: &Facts) -> Applied
         };
         add(scope, document.group(), &document.kind, &document.name);
     }
-    csv.spec.crds.owned.iter().for_each(|crd| add(None, "apiextensions.k8s.io", CRD, &crd.name));
-    csv.strategy().deployments.iter().for_each(|deployment| add(home, "apps", "Deployment", &deployment.name));
+    for crd in &csv.spec.crds.owned {
+        add(None, "apiextensions.k8s.io", CRD, &crd.name);
+    }
+    for deployment in &csv.strategy().deployments {
+        add(home, "apps", "Deployment", &deployment.name);
+    }
     for webhook in &csv.spec.webhooks {
         if webhook.kind != CONVERSION {
             let kind = webhook.kind.replace("AdmissionWebhook", "WebhookConfiguration");

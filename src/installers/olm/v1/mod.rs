@@ -62,7 +62,7 @@ struct Rendered<'a> {
     objects: Vec<Object>,
 }
 
-pub fn expand(context: &Context, out: &mut Expansion) {
+pub(crate) fn expand(context: &Context, out: &mut Expansion) {
     for selection in context.selections {
         if let Route::Extension { extension, previous } = &selection.route {
             let installed = install(context, *extension, &selection.bundle, previous.as_deref(), out);

@@ -11,11 +11,11 @@ use crate::model::csv::{Csv, InstallMode};
 use crate::model::olm::V1_GROUP;
 use crate::rbac::validate::is_dns_subdomain;
 
-pub const CRD: &str = "CustomResourceDefinition";
-pub const CONVERSION: &str = "ConversionWebhook";
+pub(crate) const CRD: &str = "CustomResourceDefinition";
+pub(crate) const CONVERSION: &str = "ConversionWebhook";
 
 /// The kinds that a bundle may ship, and that OLM moves into the install namespace.
-pub const NAMESPACED_KINDS: [&str; 11] = [
+pub(crate) const NAMESPACED_KINDS: [&str; 11] = [
     "ConfigMap",
     "NetworkPolicy",
     "PodDisruptionBudget",
@@ -43,7 +43,7 @@ const OTHER_KINDS: [&str; 10] = [
     "VerticalPodAutoscaler",
 ];
 
-pub fn of(rendered: &Rendered, generation: &Generation) -> Vec<Message> {
+pub(crate) fn of(rendered: &Rendered, generation: &Generation) -> Vec<Message> {
     let (bundle, csv) = (rendered.bundle, rendered.csv.value);
     let mut refusals = Vec::new();
     if matches!(bundle.layout, Layout::PackageVersion(_)) {

@@ -1,4 +1,5 @@
-//! One cluster's inventory to its RBAC: resolves packages, runs the installers, and closes the ledger.
+//! One cluster's inventory to its RBAC: resolves packages, runs the installers, and closes the
+//! ledger.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -33,7 +34,8 @@ pub(crate) struct Inputs<'a> {
 pub(crate) struct Neighbours {
     /// What lies outside the cluster, and serves its Subscriptions too.
     pub offer: Offer,
-    /// What other clusters subscribe to. This one's bundles of those are content, and not installs.
+    /// What other clusters subscribe to. This one's bundles of those are content, and not
+    /// installs.
     pub requested: BTreeSet<String>,
 }
 
@@ -51,16 +53,33 @@ pub(crate) struct Evaluation {
 }
 
 pub(crate) fn evaluate(inventory: &Inventory, inputs: Inputs) -> Evaluation {
-    let Inputs { settings, mode, baseline, counterparts, .. } = inputs;
+    let Inputs {
+        settings,
+        mode,
+        baseline,
+        counterparts,
+        ..
+    } = inputs;
     let (mut diagnostics, mut ledger) = (inventory.diagnostics.clone(), inventory.ledger.clone());
     let selections = select(inventory, inputs, &mut diagnostics);
-    let context = Context { inventory, selections: &selections, facts: &settings.facts, mode, baseline, counterparts };
+    let context = Context {
+        inventory,
+        selections: &selections,
+        facts: &settings.facts,
+        mode,
+        baseline,
+        counterparts,
+    };
     let expansion = installers::expand(&context);
     diagnostics.extend(expansion.diagnostics);
 
     let mut judged: HashSet<_> = expansion.judged.into_iter().collect();
-    // A bundle's CSV is only content until something picks it, and a copy of a picked one adds nothing.
-    let picked: BTreeSet<&str> = selections.iter().map(|selection| selection.bundle.csv.name.as_str()).collect();
+    // A bundle's CSV is only content until something picks it, and a copy of a picked one adds
+    // nothing.
+    let picked: BTreeSet<&str> = selections
+        .iter()
+        .map(|selection| selection.bundle.csv.name.as_str())
+        .collect();
     for bundle in &inventory.offer.bundles {
         if !bundle.metadata.package.is_empty() || picked.contains(bundle.csv.name.as_str()) {
             judged.insert(bundle.csv.digest);
@@ -68,13 +87,19 @@ pub(crate) fn evaluate(inventory: &Inventory, inputs: Inputs) -> Evaluation {
     }
     for Selection { bundle, route } in &selections {
         if !matches!(route, resolve::Route::Direct) {
-            for manifest in bundle.shipped.iter().chain([&Manifest::Csv(bundle.csv.clone())]) {
+            for manifest in bundle
+                .shipped
+                .iter()
+                .chain([&Manifest::Csv(bundle.csv.clone())])
+            {
                 ledger.enter_once(manifest);
             }
         }
     }
 
-    let mut objects = diagnostics.ok(expansion.objects.into_objects()).unwrap_or_default();
+    let mut objects = diagnostics
+        .ok(expansion.objects.into_objects())
+        .unwrap_or_default();
     if mode.coverage != Coverage::Everything {
         for object in &mut objects {
             leave_aggregated_rules_to_kubernetes(object);
@@ -83,10 +108,23 @@ pub(crate) fn evaluate(inventory: &Inventory, inputs: Inputs) -> Evaluation {
     let objects = set::merge(objects, baseline, &mut diagnostics);
     let assumed: HashSet<String> = expansion.assumed_namespaces.into_iter().collect();
     let mut installs = expansion.installs;
-    installs.sort_by(|a, b| (&a.namespace, &a.kind, &a.name).cmp(&(&b.namespace, &b.kind, &b.name)));
-    let is_assumed = |install: &&Install| install.namespace.as_ref().is_some_and(|own| assumed.contains(own));
+    installs
+        .sort_by(|a, b| (&a.namespace, &a.kind, &a.name).cmp(&(&b.namespace, &b.kind, &b.name)));
+    let is_assumed = |install: &&Install| {
+        install
+            .namespace
+            .as_ref()
+            .is_some_and(|own| assumed.contains(own))
+    };
     let placed_by_assumption = installs.iter().filter(is_assumed).cloned().collect();
-    Evaluation { objects, installs, placed_by_assumption, diagnostics, ledger, judged }
+    Evaluation {
+        objects,
+        installs,
+        placed_by_assumption,
+        diagnostics,
+        ledger,
+        judged,
+    }
 }
 
 impl Evaluation {
@@ -94,40 +132,70 @@ impl Evaluation {
     /// mistake in the settings and input past a limit remain errors.
     pub(crate) fn close_ledger(&mut self) {
         let is_fatal = |found: &Diagnostic| {
-            found.level == Level::Error && matches!(found.code, Code::Config | Code::Usage | Code::Limit)
+            found.level == Level::Error
+                && matches!(found.code, Code::Config | Code::Usage | Code::Limit)
         };
         let problems = self.diagnostics.take(|found| {
-            !is_fatal(found) && (matches!(found.level, Level::Error | Level::Unread) || found.code == Code::Template)
+            !is_fatal(found)
+                && (matches!(found.level, Level::Error | Level::Unread)
+                    || found.code == Code::Template)
         });
         self.ledger.close(&self.judged, problems);
-        let past_limits = self.ledger.unread().iter().filter(|unread| unread.reason.code == Code::Limit);
-        self.diagnostics.extend(past_limits.map(|unread| Diagnostic { level: Level::Error, ..unread.reason.clone() }));
+        let past_limits = self
+            .ledger
+            .unread()
+            .iter()
+            .filter(|unread| unread.reason.code == Code::Limit);
+        self.diagnostics
+            .extend(past_limits.map(|unread| Diagnostic {
+                level: Level::Error,
+                ..unread.reason.clone()
+            }));
     }
 
     /// Whether a narrower reading of the input could come out differently.
     pub(crate) fn has_other_readings(&self) -> bool {
-        let is_about_breadth = |code| matches!(code, Code::OperatorGroup | Code::Approval | Code::Namespace);
-        self.diagnostics.iter().any(|found| found.level == Level::Assumption && is_about_breadth(found.code))
+        let is_about_breadth =
+            |code| matches!(code, Code::OperatorGroup | Code::Approval | Code::Namespace);
+        self.diagnostics
+            .iter()
+            .any(|found| found.level == Level::Assumption && is_about_breadth(found.code))
     }
 }
 
 /// Writing any `rules` on an aggregated role would fight the controller that fills them in.
 fn leave_aggregated_rules_to_kubernetes(object: &mut Object) {
-    if let Body::Role { rules, aggregation: Some(_) } = &mut object.body {
+    if let Body::Role {
+        rules,
+        aggregation: Some(_),
+    } = &mut object.body
+    {
         *rules = Rules::default();
     }
 }
 
 /// The bundles that will be installed.
-fn select<'a>(inventory: &'a Inventory, inputs: Inputs<'a>, diagnostics: &mut Diagnostics) -> Vec<Selection<'a>> {
+fn select<'a>(
+    inventory: &'a Inventory,
+    inputs: Inputs<'a>,
+    diagnostics: &mut Diagnostics,
+) -> Vec<Selection<'a>> {
     let (facts, catalogs) = (&inputs.settings.facts, &inputs.settings.input.catalogs);
     let has_named_catalog = catalogs.iter().any(|catalog| catalog.source.is_some());
-    let catalog_objects = if has_named_catalog { &inventory.catalog_objects[..] } else { &[] };
+    let catalog_objects = if has_named_catalog {
+        &inventory.catalog_objects[..]
+    } else {
+        &[]
+    };
     let namespace = |header: &'a Header| facts.namespace_for(&header.namespace);
     let request = Request {
         subscriptions: model::distinct(&inventory.subscriptions, namespace, diagnostics),
         extensions: model::distinct(&inventory.extensions, |_| None, diagnostics),
-        catalog_objects: model::distinct(catalog_objects, |header| Some(&header.namespace), diagnostics),
+        catalog_objects: model::distinct(
+            catalog_objects,
+            |header| Some(&header.namespace),
+            diagnostics,
+        ),
         namespaces: Namespaces::new(&inventory.operator_groups, facts),
         facts,
         mode: inputs.mode,
@@ -138,7 +206,13 @@ fn select<'a>(inventory: &'a Inventory, inputs: Inputs<'a>, diagnostics: &mut Di
         selections = diagnostics.ok(resolved).unwrap_or_default();
     }
     let elsewhere = &inputs.neighbours.requested;
-    let direct = resolve::installed_directly(&inventory.offer.bundles, &request, &selections, elsewhere, diagnostics);
+    let direct = resolve::installed_directly(
+        &inventory.offer.bundles,
+        &request,
+        &selections,
+        elsewhere,
+        diagnostics,
+    );
     selections.extend(direct);
     selections
 }
@@ -151,9 +225,15 @@ fn resolve_from_catalogs<'a>(
 ) -> Result<Vec<Selection<'a>>, Diagnostic> {
     check_sources(request, inputs.settings)?;
     let mut offer = inventory.offer.clone();
-    offer.bundles.extend_from_slice(&inputs.neighbours.offer.bundles);
-    offer.catalog_files.extend_from_slice(&inputs.neighbours.offer.catalog_files);
-    let sources = inputs.catalogs.sources(&inputs.settings.input, offer, diagnostics)?;
+    offer
+        .bundles
+        .extend_from_slice(&inputs.neighbours.offer.bundles);
+    offer
+        .catalog_files
+        .extend_from_slice(&inputs.neighbours.offer.catalog_files);
+    let sources = inputs
+        .catalogs
+        .sources(&inputs.settings.input, offer, diagnostics)?;
     let mut index = sources.empty_index();
     loop {
         match resolve::resolve(request, &index) {
@@ -179,7 +259,13 @@ fn check_sources(request: &Request, settings: &Settings) -> Result<(), Diagnosti
             sources.insert(&spec.source, subscription.at());
         }
     }
-    if sources.len() > 1 && settings.input.catalogs.iter().any(|catalog| catalog.source.is_none()) {
+    if sources.len() > 1
+        && settings
+            .input
+            .catalogs
+            .iter()
+            .any(|catalog| catalog.source.is_none())
+    {
         let cause = message!(
             "the Subscriptions name several sources ({}), and a catalog is tied to none",
             values(sources.keys())

@@ -31,5 +31,11 @@ pub fn judged_objects(manifests: &str) -> Option<Vec<Object>> {
     configuration.common.input.paths.push(".".into());
     let side = Side::new(&files, &files, Depth::Embedded, &KUBERNETES);
     let judgement = pipeline::judge(&side, &configuration, &mut Diagnostics::default()).ok()?;
-    Some(judgement.clusters.into_iter().flat_map(|judged| judged.evaluation.objects).collect())
+    Some(
+        judgement
+            .clusters
+            .into_iter()
+            .flat_map(|judged| judged.evaluation.objects)
+            .collect(),
+    )
 }

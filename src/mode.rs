@@ -37,19 +37,32 @@ pub(crate) enum Coverage {
 }
 
 impl Mode {
-    pub(crate) const REPORT: Self =
-        Self { unknowns: Unknowns::Assume, breadth: Breadth::Widest, coverage: Coverage::Everything };
+    pub(crate) const REPORT: Self = Self {
+        unknowns: Unknowns::Assume,
+        breadth: Breadth::Widest,
+        coverage: Coverage::Everything,
+    };
 
     pub(crate) fn render(all: bool) -> Self {
-        let coverage = if all { Coverage::Installed } else { Coverage::SafeToApply };
-        Self { unknowns: Unknowns::Refuse, breadth: Breadth::Narrowest, coverage }
+        let coverage = if all {
+            Coverage::Installed
+        } else {
+            Coverage::SafeToApply
+        };
+        Self {
+            unknowns: Unknowns::Refuse,
+            breadth: Breadth::Narrowest,
+            coverage,
+        }
     }
 
     /// Either the `refusal` to guess, or a statement of what was `assumed`.
     pub(crate) fn guess(self, refusal: Diagnostic, assumed: Message) -> Diagnostic {
         match self.unknowns {
             Unknowns::Refuse => refusal,
-            Unknowns::Assume => Diagnostic::assumption(refusal.code, assumed).at_each(&refusal.places),
+            Unknowns::Assume => {
+                Diagnostic::assumption(refusal.code, assumed).at_each(&refusal.places)
+            }
         }
     }
 }

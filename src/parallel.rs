@@ -2,13 +2,19 @@
 
 use std::cmp::Ordering;
 
+pub(crate) use rayon::join;
 use rayon::prelude::*;
 
-pub(crate) use rayon::join;
-
 /// Maps `items` in order, on all cores. Starting the pool costs more than one item does.
-pub(crate) fn map<'a, T: Sync, U: Send>(items: &'a [T], work: impl Fn(&'a T) -> U + Sync + Send) -> Vec<U> {
-    if items.len() < 2 { items.iter().map(work).collect() } else { items.par_iter().map(work).collect() }
+pub(crate) fn map<'a, T: Sync, U: Send>(
+    items: &'a [T],
+    work: impl Fn(&'a T) -> U + Sync + Send,
+) -> Vec<U> {
+    if items.len() < 2 {
+        items.iter().map(work).collect()
+    } else {
+        items.par_iter().map(work).collect()
+    }
 }
 
 /// For items that are too cheap to hand out one by one.
@@ -21,11 +27,18 @@ pub(crate) fn map_batches<'a, T: Sync, U: Send>(
 }
 
 pub(crate) fn sort_by<T: Send>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering + Sync) {
-    if items.len() < 1024 { items.sort_unstable_by(compare) } else { items.par_sort_unstable_by(compare) }
+    if items.len() < 1024 {
+        items.sort_unstable_by(compare)
+    } else {
+        items.par_sort_unstable_by(compare)
+    }
 }
 
 /// For items that take long, and unequally so: each is handed out by itself.
-pub(crate) fn map_slow<'a, T: Sync, U: Send>(items: &'a [T], work: impl Fn(&'a T) -> U + Sync + Send) -> Vec<U> {
+pub(crate) fn map_slow<'a, T: Sync, U: Send>(
+    items: &'a [T],
+    work: impl Fn(&'a T) -> U + Sync + Send,
+) -> Vec<U> {
     if items.len() < 2 {
         items.iter().map(work).collect()
     } else {

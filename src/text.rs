@@ -34,7 +34,11 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 /// The first `most` items, and how many others there are.
 pub(crate) fn listed(items: impl IntoIterator<Item = impl Display>, most: usize) -> String {
     let mut items = items.into_iter();
-    let shown: Vec<String> = items.by_ref().take(most).map(|item| item.to_string()).collect();
+    let shown: Vec<String> = items
+        .by_ref()
+        .take(most)
+        .map(|item| item.to_string())
+        .collect();
     match items.count() {
         0 => shown.join(", "),
         others => format!("{} and {others} more", shown.join(", ")),

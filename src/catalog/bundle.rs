@@ -37,7 +37,11 @@ impl Layout {
 
 /// Whether `folder` is called `manifests`, as the one in a bundle is.
 pub(crate) fn is_manifests_folder(folder: &Entry) -> bool {
-    folder.path.file_name().or(folder.real.file_name()).is_some_and(|name| name == "manifests")
+    folder
+        .path
+        .file_name()
+        .or(folder.real.file_name())
+        .is_some_and(|name| name == "manifests")
 }
 
 #[derive(Clone)]
@@ -53,23 +57,43 @@ pub(crate) struct Bundle {
 
 impl Bundle {
     pub(crate) fn lone(csv: Arc<Document<Csv>>) -> Self {
-        Self { csv, shipped: Vec::new(), layout: Layout::Lone, metadata: Metadata::default(), subfolder: None }
+        Self {
+            csv,
+            shipped: Vec::new(),
+            layout: Layout::Lone,
+            metadata: Metadata::default(),
+            subfolder: None,
+        }
     }
 
     /// The package, or where none is stated the CSV's name without its version.
     pub(crate) fn operator(&self) -> &str {
-        if self.metadata.package.is_empty() { name_stem(&self.csv.name) } else { &self.metadata.package }
+        if self.metadata.package.is_empty() {
+            name_stem(&self.csv.name)
+        } else {
+            &self.metadata.package
+        }
     }
 
     /// Of its manifests, and of the metadata that places it in a package.
     pub(crate) fn fingerprint(&self, files: &Files) -> Fingerprint {
-        let mut parts: Vec<Fingerprint> = self.shipped.iter().map(|manifest| manifest.header().digest).collect();
+        let mut parts: Vec<Fingerprint> = self
+            .shipped
+            .iter()
+            .map(|manifest| manifest.header().digest)
+            .collect();
         if let Some(folder) = self.layout.folder() {
             let above = files.parent_of(folder);
-            let metadata = files.list(&files.find_in(&above, "metadata")).unwrap_or_default();
+            let metadata = files
+                .list(&files.find_in(&above, "metadata"))
+                .unwrap_or_default();
             let publishing = files.find_in(&files.parent_of(&above), "ci.yaml");
             parts.extend(
-                metadata.iter().chain([&publishing]).filter(|file| file.is_file()).map(|file| files.fingerprint(file)),
+                metadata
+                    .iter()
+                    .chain([&publishing])
+                    .filter(|file| file.is_file())
+                    .map(|file| files.fingerprint(file)),
             );
         }
         Fingerprint::of((self.csv.digest, &self.metadata, Fingerprint::of_all(parts)))
@@ -95,11 +119,20 @@ impl Bundle {
         let csv = csvs.first().cloned().ok_or_else(|| without_csv(at))?;
         match csvs.iter().find(|other| other.digest != csv.digest) {
             Some(other) if other.name == csv.name => Err(given_twice(&csv, other)),
-            Some(other) => Err(Diagnostic::error(Code::Bundle, "one bundle holds two ClusterServiceVersions")
-                .at(&csv.at)
-                .at(&other.at)
-                .help("give each its own folder, or leave one out with --exclude")),
-            None => Ok(Self { csv, shipped, layout, metadata, subfolder: None }),
+            Some(other) => Err(Diagnostic::error(
+                Code::Bundle,
+                "one bundle holds two ClusterServiceVersions",
+            )
+            .at(&csv.at)
+            .at(&other.at)
+            .help("give each its own folder, or leave one out with --exclude")),
+            None => Ok(Self {
+                csv,
+                shipped,
+                layout,
+                metadata,
+                subfolder: None,
+            }),
         }
     }
 }
@@ -115,7 +148,11 @@ pub(super) struct BundleFolder {
 impl BundleFolder {
     pub(crate) fn of(bundle: &Bundle, metadata: Metadata) -> Option<Self> {
         let is_package_version = matches!(bundle.layout, Layout::PackageVersion(_));
-        Some(Self { folder: bundle.layout.folder()?.clone(), is_package_version, metadata })
+        Some(Self {
+            folder: bundle.layout.folder()?.clone(),
+            is_package_version,
+            metadata,
+        })
     }
 
     /// Stops at the file that has the CSV.
@@ -123,31 +160,64 @@ impl BundleFolder {
         let mut children = self.list(files)?;
         children.retain(Entry::is_file);
         children.sort_by_cached_key(|child| {
-            let name = child.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+            let name = child
+                .path
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .to_lowercase();
             ["clusterserviceversion", "csv"].map(|hint| !name.contains(hint))
         });
-        let mut contents = children.iter().map(|child| reader.file(files, child).manifests);
-        let with_csv = contents.find(|manifests| manifests.iter().any(|manifest| manifest.may_be(ManifestKind::Csv)));
+        let mut contents = children
+            .iter()
+            .map(|child| reader.file(files, child).manifests);
+        let with_csv = contents.find(|manifests| {
+            manifests
+                .iter()
+                .any(|manifest| manifest.may_be(ManifestKind::Csv))
+        });
         self.bundle(files, with_csv.unwrap_or_default())
     }
 
     pub(crate) fn read_whole(&self, files: &Files, reader: Reader) -> Result<Bundle, Diagnostic> {
         let mut children = self.list(files)?;
-        let subfolder = children.iter().find(|child| child.is_folder()).map(|child| files.location(&child.path));
+        let subfolder = children
+            .iter()
+            .find(|child| child.is_folder())
+            .map(|child| files.location(&child.path));
         // What cannot be reached is read all the same, to become an error.
         children.retain(|child| child.is_file() || child.is_blocked());
-        let manifests = parallel::map(&children, |child| reader.file(files, child).manifests).concat();
-        Ok(Bundle { subfolder, ..self.bundle(files, manifests)? })
+        let manifests =
+            parallel::map(&children, |child| reader.file(files, child).manifests).concat();
+        Ok(Bundle {
+            subfolder,
+            ..self.bundle(files, manifests)?
+        })
     }
 
     fn list(&self, files: &Files) -> Result<Vec<Entry>, Diagnostic> {
-        files.list(&self.folder).map_err(|obstacle| files.error(&self.folder, &obstacle))
+        files
+            .list(&self.folder)
+            .map_err(|obstacle| files.error(&self.folder, &obstacle))
     }
 
-    pub(crate) fn bundle(&self, files: &Files, manifests: Vec<Manifest>) -> Result<Bundle, Diagnostic> {
+    pub(crate) fn bundle(
+        &self,
+        files: &Files,
+        manifests: Vec<Manifest>,
+    ) -> Result<Bundle, Diagnostic> {
         let folder = self.folder.clone();
-        let layout = if self.is_package_version { Layout::PackageVersion(folder) } else { Layout::Manifests(folder) };
-        Bundle::new(manifests, layout, self.metadata.clone(), &files.location(&self.folder.path))
+        let layout = if self.is_package_version {
+            Layout::PackageVersion(folder)
+        } else {
+            Layout::Manifests(folder)
+        };
+        Bundle::new(
+            manifests,
+            layout,
+            self.metadata.clone(),
+            &files.location(&self.folder.path),
+        )
     }
 }
 

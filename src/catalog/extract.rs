@@ -20,10 +20,17 @@ pub(crate) struct Extracted {
 }
 
 /// Takes the bundles and lone CSVs out of `parsed`, and leaves the other manifests.
-pub(crate) fn extract_bundles(files: &Files, parsed: &mut [ParsedFile], diagnostics: &mut Diagnostics) -> Extracted {
+pub(crate) fn extract_bundles(
+    files: &Files,
+    parsed: &mut [ParsedFile],
+    diagnostics: &mut Diagnostics,
+) -> Extracted {
     let mut by_folder: BTreeMap<Option<PathBuf>, Vec<&mut ParsedFile>> = BTreeMap::new();
     for file in parsed {
-        let folder = file.entry.as_ref().map(|entry| tree::normalized(&tree::parent(&entry.path)));
+        let folder = file
+            .entry
+            .as_ref()
+            .map(|entry| tree::normalized(&tree::parent(&entry.path)));
         by_folder.entry(folder).or_default().push(file);
     }
     let (mut extracted, mut package_files) = (Extracted::default(), PackageFiles::new());
@@ -32,14 +39,22 @@ pub(crate) fn extract_bundles(files: &Files, parsed: &mut [ParsedFile], diagnost
         let has_csv = manifests(&members).any(|manifest| manifest.may_be(ManifestKind::Csv));
         let mut placed = None;
         if let Some(path) = path.filter(|path| has_csv || path.ends_with("manifests")) {
-            let found = bundle_folder(files, files.find(&path), &members, &mut package_files, diagnostics);
+            let found = bundle_folder(
+                files,
+                files.find(&path),
+                &members,
+                &mut package_files,
+                diagnostics,
+            );
             placed = diagnostics.ok(found).flatten();
         }
         match placed {
             Some(folder) => {
                 let manifests = take_bundled(&folder, members);
                 extracted.taken.extend_from_slice(&manifests);
-                extracted.bundles.extend(diagnostics.ok(folder.bundle(files, manifests)));
+                extracted
+                    .bundles
+                    .extend(diagnostics.ok(folder.bundle(files, manifests)));
             }
             None => take_lone_csvs(members, &mut extracted),
         }
@@ -60,15 +75,34 @@ fn bundle_folder(
     diagnostics: &mut Diagnostics,
 ) -> Result<Option<BundleFolder>, Diagnostic> {
     let above = files.parent_of(&folder);
-    let csvs = manifests(members).filter(|manifest| matches!(manifest, Manifest::Csv(_))).count();
+    let csvs = manifests(members)
+        .filter(|manifest| matches!(manifest, Manifest::Csv(_)))
+        .count();
     if !is_manifests_folder(&folder) {
-        let metadata = if csvs > 0 { package_file_in(files, &above, package_files)? } else { None };
-        return Ok(metadata.map(|metadata| BundleFolder { folder, is_package_version: true, metadata }));
+        let metadata = if csvs > 0 {
+            package_file_in(files, &above, package_files)?
+        } else {
+            None
+        };
+        return Ok(metadata.map(|metadata| BundleFolder {
+            folder,
+            is_package_version: true,
+            metadata,
+        }));
     }
     // Above the top of a fenced-in repository there is nothing to find.
     let is_top = files.is_outside_fence(&above);
-    let metadata = if is_top { Ok(Metadata::default()) } else { Metadata::of_bundle(files, &above) };
-    let is_partial = || files.excluding(None).list(&folder).is_ok_and(|all| all.len() > members.len());
+    let metadata = if is_top {
+        Ok(Metadata::default())
+    } else {
+        Metadata::of_bundle(files, &above)
+    };
+    let is_partial = || {
+        files
+            .excluding(None)
+            .list(&folder)
+            .is_ok_and(|all| all.len() > members.len())
+    };
     let Some(csv) = manifests(members).find(|manifest| manifest.may_be(ManifestKind::Csv)) else {
         if metadata.is_ok_and(|metadata| !metadata.package.is_empty()) && !is_partial() {
             return Err(without_csv(&files.location(&folder.path)));
@@ -78,7 +112,11 @@ fn bundle_folder(
     // A part of a bundle must not pass for the whole.
     if members.iter().all(|file| file.is_named) && is_partial() {
         let cause = "only the named files of this bundle are read, and it may ship RBAC in others";
-        diagnostics.push(Diagnostic::unread(Code::Bundle, cause).at(&csv.header().at).help("name the bundle's folder"));
+        diagnostics.push(
+            Diagnostic::unread(Code::Bundle, cause)
+                .at(&csv.header().at)
+                .help("name the bundle's folder"),
+        );
     }
     let metadata = metadata?;
     // Many GitOps repositories keep what they deploy in a folder of this name.
@@ -86,7 +124,15 @@ fn bundle_folder(
     // Several CSVs with nothing that could belong to one of them are only a collection.
     let is_collection = csvs > 1 && !manifests(members).any(Manifest::may_be_rbac);
     let is_bundle = csvs > 0 && (!metadata.package.is_empty() || !(is_deployed || is_collection));
-    Ok(if is_bundle { Some(BundleFolder { folder, is_package_version: false, metadata }) } else { None })
+    Ok(if is_bundle {
+        Some(BundleFolder {
+            folder,
+            is_package_version: false,
+            metadata,
+        })
+    } else {
+        None
+    })
 }
 
 fn is_never_shipped(manifest: &Manifest) -> bool {
@@ -97,10 +143,16 @@ fn is_never_shipped(manifest: &Manifest) -> bool {
     }
 }
 
-fn package_file_in(files: &Files, folder: &Entry, known: &mut PackageFiles) -> Result<Option<Metadata>, Diagnostic> {
+fn package_file_in(
+    files: &Files,
+    folder: &Entry,
+    known: &mut PackageFiles,
+) -> Result<Option<Metadata>, Diagnostic> {
     if !known.contains_key(&folder.real) {
         let children = files.list(folder).unwrap_or_default();
-        let found = children.iter().find_map(|child| Metadata::of_package_file(files, child).transpose());
+        let found = children
+            .iter()
+            .find_map(|child| Metadata::of_package_file(files, child).transpose());
         known.insert(folder.real.clone(), found.transpose()?);
     }
     Ok(known.get(&folder.real).cloned().flatten())
@@ -127,7 +179,12 @@ fn take_bundled(folder: &BundleFolder, members: Vec<&mut ParsedFile>) -> Vec<Man
 fn take_lone_csvs(members: Vec<&mut ParsedFile>, extracted: &mut Extracted) {
     for file in members {
         // It was read only because a bundle's files may have any name.
-        if !file.is_named && file.entry.as_ref().is_some_and(|entry| !tree::has_manifest_extension(&entry.path)) {
+        if !file.is_named
+            && file
+                .entry
+                .as_ref()
+                .is_some_and(|entry| !tree::has_manifest_extension(&entry.path))
+        {
             extracted.taken.append(&mut file.manifests);
         }
         for manifest in std::mem::take(&mut file.manifests) {

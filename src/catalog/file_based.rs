@@ -23,7 +23,7 @@ pub(crate) enum Content {
         default_channel: String,
     },
     Channel(Channel),
-    Bundle(BundleInfo),
+    Bundle(Box<BundleInfo>),
     /// The names of deprecated bundles.
     Deprecations(Vec<String>),
 }
@@ -48,7 +48,9 @@ pub(crate) struct Scan {
 pub(crate) fn scan(files: &Files, file: &Entry) -> Result<Scan, Diagnostic> {
     let (at, mut scan) = (files.location(&file.path), Scan::default());
     for_each_piece(files, file, |chunks| {
-        for found in parallel::map(chunks, |(position, chunk)| scan_document(chunk, file, *position, &at)) {
+        for found in parallel::map(chunks, |(position, chunk)| {
+            scan_document(chunk, file, *position, &at)
+        }) {
             let found = found?;
             scan.records.extend(found.records);
             scan.has_objects |= found.has_objects;
@@ -58,14 +60,27 @@ pub(crate) fn scan(files: &Files, file: &Entry) -> Result<Scan, Diagnostic> {
     Ok(scan)
 }
 
-fn scan_document(chunk: &Chunk, file: &Entry, position: usize, at: &Location) -> Result<Scan, Diagnostic> {
-    let other = || Scan { records: Vec::new(), has_objects: chunk.text.contains("ClusterServiceVersion") };
-    if chunk.outline().is_some_and(|headings| headings.iter().all(|(key, _)| *key != "schema")) {
+fn scan_document(
+    chunk: &Chunk,
+    file: &Entry,
+    position: usize,
+    at: &Location,
+) -> Result<Scan, Diagnostic> {
+    let other = || Scan {
+        records: Vec::new(),
+        has_objects: chunk.text.contains("ClusterServiceVersion"),
+    };
+    if chunk
+        .outline()
+        .is_some_and(|headings| headings.iter().all(|(key, _)| *key != "schema"))
+    {
         return Ok(other());
     }
     let node = match chunk.parse() {
         Ok(node) => node,
-        Err(error) if chunk.text.contains("schema") && chunk.text.contains("olm.") => return Err(error.at(at)),
+        Err(error) if chunk.text.contains("schema") && chunk.text.contains("olm.") => {
+            return Err(error.at(at));
+        }
         Err(_) => return Ok(other()),
     };
     let at = at.on(node.line);
@@ -73,48 +88,85 @@ fn scan_document(chunk: &Chunk, file: &Entry, position: usize, at: &Location) ->
     let content = match node.text_at(&["schema"]) {
         "olm.package" => {
             package.clone_from(&name);
-            Content::Package { default_channel: word_at(&node, "defaultChannel") }
+            Content::Package {
+                default_channel: word_at(&node, "defaultChannel"),
+            }
         }
-        "olm.channel" => {
-            Content::Channel(Channel { entries: node.items_at("entries").iter().map(member).collect(), head: None })
-        }
+        "olm.channel" => Content::Channel(Channel {
+            entries: node.items_at("entries").iter().map(member).collect(),
+            head: None,
+        }),
         "olm.bundle" => {
-            let mut entry = BundleInfo { image: word_at(&node, "image"), ..BundleInfo::new(&package, &name, &at) };
+            let mut entry = BundleInfo {
+                image: word_at(&node, "image"),
+                ..BundleInfo::new(&package, &name, &at)
+            };
             entry.add_properties(node.items_at("properties"));
             if inline_objects(&node).next().is_some() {
-                entry.inline = Some(Inline { file: file.clone(), position });
+                entry.inline = Some(Inline {
+                    file: file.clone(),
+                    position,
+                });
             }
-            Content::Bundle(entry)
+            Content::Bundle(Box::new(entry))
         }
         "olm.deprecations" => {
-            let references = node.items_at("entries").iter().filter_map(|entry| entry.get("reference"));
-            let bundles = references.filter(|reference| reference.text_at(&["schema"]) == "olm.bundle");
-            Content::Deprecations(bundles.map(|reference| word_at(reference, "name")).collect())
+            let references = node
+                .items_at("entries")
+                .iter()
+                .filter_map(|entry| entry.get("reference"));
+            let bundles =
+                references.filter(|reference| reference.text_at(&["schema"]) == "olm.bundle");
+            Content::Deprecations(
+                bundles
+                    .map(|reference| word_at(reference, "name"))
+                    .collect(),
+            )
         }
         "" => return Ok(other()),
         _ => return Ok(Scan::default()),
     };
-    Ok(Scan { records: vec![Record { package, name, content, at, digest: node.digest() }], has_objects: false })
+    Ok(Scan {
+        records: vec![Record {
+            package,
+            name,
+            content,
+            at,
+            digest: node.digest(),
+        }],
+        has_objects: false,
+    })
 }
 
 fn member(entry: &Node) -> ChannelEntry {
     ChannelEntry {
         name: word_at(entry, "name"),
         replaces: word_at(entry, "replaces"),
-        skips: entry.items_at("skips").iter().filter_map(Node::as_str).map(String::from).collect(),
+        skips: entry
+            .items_at("skips")
+            .iter()
+            .filter_map(Node::as_str)
+            .map(String::from)
+            .collect(),
         skip_range: word_at(entry, "skipRange"),
     }
 }
 
 fn inline_objects<'a>(bundle: &'a Node) -> impl Iterator<Item = &'a Node<'a>> {
-    bundle.items_at("properties").iter().filter(|property| property.text_at(&["type"]) == "olm.bundle.object")
+    bundle
+        .items_at("properties")
+        .iter()
+        .filter(|property| property.text_at(&["type"]) == "olm.bundle.object")
 }
 
 impl Inline {
     pub(crate) fn load(&self, files: &Files, reader: Reader) -> Result<Vec<Manifest>, Diagnostic> {
         let (at, mut documents) = (files.location(&self.file.path), Vec::new());
         for_each_piece(files, &self.file, |chunks| {
-            let Some((_, chunk)) = chunks.iter().find(|(position, _)| *position == self.position) else {
+            let Some((_, chunk)) = chunks
+                .iter()
+                .find(|(position, _)| *position == self.position)
+            else {
                 return Ok(());
             };
             for object in inline_objects(&chunk.parse().map_err(|error| error.at(&at))?) {
@@ -124,11 +176,18 @@ impl Inline {
                     .ok()
                     .filter(|bytes| !bytes.is_empty())
                     .ok_or_else(|| {
-                        Diagnostic::error(Code::Catalog, "this `olm.bundle.object` has no base64 `data`")
-                            .at(&at.on(object.line))
-                            .help("render the catalog again with `opm render`")
+                        Diagnostic::error(
+                            Code::Catalog,
+                            "this `olm.bundle.object` has no base64 `data`",
+                        )
+                        .at(&at.on(object.line))
+                        .help("render the catalog again with `opm render`")
                     })?;
-                documents.extend(reader.text(&yaml::decode_text(&bytes), &at.on(object.line)).manifests);
+                documents.extend(
+                    reader
+                        .text(&yaml::decode_text(&bytes), &at.on(object.line))
+                        .manifests,
+                );
             }
             Ok(())
         })?;
@@ -148,11 +207,18 @@ fn for_each_piece(
     let (mut lines, mut documents) = (0u32, 0);
     loop {
         let searched = buffer.len().saturating_sub(4);
-        let read =
-            reader.by_ref().take(PIECE_BYTES as u64).read_to_end(&mut buffer).map_err(|error| blocked(error.into()))?;
+        let read = reader
+            .by_ref()
+            .take(PIECE_BYTES as u64)
+            .read_to_end(&mut buffer)
+            .map_err(|error| blocked(error.into()))?;
         tree::check_not_pointer(&buffer).map_err(blocked)?;
         let is_last = read < PIECE_BYTES;
-        let boundary: &[u8] = if buffer.trim_ascii_start().starts_with(b"{") { b"\n{" } else { b"\n---" };
+        let boundary: &[u8] = if buffer.trim_ascii_start().starts_with(b"{") {
+            b"\n{"
+        } else {
+            b"\n---"
+        };
         let cut = if is_last {
             Some(buffer.len())
         } else {
@@ -165,9 +231,10 @@ fn for_each_piece(
             continue;
         };
         let text = yaml::decode_text(&buffer[..cut]);
-        let chunks = yaml::split(&text)
-            .into_iter()
-            .map(|chunk| Chunk { first_line: chunk.first_line.saturating_add(lines), ..chunk });
+        let chunks = yaml::split(&text).into_iter().map(|chunk| Chunk {
+            first_line: chunk.first_line.saturating_add(lines),
+            ..chunk
+        });
         let chunks: Vec<(usize, Chunk)> = (documents..).zip(chunks).collect();
         visit(&chunks)?;
         if is_last {
@@ -181,7 +248,9 @@ fn for_each_piece(
 
 /// The package that `records` describe. It has no channels if they are only bundles.
 pub(crate) fn assemble(name: &str, records: &[Record]) -> Result<Option<Package>, Diagnostic> {
-    let Some(first) = records.first() else { return Ok(None) };
+    let Some(first) = records.first() else {
+        return Ok(None);
+    };
     let mut package = Package {
         name: name.into(),
         at: first.at.clone(),
@@ -193,7 +262,9 @@ pub(crate) fn assemble(name: &str, records: &[Record]) -> Result<Option<Package>
     };
     let (mut seen, mut deprecated) = (foldhash::HashMap::default(), Vec::new());
     for record in records {
-        let earlier: &Record = seen.entry((std::mem::discriminant(&record.content), &record.name)).or_insert(record);
+        let earlier: &Record = seen
+            .entry((std::mem::discriminant(&record.content), &record.name))
+            .or_insert(record);
         // `opm render BUNDLE` gives the manifests of an entry that the catalog lists without them.
         let is_content_for_entry = matches!((&earlier.content, &record.content),
             (Content::Bundle(a), Content::Bundle(b)) if a.inline.is_some() != b.inline.is_some());
@@ -204,21 +275,41 @@ pub(crate) fn assemble(name: &str, records: &[Record]) -> Result<Option<Package>
             )
             .at(&earlier.at)
             .at(&record.at)
-            .help("give --catalog one catalog, or name the source of each: --catalog SOURCE=PATH"));
+            .help(
+                "give --catalog one catalog, or name the source of each: --catalog SOURCE=PATH",
+            ));
         }
         match &record.content {
-            Content::Package { default_channel } => package.default_channel.clone_from(default_channel),
-            Content::Channel(channel) => _ = package.channels.insert(record.name.clone(), channel.clone()),
+            Content::Package { default_channel } => {
+                package.default_channel.clone_from(default_channel)
+            }
+            Content::Channel(channel) => {
+                _ = package
+                    .channels
+                    .insert(record.name.clone(), channel.clone())
+            }
             Content::Bundle(bundle) => {
-                let earlier_inline = package.bundles.remove(&record.name).and_then(|earlier| earlier.inline);
+                let earlier_inline = package
+                    .bundles
+                    .remove(&record.name)
+                    .and_then(|earlier| earlier.inline);
                 let inline = earlier_inline.or_else(|| bundle.inline.clone());
-                package.bundles.insert(record.name.clone(), BundleInfo { inline, ..bundle.clone() });
+                package.bundles.insert(
+                    record.name.clone(),
+                    BundleInfo {
+                        inline,
+                        ..BundleInfo::clone(bundle)
+                    },
+                );
             }
             Content::Deprecations(bundles) => deprecated.extend(bundles),
         }
     }
     for name in deprecated {
-        package.bundles.entry(name.clone()).and_modify(|entry| entry.is_deprecated = true);
+        package
+            .bundles
+            .entry(name.clone())
+            .and_modify(|entry| entry.is_deprecated = true);
     }
     Ok(Some(package))
 }

@@ -19,8 +19,13 @@ struct Publishing {
 }
 
 /// Each bundle comes with the tree that it is in.
-pub(crate) fn package(name: &str, copies: &[(&Files, Bundle)]) -> Result<Option<Package>, Diagnostic> {
-    let Some((first_files, first)) = copies.first() else { return Ok(None) };
+pub(crate) fn package(
+    name: &str,
+    copies: &[(&Files, Bundle)],
+) -> Result<Option<Package>, Diagnostic> {
+    let Some((first_files, first)) = copies.first() else {
+        return Ok(None);
+    };
     let bundles = || copies.iter().map(|(_, bundle)| bundle);
     let mut known = Vec::new();
     for (files, bundle) in copies {
@@ -28,13 +33,21 @@ pub(crate) fn package(name: &str, copies: &[(&Files, Bundle)]) -> Result<Option<
     }
     known.sort_by(|(a, ..), (b, ..)| (&b.version, &b.name).cmp(&(&a.version, &a.name)));
     known.dedup_by(|(a, ..), (b, ..)| a.name == b.name);
-    let members: BTreeMap<&str, &ChannelEntry> =
-        known.iter().map(|(_, member, _)| (member.name.as_str(), member)).collect();
+    let members: BTreeMap<&str, &ChannelEntry> = known
+        .iter()
+        .map(|(_, member, _)| (member.name.as_str(), member))
+        .collect();
     let publishing = publishing(first_files, first);
 
     let mut channels: BTreeMap<String, Channel> = BTreeMap::new();
     for (channel, head) in bundles().flat_map(|bundle| &bundle.metadata.heads) {
-        channels.insert(channel.clone(), Channel { entries: Vec::new(), head: Some(head.clone()) });
+        channels.insert(
+            channel.clone(),
+            Channel {
+                entries: Vec::new(),
+                head: Some(head.clone()),
+            },
+        );
     }
     let has_package_file = !channels.is_empty();
     for (_, member, bundle) in &known {
@@ -51,9 +64,10 @@ pub(crate) fn package(name: &str, copies: &[(&Files, Bundle)]) -> Result<Option<
     }
     if !publishing.by_version {
         for channel in channels.values_mut() {
-            let chain = std::iter::successors(members.get(channel.head.as_deref().unwrap_or_default()), |member| {
-                members.get(member.replaces.as_str())
-            });
+            let chain = std::iter::successors(
+                members.get(channel.head.as_deref().unwrap_or_default()),
+                |member| members.get(member.replaces.as_str()),
+            );
             let unlisted: Vec<ChannelEntry> = chain
                 .take(members.len())
                 .filter(|member| !channel.has(&member.name))
@@ -63,11 +77,20 @@ pub(crate) fn package(name: &str, copies: &[(&Files, Bundle)]) -> Result<Option<
         }
     }
 
-    let named_default = known.iter().map(|(.., bundle)| &bundle.metadata.default_channel).find(|name| !name.is_empty());
-    let only_channel = if channels.len() == 1 { channels.keys().next() } else { None };
+    let named_default = known
+        .iter()
+        .map(|(.., bundle)| &bundle.metadata.default_channel)
+        .find(|name| !name.is_empty());
+    let only_channel = if channels.len() == 1 {
+        channels.keys().next()
+    } else {
+        None
+    };
     let default_channel = named_default.or(only_channel).cloned().unwrap_or_default();
     // Without distinct versions there is no telling which bundle is a channel's head.
-    let is_ordered = known.windows(2).all(|pair| pair[1].0.version.is_some() && pair[0].0.version != pair[1].0.version);
+    let is_ordered = known
+        .windows(2)
+        .all(|pair| pair[1].0.version.is_some() && pair[0].0.version != pair[1].0.version);
     let lacks_channels = bundles().any(|bundle| bundle.metadata.channels.is_empty());
     let basis = if has_package_file {
         Basis::PackageFile
@@ -76,7 +99,10 @@ pub(crate) fn package(name: &str, copies: &[(&Files, Bundle)]) -> Result<Option<
     } else {
         Basis::Annotations
     };
-    let bundles = known.iter().map(|(entry, ..)| (entry.name.clone(), entry.clone())).collect();
+    let bundles = known
+        .iter()
+        .map(|(entry, ..)| (entry.name.clone(), entry.clone()))
+        .collect();
     Ok(Some(Package {
         name: name.into(),
         at: first.csv.at.clone(),
@@ -89,7 +115,9 @@ pub(crate) fn package(name: &str, copies: &[(&Files, Bundle)]) -> Result<Option<
 }
 
 fn publishing(files: &Files, bundle: &Bundle) -> Publishing {
-    let Layout::Manifests(manifests) = &bundle.layout else { return Publishing::default() };
+    let Layout::Manifests(manifests) = &bundle.layout else {
+        return Publishing::default();
+    };
     let file = files.find_in(&files.parent_of(&files.parent_of(manifests)), "ci.yaml");
     let stated = read_first_document(files, &file, |root| Publishing {
         by_catalog: root
@@ -114,11 +142,16 @@ fn member(bundle: &Bundle) -> Result<ChannelEntry, Diagnostic> {
 
 fn api(description: &ApiDescription, is_crd: bool) -> Api {
     let (_, group) = description.resource_and_group(is_crd);
-    Api { group: group.into(), version: description.version.clone(), kind: description.kind.clone() }
+    Api {
+        group: group.into(),
+        version: description.version.clone(),
+        kind: description.kind.clone(),
+    }
 }
 
 pub(crate) fn provided_apis(csv: &Csv) -> impl Iterator<Item = Api> {
-    csv.owned_apis().map(|(description, is_crd)| api(description, is_crd))
+    csv.owned_apis()
+        .map(|(description, is_crd)| api(description, is_crd))
 }
 
 /// Gathers dependencies from the four places where a bundle can state them.
@@ -126,12 +159,17 @@ fn info(files: &Files, package: &str, bundle: &Bundle) -> Result<BundleInfo, Dia
     let csv = bundle.csv.read(KeyCase::Folded)?;
     let mut entry = BundleInfo::new(package, csv.name(), csv.at());
     if let Layout::Manifests(manifests) = &bundle.layout {
-        for file in files.list(&files.find_in(&files.parent_of(manifests), "metadata")).unwrap_or_default() {
+        for file in files
+            .list(&files.find_in(&files.parent_of(manifests), "metadata"))
+            .unwrap_or_default()
+        {
             if tree::has_manifest_extension(&file.path) {
                 read_first_document(files, &file, |root| {
                     entry.add_properties(root.items_at("properties"));
                     let dependencies = root.items_at("dependencies").iter();
-                    entry.requires.extend(dependencies.filter_map(|item| Requirement::from_property(item, true)));
+                    entry.requires.extend(
+                        dependencies.filter_map(|item| Requirement::from_property(item, true)),
+                    );
                 })?;
             }
         }
@@ -144,8 +182,19 @@ fn info(files: &Files, package: &str, bundle: &Bundle) -> Result<BundleInfo, Dia
         })?;
         entry.add_properties(properties.as_list().unwrap_or_default());
     }
-    let required = csv.spec.crds.required.iter().map(|description| api(description, true));
-    let required = required.chain(csv.spec.api_services.required.iter().map(|description| api(description, false)));
+    let required = csv
+        .spec
+        .crds
+        .required
+        .iter()
+        .map(|description| api(description, true));
+    let required = required.chain(
+        csv.spec
+            .api_services
+            .required
+            .iter()
+            .map(|description| api(description, false)),
+    );
     entry.requires.extend(required.map(Requirement::Api));
     entry.provides.extend(provided_apis(&csv));
     entry.version = parse_version(&csv.spec.version);

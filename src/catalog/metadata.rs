@@ -20,26 +20,35 @@ pub(crate) struct Metadata {
 impl Metadata {
     /// `bundle` is the folder that holds `manifests/`.
     pub(crate) fn of_bundle(files: &Files, bundle: &Entry) -> Result<Self, Diagnostic> {
-        let metadata = read_first_document(files, &files.find_in(bundle, ANNOTATIONS_FILE), |root| {
-            let value = |key| match root.get("annotations") {
-                Some(annotations) => word_at(annotations, &format!("{ANNOTATION_PREFIX}{key}")),
-                None => String::new(),
-            };
-            let channels = value("channels.v1");
-            let channels = channels.split(',').map(str::trim).filter(|channel| !channel.is_empty());
-            Self {
-                package: value("package.v1"),
-                channels: channels.map(String::from).collect(),
-                default_channel: value("channel.default.v1"),
-                heads: Vec::new(),
-            }
-        });
+        let metadata =
+            read_first_document(files, &files.find_in(bundle, ANNOTATIONS_FILE), |root| {
+                let value = |key| match root.get("annotations") {
+                    Some(annotations) => word_at(annotations, &format!("{ANNOTATION_PREFIX}{key}")),
+                    None => String::new(),
+                };
+                let channels = value("channels.v1");
+                let channels = channels
+                    .split(',')
+                    .map(str::trim)
+                    .filter(|channel| !channel.is_empty());
+                Self {
+                    package: value("package.v1"),
+                    channels: channels.map(String::from).collect(),
+                    default_channel: value("channel.default.v1"),
+                    heads: Vec::new(),
+                }
+            });
         metadata.map(Option::unwrap_or_default)
     }
 
     /// `None` unless `file` is a package file of the old layout.
     pub(crate) fn of_package_file(files: &Files, file: &Entry) -> Result<Option<Self>, Diagnostic> {
-        if !file.path.as_os_str().as_encoded_bytes().ends_with(b"package.yaml") {
+        if !file
+            .path
+            .as_os_str()
+            .as_encoded_bytes()
+            .ends_with(b"package.yaml")
+        {
             return Ok(None);
         }
         let head = |channel: &Node| (word_at(channel, "name"), word_at(channel, "currentCSV"));
@@ -65,7 +74,9 @@ pub(crate) fn read_first_document<T>(
     let bytes = files.require(file)?;
     let text = yaml::decode_text(&bytes);
     for chunk in yaml::split(&text) {
-        let node = chunk.parse().map_err(|error| error.at(&files.location(&file.path)))?;
+        let node = chunk
+            .parse()
+            .map_err(|error| error.at(&files.location(&file.path)))?;
         if !node.entries().is_empty() {
             return Ok(Some(read(&node)));
         }
@@ -75,5 +86,9 @@ pub(crate) fn read_first_document<T>(
 
 /// The text under `key`. A channel is often named like a number, and left unquoted.
 pub(crate) fn word_at(node: &Node, key: &str) -> String {
-    node.get(key).and_then(Node::coerced_text).unwrap_or_default().trim().into()
+    node.get(key)
+        .and_then(Node::coerced_text)
+        .unwrap_or_default()
+        .trim()
+        .into()
 }

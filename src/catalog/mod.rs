@@ -1,4 +1,5 @@
-//! Bundles and catalogs: an [`Index`] that is plain data, and a reader for each layout that fills it.
+//! Bundles and catalogs: an [`Index`] that is plain data, and a reader for each layout that fills
+//! it.
 //!
 //! A catalog can be gigabytes, so it is read no further than resolution asks.
 

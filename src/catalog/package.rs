@@ -6,8 +6,7 @@ use semver::Version;
 
 use super::metadata::word_at;
 use super::range::{Range, Syntax, parse_version};
-use crate::diagnostic::{Code, Diagnostic, Location, message, values};
-use crate::diagnostic::{Message, ToMessage};
+use crate::diagnostic::{Code, Diagnostic, Location, Message, ToMessage, message, values};
 use crate::tree::Entry;
 use crate::yaml::Node;
 
@@ -20,7 +19,11 @@ pub(crate) struct Api {
 
 impl Api {
     fn from_node(node: &Node) -> Self {
-        Self { group: word_at(node, "group"), version: word_at(node, "version"), kind: word_at(node, "kind") }
+        Self {
+            group: word_at(node, "group"),
+            version: word_at(node, "version"),
+            kind: word_at(node, "kind"),
+        }
     }
 }
 
@@ -38,11 +41,15 @@ pub(crate) enum Requirement {
 }
 
 impl Requirement {
-    /// Reads a bundle's property, or an item of its `dependencies.yaml`, where the types lack `.required`.
+    /// Reads a bundle's property, or an item of its `dependencies.yaml`, where the types lack
+    /// `.required`.
     pub(crate) fn from_property(property: &Node, is_dependency: bool) -> Option<Self> {
         let (kind, value) = (property.text_at(&["type"]), property.get("value")?);
-        let required =
-            if is_dependency { Some(kind.trim_end_matches(".required")) } else { kind.strip_suffix(".required") };
+        let required = if is_dependency {
+            Some(kind.trim_end_matches(".required"))
+        } else {
+            kind.strip_suffix(".required")
+        };
         match required {
             Some("olm.package") => Some(Self::package(value)),
             Some("olm.gvk") => Some(Self::Api(Api::from_node(value))),
@@ -54,23 +61,39 @@ impl Requirement {
 
     fn package(value: &Node) -> Self {
         let first_of = |keys: [&str; 2]| {
-            keys.map(|key| word_at(value, key)).into_iter().find(|word| !word.is_empty()).unwrap_or_default()
+            keys.map(|key| word_at(value, key))
+                .into_iter()
+                .find(|word| !word.is_empty())
+                .unwrap_or_default()
         };
-        Self::Package { name: first_of(["packageName", "name"]), range: first_of(["versionRange", "version"]) }
+        Self::Package {
+            name: first_of(["packageName", "name"]),
+            range: first_of(["versionRange", "version"]),
+        }
     }
 
     fn constraint(value: &Node) -> Self {
-        let parts = |group: &Node| group.items_at("constraints").iter().map(Self::constraint).collect();
+        let parts = |group: &Node| {
+            group
+                .items_at("constraints")
+                .iter()
+                .map(Self::constraint)
+                .collect()
+        };
         let constraint = value.get("package").map(Self::package);
         let constraint = constraint.or_else(|| value.get("gvk").map(Api::from_node).map(Self::Api));
         let constraint = constraint.or_else(|| value.get("all").map(parts).map(Self::All));
-        constraint.or_else(|| value.get("any").map(parts).map(Self::Any)).unwrap_or(Self::Opaque)
+        constraint
+            .or_else(|| value.get("any").map(parts).map(Self::Any))
+            .unwrap_or(Self::Opaque)
     }
 
     /// Whether `entry` alone meets a requirement for a package or an API.
     pub(crate) fn is_met_by(&self, entry: &BundleInfo) -> bool {
         match self {
-            Self::Package { name, range } => *name == entry.package && entry.is_in(range, Syntax::Dependency),
+            Self::Package { name, range } => {
+                *name == entry.package && entry.is_in(range, Syntax::Dependency)
+            }
             Self::Api(api) => entry.provides.contains(api),
             _ => false,
         }
@@ -79,13 +102,21 @@ impl Requirement {
 
 impl ToMessage for Requirement {
     fn to_message(&self) -> Message {
-        let joined = |parts: &[Requirement], word| Message::join(parts.iter().map(Self::to_message), word);
+        let joined =
+            |parts: &[Requirement], word| Message::join(parts.iter().map(Self::to_message), word);
         match self {
-            Self::Package { name, range } => message!("the package {} in the range {}", name, range),
-            Self::Api(api) => message!("the API {}", format!("{}.{}.{}", api.kind, api.version, api.group)),
+            Self::Package { name, range } => {
+                message!("the package {} in the range {}", name, range)
+            }
+            Self::Api(api) => message!(
+                "the API {}",
+                format!("{}.{}.{}", api.kind, api.version, api.group)
+            ),
             Self::All(parts) => joined(parts, " and "),
             Self::Any(parts) => joined(parts, " or "),
-            Self::Opaque => "a `not`, `cel` or label constraint that rolecast cannot evaluate".into(),
+            Self::Opaque => {
+                "a `not`, `cel` or label constraint that rolecast cannot evaluate".into()
+            }
         }
     }
 }
@@ -131,15 +162,22 @@ impl BundleInfo {
     pub(crate) fn add_properties(&mut self, properties: &[Node]) {
         for property in properties {
             match (property.text_at(&["type"]), property.get("value")) {
-                ("olm.package", Some(value)) => self.version = parse_version(&word_at(value, "version")),
+                ("olm.package", Some(value)) => {
+                    self.version = parse_version(&word_at(value, "version"))
+                }
                 ("olm.gvk", Some(value)) => self.provides.push(Api::from_node(value)),
-                _ => self.requires.extend(Requirement::from_property(property, false)),
+                _ => self
+                    .requires
+                    .extend(Requirement::from_property(property, false)),
             }
         }
     }
 
     pub(crate) fn is_in(&self, range: &str, syntax: Syntax) -> bool {
-        self.version.as_ref().zip(Range::parse(range, syntax)).is_some_and(|(version, range)| range.contains(version))
+        self.version
+            .as_ref()
+            .zip(Range::parse(range, syntax))
+            .is_some_and(|(version, range)| range.contains(version))
     }
 }
 
@@ -198,21 +236,35 @@ pub(crate) struct Package {
 impl Package {
     pub(crate) fn bundle(&self, name: &str) -> Result<&BundleInfo, Diagnostic> {
         self.bundles.get(name).ok_or_else(|| {
-            Diagnostic::error(Code::MissingBundle, message!("the package {} has no bundle {}", self.name, name))
-                .help(message!("add it with --catalog; at hand are {}", values(self.bundles.keys().rev())))
+            Diagnostic::error(
+                Code::MissingBundle,
+                message!("the package {} has no bundle {}", self.name, name),
+            )
+            .help(message!(
+                "add it with --catalog; at hand are {}",
+                values(self.bundles.keys().rev())
+            ))
         })
     }
 
     pub(crate) fn channel(&self, name: &str) -> Result<&Channel, Diagnostic> {
         self.channels.get(name).ok_or_else(|| {
-            let known = if self.channels.is_empty() { "none".into() } else { values(self.channels.keys()) };
+            let known = if self.channels.is_empty() {
+                "none".into()
+            } else {
+                values(self.channels.keys())
+            };
             Diagnostic::error(
                 Code::Channel,
-                message!("the package {} has no channel {} in the bundles and catalogs at hand", self.name, name),
+                message!(
+                    "the package {} has no channel {} in the bundles and catalogs at hand",
+                    self.name,
+                    name
+                ),
             )
             .help(message!(
                 "its channels are {}. If an overlay sets the channel, name that overlay as PATH; \
-                     otherwise add the channel's bundles with --catalog, or choose one with --pin",
+                 otherwise add the channel's bundles with --catalog, or choose one with --pin",
                 known
             ))
         })
@@ -220,27 +272,52 @@ impl Package {
 
     /// The default channel first, then the others by name.
     pub(crate) fn preferred_channels(&self) -> impl Iterator<Item = &String> {
-        let default = self.channels.keys().filter(|name| **name == self.default_channel);
-        default.chain(self.channels.keys().filter(|name| **name != self.default_channel))
+        let default = self
+            .channels
+            .keys()
+            .filter(|name| **name == self.default_channel);
+        default.chain(
+            self.channels
+                .keys()
+                .filter(|name| **name != self.default_channel),
+        )
     }
 
     /// The head, then along `replaces`, without the entries that any other skips.
     pub(crate) fn channel_order(&self, name: &str) -> Result<Vec<&BundleInfo>, Diagnostic> {
         let channel = self.channel(name)?;
-        let members: BTreeMap<&String, &ChannelEntry> =
-            channel.entries.iter().map(|member| (&member.name, member)).collect();
-        let skipped: BTreeSet<&String> = channel.entries.iter().flat_map(|member| &member.skips).collect();
-        let replaced: BTreeSet<&String> = channel.entries.iter().map(|member| &member.replaces).collect();
+        let members: BTreeMap<&String, &ChannelEntry> = channel
+            .entries
+            .iter()
+            .map(|member| (&member.name, member))
+            .collect();
+        let skipped: BTreeSet<&String> = channel
+            .entries
+            .iter()
+            .flat_map(|member| &member.skips)
+            .collect();
+        let replaced: BTreeSet<&String> = channel
+            .entries
+            .iter()
+            .map(|member| &member.replaces)
+            .collect();
         let heads: Vec<&String> = match &channel.head {
             Some(head) => vec![head],
-            None => {
-                members.keys().copied().filter(|name| !skipped.contains(name) && !replaced.contains(name)).collect()
-            }
+            None => members
+                .keys()
+                .copied()
+                .filter(|name| !skipped.contains(name) && !replaced.contains(name))
+                .collect(),
         };
         let [head] = heads[..] else {
             return Err(Diagnostic::error(
                 Code::Channel,
-                message!("the channel {} of {} has {} heads, and needs one", name, self.name, heads.len()),
+                message!(
+                    "the channel {} of {} has {} heads, and needs one",
+                    name,
+                    self.name,
+                    heads.len()
+                ),
             )
             .at(&self.at)
             .help("OLM refuses such a catalog; correct its `replaces` and `skips`"));
@@ -248,8 +325,9 @@ impl Package {
         let mut order = vec![self.bundle(head)?];
         let mut seen = BTreeSet::from([head]);
         let mut current = members.get(head);
-        while let Some(next) =
-            current.and_then(|member| members.get(&member.replaces)).filter(|next| seen.insert(&next.name))
+        while let Some(next) = current
+            .and_then(|member| members.get(&member.replaces))
+            .filter(|next| seen.insert(&next.name))
         {
             if !skipped.contains(&next.name) {
                 order.extend(self.bundles.get(&next.name));

@@ -47,15 +47,23 @@ pub fn parse_version(text: &str) -> Option<Version> {
 
 impl Range {
     pub fn parse(text: &str, syntax: Syntax) -> Option<Self> {
-        let alternatives = text.split("||").map(|alternative| comparators(alternative, syntax));
-        Some(Self { syntax, alternatives: alternatives.collect::<Option<_>>()? })
+        let alternatives = text
+            .split("||")
+            .map(|alternative| comparators(alternative, syntax));
+        Some(Self {
+            syntax,
+            alternatives: alternatives.collect::<Option<_>>()?,
+        })
     }
 
     pub fn contains(&self, version: &Version) -> bool {
         self.alternatives.iter().any(|all| {
-            let admits_prereleases =
-                self.syntax == Syntax::Dependency || all.iter().any(|comparator| !comparator.version.pre.is_empty());
-            (version.pre.is_empty() || admits_prereleases) && all.iter().all(|comparator| comparator.holds(version))
+            let admits_prereleases = self.syntax == Syntax::Dependency
+                || all
+                    .iter()
+                    .any(|comparator| !comparator.version.pre.is_empty());
+            (version.pre.is_empty() || admits_prereleases)
+                && all.iter().all(|comparator| comparator.holds(version))
         })
     }
 }
@@ -67,7 +75,11 @@ fn comparators(text: &str, syntax: Syntax) -> Option<Vec<Comparator>> {
         let (symbol, operand) = rest.split_at(rest.find(|c| !"<>=!~^".contains(c))?);
         let operand = operand.trim_ascii_start();
         let (version, after) = operand.split_at(operand.find(separates).unwrap_or(operand.len()));
-        all.push(Comparator::parse(operator(symbol, syntax)?, version, syntax)?);
+        all.push(Comparator::parse(
+            operator(symbol, syntax)?,
+            version,
+            syntax,
+        )?);
         if after.is_empty() {
             return Some(all);
         }
@@ -92,28 +104,60 @@ fn operator(symbol: &str, syntax: Syntax) -> Option<Operator> {
 impl Comparator {
     fn parse(operator: Operator, text: &str, syntax: Syntax) -> Option<Self> {
         let is_extension = syntax == Syntax::Extension;
-        let text = if is_extension { text.strip_prefix('v').unwrap_or(text) } else { text };
+        let text = if is_extension {
+            text.strip_prefix('v').unwrap_or(text)
+        } else {
+            text
+        };
         let (core, suffix) = text.split_at(text.find(['-', '+']).unwrap_or(text.len()));
         let written: Vec<&str> = core.split('.').collect();
-        let is_wildcard = |part: &&str| *part == "x" || (is_extension && matches!(*part, "X" | "*"));
-        let parts = written.iter().position(is_wildcard).unwrap_or(written.len());
+        let is_wildcard =
+            |part: &&str| *part == "x" || (is_extension && matches!(*part, "X" | "*"));
+        let parts = written
+            .iter()
+            .position(is_wildcard)
+            .unwrap_or(written.len());
         let is_number = |part: &&str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_digit());
         let is_complete = is_extension || parts == 3 || (1..written.len()).contains(&parts);
-        if written.len() > 3 || !is_complete || !written.iter().all(|part| is_number(part) || is_wildcard(part)) {
+        if written.len() > 3
+            || !is_complete
+            || !written
+                .iter()
+                .all(|part| is_number(part) || is_wildcard(part))
+        {
             return None;
         }
-        let number = |position: usize| written[..parts].get(position).map_or(Some(0), |part| part.parse::<u64>().ok());
-        let version = Version::parse(&format!("{}.{}.{}{suffix}", number(0)?, number(1)?, number(2)?)).ok()?;
-        Some(Self { operator, version, parts })
+        let number = |position: usize| {
+            written[..parts]
+                .get(position)
+                .map_or(Some(0), |part| part.parse::<u64>().ok())
+        };
+        let version = Version::parse(&format!(
+            "{}.{}.{}{suffix}",
+            number(0)?,
+            number(1)?,
+            number(2)?
+        ))
+        .ok()?;
+        Some(Self {
+            operator,
+            version,
+            parts,
+        })
     }
 
     fn holds(&self, version: &Version) -> bool {
         let base = &self.version;
         let whole = version.cmp_precedence(base);
         let by_first = |parts: usize| {
-            [version.major, version.minor, version.patch][..parts].cmp(&[base.major, base.minor, base.patch][..parts])
+            [version.major, version.minor, version.patch][..parts]
+                .cmp(&[base.major, base.minor, base.patch][..parts])
         };
-        let as_given = if self.parts == 3 { whole } else { by_first(self.parts) };
+        let as_given = if self.parts == 3 {
+            whole
+        } else {
+            by_first(self.parts)
+        };
         let shares = |parts: usize| whole.is_ge() && by_first(parts.min(self.parts)).is_eq();
         match self.operator {
             Operator::Equal => whole.is_ge() && as_given.is_eq(),
@@ -123,7 +167,11 @@ impl Comparator {
             Operator::Less => whole.is_lt(),
             Operator::AtMost => as_given.is_le(),
             // Upstream reads `~0.0.0` as any version.
-            Operator::Tilde if self.parts == 3 && (base.major, base.minor, base.patch) == (0, 0, 0) => whole.is_ge(),
+            Operator::Tilde
+                if self.parts == 3 && (base.major, base.minor, base.patch) == (0, 0, 0) =>
+            {
+                whole.is_ge()
+            }
             Operator::Tilde => shares(2),
             Operator::Caret if base.major > 0 => shares(1),
             Operator::Caret if base.minor > 0 => shares(2),
@@ -142,7 +190,11 @@ mod tests {
             let range = Range::parse(text, syntax).unwrap_or_else(|| panic!("{text} should parse"));
             for (versions, expected) in [(inside, true), (outside, false)] {
                 for version in versions.split_whitespace() {
-                    assert_eq!(range.contains(&parse_version(version).unwrap()), expected, "{version} in {text}");
+                    assert_eq!(
+                        range.contains(&parse_version(version).unwrap()),
+                        expected,
+                        "{version} in {text}"
+                    );
                 }
             }
         }

@@ -54,7 +54,11 @@ impl CatalogReader {
     }
 
     pub(crate) fn of_input(files: &Files, bundles: Vec<Bundle>, catalog_files: Vec<Entry>) -> Self {
-        Self { is_input: true, input_bundles: bundles, ..Self::new(files, catalog_files) }
+        Self {
+            is_input: true,
+            input_bundles: bundles,
+            ..Self::new(files, catalog_files)
+        }
     }
 
     pub(crate) fn open(files: &Files, path: &Path) -> Self {
@@ -69,12 +73,19 @@ impl CatalogReader {
             found
         };
         if root.is_missing() {
-            catalog.problems.push(Diagnostic { code: Code::Config, ..files.error(&root, &Obstacle::Missing) });
+            catalog.problems.push(Diagnostic {
+                code: Code::Config,
+                ..files.error(&root, &Obstacle::Missing)
+            });
         } else if !root.is_folder() {
             catalog.other_files.push(root);
         } else if !is_bundle(&root) {
             let walk = files.walk(&root, |folder| !is_bundle(folder));
-            catalog.problems.extend(walk.blocked.iter().map(|(entry, obstacle)| files.error(entry, obstacle)));
+            catalog.problems.extend(
+                walk.blocked
+                    .iter()
+                    .map(|(entry, obstacle)| files.error(entry, obstacle)),
+            );
             catalog.add_files(walk.files);
         }
         let annotations = parallel::map(&bundles, |bundle| Metadata::of_bundle(files, bundle));
@@ -82,7 +93,11 @@ impl CatalogReader {
             // It may well be the bundle that a channel ends in, so it cannot be passed over.
             let metadata = catalog.problems.ok(metadata).unwrap_or_default();
             let folder = files.find_in(bundle, "manifests");
-            catalog.add_folder(BundleFolder { folder, is_package_version: false, metadata });
+            catalog.add_folder(BundleFolder {
+                folder,
+                is_package_version: false,
+                metadata,
+            });
         }
         catalog
     }
@@ -92,7 +107,10 @@ impl CatalogReader {
     }
 
     fn add_folder(&mut self, folder: BundleFolder) {
-        self.folders.entry(folder.metadata.package.clone()).or_default().push(folder);
+        self.folders
+            .entry(folder.metadata.package.clone())
+            .or_default()
+            .push(folder);
     }
 
     /// Sorts out the old package layout's version folders, and what is to be ignored.
@@ -100,23 +118,39 @@ impl CatalogReader {
         let files = self.files.clone();
         let mut packages = BTreeMap::new();
         for file in &found {
-            if let Some(metadata) = self.problems.ok(Metadata::of_package_file(&files, file)).flatten() {
+            if let Some(metadata) = self
+                .problems
+                .ok(Metadata::of_package_file(&files, file))
+                .flatten()
+            {
                 packages.insert(tree::parent(&file.path), metadata);
             }
         }
-        let ignore_files = found.iter().filter(|file| file.path.ends_with(".indexignore"));
-        let ignored: Vec<Gitignore> = ignore_files.filter_map(|file| ignore_rules(&files, file)).collect();
+        let ignore_files = found
+            .iter()
+            .filter(|file| file.path.ends_with(".indexignore"));
+        let ignored: Vec<Gitignore> = ignore_files
+            .filter_map(|file| ignore_rules(&files, file))
+            .collect();
         let mut versions: BTreeMap<PathBuf, &Metadata> = BTreeMap::new();
         for file in found {
             let folder = tree::parent(&file.path);
             let is_ignored = ignored.iter().any(|rules| {
-                file.path.starts_with(rules.path()) && rules.matched_path_or_any_parents(&file.path, false).is_ignore()
+                file.path.starts_with(rules.path())
+                    && rules
+                        .matched_path_or_any_parents(&file.path, false)
+                        .is_ignore()
             });
             if let Some(metadata) = packages.get(&tree::parent(&folder)) {
                 versions.insert(folder, metadata);
             } else if file.entry_type == EntryType::Special {
                 self.problems.push(files.error(&file, &Obstacle::Special));
-            } else if !is_ignored && file.path.extension().is_none_or(|extension| extension != "md") {
+            } else if !is_ignored
+                && file
+                    .path
+                    .extension()
+                    .is_none_or(|extension| extension != "md")
+            {
                 self.other_files.push(file);
             }
         }
@@ -134,41 +168,80 @@ impl CatalogReader {
     /// With `channel` (empty for the default one), the folder named after the package is tried
     /// first. OLM refuses a catalog that defines a channel twice, so if it is there in full, no
     /// other file can change it.
-    pub(crate) fn records(&self, package: &str, channel: Option<&str>) -> Result<Vec<Record>, Diagnostic> {
+    pub(crate) fn records(
+        &self,
+        package: &str,
+        channel: Option<&str>,
+    ) -> Result<Vec<Record>, Diagnostic> {
         if let Some(channel) = channel
             && self.scanned.get().is_none()
         {
-            let own_files = self.other_files.iter().filter(|file| file.path.iter().any(|part| part == package));
-            let records = self.scan(&own_files.collect::<Vec<_>>())?.records.remove(package).unwrap_or_default();
+            let own_files = self
+                .other_files
+                .iter()
+                .filter(|file| file.path.iter().any(|part| part == package));
+            let records = self
+                .scan(&own_files.collect::<Vec<_>>())?
+                .records
+                .remove(package)
+                .unwrap_or_default();
             let is_complete = file_based::assemble(package, &records)?.is_some_and(|found| {
-                let channel =
-                    found.channels.get(if channel.is_empty() { found.default_channel.as_str() } else { channel });
-                channel
-                    .is_some_and(|channel| channel.entries.iter().all(|entry| found.bundles.contains_key(&entry.name)))
+                let channel = found.channels.get(if channel.is_empty() {
+                    found.default_channel.as_str()
+                } else {
+                    channel
+                });
+                channel.is_some_and(|channel| {
+                    channel
+                        .entries
+                        .iter()
+                        .all(|entry| found.bundles.contains_key(&entry.name))
+                })
             });
             if is_complete {
                 return Ok(records);
             }
         }
-        Ok(self.scanned()?.records.get(package).cloned().unwrap_or_default())
+        Ok(self
+            .scanned()?
+            .records
+            .get(package)
+            .cloned()
+            .unwrap_or_default())
     }
 
     /// The bundles that state `package` as theirs, perhaps with only their CSV read.
     pub(crate) fn bundles(&self, package: &str) -> Vec<Result<Bundle, Diagnostic>> {
         let files = &self.files;
         let folders = self.folders.get(package).map_or(&[][..], Vec::as_slice);
-        let mut bundles = parallel::map(folders, |folder| folder.read_csv(files, Reader::new(Depth::KnownKinds)));
-        bundles.extend(self.input_bundles.iter().filter(|bundle| bundle.metadata.package == package).cloned().map(Ok));
+        let mut bundles = parallel::map(folders, |folder| {
+            folder.read_csv(files, Reader::new(Depth::KnownKinds))
+        });
+        bundles.extend(
+            self.input_bundles
+                .iter()
+                .filter(|bundle| bundle.metadata.package == package)
+                .cloned()
+                .map(Ok),
+        );
         bundles
     }
 
     /// The bundles that state no package, or whose metadata lies outside the catalog's path.
     pub(crate) fn unlabelled_bundles(&self) -> Result<Vec<Bundle>, Diagnostic> {
-        self.bundles("").into_iter().chain(self.scanned()?.bundles.iter().cloned().map(Ok)).collect()
+        self.bundles("")
+            .into_iter()
+            .chain(self.scanned()?.bundles.iter().cloned().map(Ok))
+            .collect()
     }
 
-    /// The packages in which some bundle provides `api`. Bundle folders count only if `with_folders`.
-    pub(crate) fn providers(&self, api: &Api, with_folders: bool) -> Result<BTreeSet<String>, Diagnostic> {
+    /// The packages in which some bundle provides `api`. Bundle folders count only if
+    /// `with_folders`.
+    pub(crate) fn providers(
+        &self,
+        api: &Api,
+        with_folders: bool,
+    ) -> Result<BTreeSet<String>, Diagnostic> {
         let scanned = self.scanned()?;
         let mut packages = BTreeSet::new();
         for record in scanned.records.values().flatten() {
@@ -180,38 +253,64 @@ impl CatalogReader {
         if with_folders {
             apis.extend(scanned.bundles.iter().flat_map(apis_of));
             let of_folders = self.folder_apis.get_or_init(|| {
-                let bundles = self.folders.keys().flat_map(|package| self.bundles(package)).flatten();
+                let bundles = self
+                    .folders
+                    .keys()
+                    .flat_map(|package| self.bundles(package))
+                    .flatten();
                 bundles.flat_map(|bundle| apis_of(&bundle)).collect()
             });
-            apis.extend(of_folders.iter().filter(|(_, provided)| provided == api).cloned());
+            apis.extend(
+                of_folders
+                    .iter()
+                    .filter(|(_, provided)| provided == api)
+                    .cloned(),
+            );
         }
-        packages.extend(apis.into_iter().filter(|(_, provided)| provided == api).map(|(package, _)| package));
+        packages.extend(
+            apis.into_iter()
+                .filter(|(_, provided)| provided == api)
+                .map(|(package, _)| package),
+        );
         Ok(packages)
     }
 
     fn scanned(&self) -> Result<&Scanned, Diagnostic> {
-        let scanned = self.scanned.get_or_init(|| self.scan(&self.other_files.iter().collect::<Vec<_>>()));
+        let scanned = self
+            .scanned
+            .get_or_init(|| self.scan(&self.other_files.iter().collect::<Vec<_>>()));
         scanned.as_ref().map_err(Clone::clone)
     }
 
     fn scan(&self, entries: &[&Entry]) -> Result<Scanned, Diagnostic> {
         let files = &self.files;
         files.progress.inc_length(entries.len() as u64);
-        let scans = parallel::map(entries, |file| file_based::scan(files, file).inspect(|_| files.progress.inc(1)));
+        let scans = parallel::map(entries, |file| {
+            file_based::scan(files, file).inspect(|_| files.progress.inc(1))
+        });
         let (mut scanned, mut with_csv) = (Scanned::default(), Vec::<&Entry>::new());
         for (file, scan) in entries.iter().zip(scans) {
             let scan = scan?;
             for record in scan.records {
-                scanned.records.entry(record.package.clone()).or_default().push(record);
+                scanned
+                    .records
+                    .entry(record.package.clone())
+                    .or_default()
+                    .push(record);
             }
             if scan.has_objects && !self.is_input {
                 with_csv.push(file);
             }
         }
-        let mut parsed = parallel::map(&with_csv, |file| Reader::new(Depth::KnownKinds).file(files, file));
+        let mut parsed = parallel::map(&with_csv, |file| {
+            Reader::new(Depth::KnownKinds).file(files, file)
+        });
         let mut diagnostics = Diagnostics::default();
         scanned.bundles = extract_bundles(files, &mut parsed, &mut diagnostics).bundles;
-        match diagnostics.into_iter().find(|found| found.level == Level::Error) {
+        match diagnostics
+            .into_iter()
+            .find(|found| found.level == Level::Error)
+        {
             Some(error) => Err(error),
             None => Ok(scanned),
         }
@@ -219,8 +318,12 @@ impl CatalogReader {
 }
 
 fn apis_of(bundle: &Bundle) -> Vec<(String, Api)> {
-    let Ok(csv) = bundle.csv.read(KeyCase::Folded) else { return Vec::new() };
-    provided_apis(&csv).map(|api| (bundle.operator().to_owned(), api)).collect()
+    let Ok(csv) = bundle.csv.read(KeyCase::Folded) else {
+        return Vec::new();
+    };
+    provided_apis(&csv)
+        .map(|api| (bundle.operator().to_owned(), api))
+        .collect()
 }
 
 fn ignore_rules(files: &Files, file: &Entry) -> Option<Gitignore> {

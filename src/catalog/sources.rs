@@ -8,7 +8,9 @@ use std::rc::Rc;
 use super::bundle::{Bundle, BundleFolder, Layout};
 use super::metadata::Metadata;
 use super::reader::CatalogReader;
-use super::{Basis, BundleInfo, Index, Lack, Package, PackageQuery, ProviderQuery, file_based, from_bundles};
+use super::{
+    Basis, BundleInfo, Index, Lack, Package, PackageQuery, ProviderQuery, file_based, from_bundles,
+};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Form, ToMessage, message};
 use crate::model::{Manifest, ManifestKind, Reader, given_twice};
 use crate::settings::{Input, Patterns};
@@ -36,7 +38,11 @@ pub(crate) struct Sources(Vec<(Option<String>, Rc<CatalogReader>)>);
 
 impl Catalogs {
     pub(crate) fn new(files: &Files, work_tree: &Files) -> Self {
-        Self { files: files.clone(), work_tree: work_tree.clone(), opened: RefCell::default() }
+        Self {
+            files: files.clone(),
+            work_tree: work_tree.clone(),
+            opened: RefCell::default(),
+        }
     }
 
     pub(crate) fn sources(
@@ -45,7 +51,11 @@ impl Catalogs {
         offer: Offer,
         diagnostics: &mut Diagnostics,
     ) -> Result<Sources, Diagnostic> {
-        let of_input = CatalogReader::of_input(&input.view(&self.files)?, offer.bundles, offer.catalog_files);
+        let of_input = CatalogReader::of_input(
+            &input.view(&self.files)?,
+            offer.bundles,
+            offer.catalog_files,
+        );
         let mut readers = vec![(None, Rc::new(of_input))];
         for catalog in &input.catalogs {
             let reader = self.open(&catalog.path, input)?;
@@ -57,11 +67,17 @@ impl Catalogs {
 
     fn open(&self, path: &Path, input: &Input) -> Result<Rc<CatalogReader>, Diagnostic> {
         let mut opened = self.opened.borrow_mut();
-        if let Some((.., reader)) = opened.iter().find(|(other, exclude, _)| other == path && *exclude == input.exclude)
+        if let Some((.., reader)) = opened
+            .iter()
+            .find(|(other, exclude, _)| other == path && *exclude == input.exclude)
         {
             return Ok(reader.clone());
         }
-        let files = if self.files.find(path).is_missing() { &self.work_tree } else { &self.files };
+        let files = if self.files.find(path).is_missing() {
+            &self.work_tree
+        } else {
+            &self.files
+        };
         let reader = Rc::new(CatalogReader::open(&input.view(files)?, path));
         opened.push((path.to_owned(), input.exclude.clone(), reader.clone()));
         Ok(reader)
@@ -70,21 +86,34 @@ impl Catalogs {
 
 impl Sources {
     pub(crate) fn empty_index(&self) -> Index {
-        Index { sources: self.0.iter().filter_map(|(name, _)| name.clone()).collect(), ..Index::default() }
+        Index {
+            sources: self.0.iter().filter_map(|(name, _)| name.clone()).collect(),
+            ..Index::default()
+        }
     }
 
     pub(crate) fn supply(&self, lack: Lack, index: &mut Index) {
         match lack {
             Lack::Package(query) => {
-                index.packages.entry(query).or_insert_with_key(|query| self.source(&query.source).package(query));
+                index
+                    .packages
+                    .entry(query)
+                    .or_insert_with_key(|query| self.source(&query.source).package(query));
             }
             Lack::Providers(query) => {
-                index.providers.entry(query).or_insert_with_key(|query| self.source(&query.source).providers(query));
+                index
+                    .providers
+                    .entry(query)
+                    .or_insert_with_key(|query| self.source(&query.source).providers(query));
             }
             Lack::Bundle(query, info) => {
                 index.bundles.entry(query).or_insert_with_key(|query| {
                     let mut remarks = Diagnostics::default();
-                    let bundle = self.source(&query.source).bundle(&info, Reader::new(query.depth), &mut remarks);
+                    let bundle = self.source(&query.source).bundle(
+                        &info,
+                        Reader::new(query.depth),
+                        &mut remarks,
+                    );
                     (remarks.ok(bundle), remarks.into_iter().collect())
                 });
             }
@@ -92,7 +121,10 @@ impl Sources {
     }
 
     fn source(&self, name: &str) -> CatalogSource<'_> {
-        let serving = self.0.iter().filter(|(source, _)| source.as_ref().is_none_or(|source| source == name));
+        let serving = self
+            .0
+            .iter()
+            .filter(|(source, _)| source.as_ref().is_none_or(|source| source == name));
         CatalogSource(serving.map(|(_, reader)| &**reader).collect())
     }
 }
@@ -110,26 +142,38 @@ impl<'a> CatalogSource<'a> {
             records.extend(reader.records(name, query.channel.as_deref())?);
         }
         let mut package = file_based::assemble(name, &records)?;
-        if package.as_ref().is_none_or(|package| package.channels.is_empty()) {
+        if package
+            .as_ref()
+            .is_none_or(|package| package.channels.is_empty())
+        {
             let mut copies = self.labelled(name).collect::<Result<Vec<_>, _>>()?;
-            copies.extend(
-                self.unlabelled(|bundle| bundle.operator() == name || query.named_csvs.contains(&bundle.csv.name))?,
-            );
+            copies.extend(self.unlabelled(|bundle| {
+                bundle.operator() == name || query.named_csvs.contains(&bundle.csv.name)
+            })?);
             let of_bundles = from_bundles::package(name, &copies)?;
             match &mut package {
                 None => package = of_bundles,
                 // Bundles rendered from their images are in no channel, so none can be trusted.
                 Some(rendered) => {
                     for (name, info) in of_bundles.into_iter().flat_map(|package| package.bundles) {
-                        let inline = rendered.bundles.remove(&name).and_then(|earlier| earlier.inline);
+                        let inline = rendered
+                            .bundles
+                            .remove(&name)
+                            .and_then(|earlier| earlier.inline);
                         rendered.bundles.insert(name, BundleInfo { inline, ..info });
                     }
                     rendered.basis = Basis::Unknown;
                 }
             }
         }
-        let is_in_input = self.0.iter().any(|reader| reader.is_input && !reader.bundles(name).is_empty());
-        Ok(package.map(|package| Package { is_in_input, ..package }))
+        let is_in_input = self
+            .0
+            .iter()
+            .any(|reader| reader.is_input && !reader.bundles(name).is_empty());
+        Ok(package.map(|package| Package {
+            is_in_input,
+            ..package
+        }))
     }
 
     fn providers(&self, query: &ProviderQuery) -> Result<BTreeSet<String>, Diagnostic> {
@@ -141,12 +185,18 @@ impl<'a> CatalogSource<'a> {
     }
 
     fn labelled(&self, package: &str) -> impl Iterator<Item = Result<BundleCopy<'a>, Diagnostic>> {
-        self.0
-            .iter()
-            .flat_map(move |reader| reader.bundles(package).into_iter().map(|bundle| Ok((&reader.files, bundle?))))
+        self.0.iter().flat_map(move |reader| {
+            reader
+                .bundles(package)
+                .into_iter()
+                .map(|bundle| Ok((&reader.files, bundle?)))
+        })
     }
 
-    fn unlabelled(&self, wanted: impl Fn(&Bundle) -> bool) -> Result<Vec<BundleCopy<'a>>, Diagnostic> {
+    fn unlabelled(
+        &self,
+        wanted: impl Fn(&Bundle) -> bool,
+    ) -> Result<Vec<BundleCopy<'a>>, Diagnostic> {
         let mut copies = Vec::new();
         for reader in &self.0 {
             let bundles = reader.unlabelled_bundles()?.into_iter().filter(&wanted);
@@ -156,35 +206,60 @@ impl<'a> CatalogSource<'a> {
     }
 
     /// Reads the whole bundle.
-    fn bundle(&self, info: &BundleInfo, reader: Reader, remarks: &mut Diagnostics) -> Result<Bundle, Diagnostic> {
+    fn bundle(
+        &self,
+        info: &BundleInfo,
+        reader: Reader,
+        remarks: &mut Diagnostics,
+    ) -> Result<Bundle, Diagnostic> {
         let bundle = self.find_content(info, reader, remarks)?;
         // An overlay changes a lone copy's metadata, so only what it grants must be the same.
         let granted = |bundle: &Bundle| {
             let strategy = bundle.csv.read(KeyCase::Folded).ok()?.value.strategy();
             serde_json::to_string(&[&strategy.permissions, &strategy.cluster_permissions]).ok()
         };
-        let mut in_input =
-            self.0.iter().filter(|reader| reader.is_input).flat_map(|reader| reader.bundles("")).flatten();
-        match in_input.find(|copy| copy.csv.name == info.name && granted(copy) != granted(&bundle)) {
+        let mut in_input = self
+            .0
+            .iter()
+            .filter(|reader| reader.is_input)
+            .flat_map(|reader| reader.bundles(""))
+            .flatten();
+        match in_input.find(|copy| copy.csv.name == info.name && granted(copy) != granted(&bundle))
+        {
             Some(copy) => Err(given_twice(&bundle.csv, &copy.csv)),
             None => Ok(bundle),
         }
     }
 
-    fn find_content(&self, info: &BundleInfo, reader: Reader, remarks: &mut Diagnostics) -> Result<Bundle, Diagnostic> {
-        let metadata = Metadata { package: info.package.clone(), ..Metadata::default() };
+    fn find_content(
+        &self,
+        info: &BundleInfo,
+        reader: Reader,
+        remarks: &mut Diagnostics,
+    ) -> Result<Bundle, Diagnostic> {
+        let metadata = Metadata {
+            package: info.package.clone(),
+            ..Metadata::default()
+        };
         if let Some(inline) = &info.inline
             && let Some(catalog) = self.0.iter().find(|catalog| catalog.has_file(&inline.file))
         {
             let manifests = inline.load(&catalog.files, reader)?;
             // Some catalogs inline a few objects and leave out the CSV.
-            if manifests.iter().any(|manifest| manifest.may_be(ManifestKind::Csv)) {
+            if manifests
+                .iter()
+                .any(|manifest| manifest.may_be(ManifestKind::Csv))
+            {
                 return Bundle::new(manifests, Layout::Inline, metadata, &info.at);
             }
         }
         let (mut copies, mut broken) = (Vec::new(), Diagnostics::default());
         for copy in self.labelled(&info.package) {
-            copies.extend(broken.ok(copy).filter(|(_, bundle)| bundle.csv.name == info.name));
+            copies.extend(
+                broken
+                    .ok(copy)
+                    .filter(|(_, bundle)| bundle.csv.name == info.name),
+            );
         }
         if copies.is_empty() {
             copies = self.unlabelled(|bundle| bundle.csv.name == info.name)?;
@@ -194,7 +269,10 @@ impl<'a> CatalogSource<'a> {
             remarks.extend(broken);
             return Err(missing_content(info));
         };
-        if let Some((_, other)) = copies.iter().find(|(_, other)| other.csv.digest != bundle.csv.digest) {
+        if let Some((_, other)) = copies
+            .iter()
+            .find(|(_, other)| other.csv.digest != bundle.csv.digest)
+        {
             return Err(given_twice(&bundle.csv, &other.csv));
         }
         let mut whole = Vec::new();
@@ -205,19 +283,34 @@ impl<'a> CatalogSource<'a> {
         }
         let Some(first) = whole.first() else {
             remarks.extend(rbac_beside(files, reader, bundle));
-            return Ok(Bundle { metadata, ..bundle.clone() });
+            return Ok(Bundle {
+                metadata,
+                ..bundle.clone()
+            });
         };
-        let shipped =
-            |bundle: &Bundle| bundle.shipped.iter().map(|manifest| manifest.header().digest).collect::<BTreeSet<_>>();
+        let shipped = |bundle: &Bundle| {
+            bundle
+                .shipped
+                .iter()
+                .map(|manifest| manifest.header().digest)
+                .collect::<BTreeSet<_>>()
+        };
         if let Some(other) = whole.iter().find(|other| shipped(other) != shipped(first)) {
-            let cause = message!("the bundle {} is given twice, shipping different objects", info.name);
-            return Err(Diagnostic::error(Code::Duplicate, cause).at(&first.csv.at).at(&other.csv.at).help("keep one"));
+            let cause = message!(
+                "the bundle {} is given twice, shipping different objects",
+                info.name
+            );
+            return Err(Diagnostic::error(Code::Duplicate, cause)
+                .at(&first.csv.at)
+                .at(&other.csv.at)
+                .help("keep one"));
         }
         Ok(first.clone())
     }
 }
 
-/// Extracting `/manifests/` from an image can drop the files straight into a folder of another name.
+/// Extracting `/manifests/` from an image can drop the files straight into a folder of another
+/// name.
 fn rbac_beside(files: &Files, reader: Reader, lone: &Bundle) -> Option<Diagnostic> {
     let source = &lone.csv.at.source;
     let file = files.find(files.path_named(&source.name));
@@ -225,25 +318,43 @@ fn rbac_beside(files: &Files, reader: Reader, lone: &Bundle) -> Option<Diagnosti
         return None;
     }
     let siblings = files.list(&files.parent_of(&file)).ok()?;
-    let siblings = siblings.iter().filter(|sibling| tree::has_manifest_extension(&sibling.path) && sibling.is_file());
-    siblings.flat_map(|sibling| reader.file(files, sibling).manifests).find(Manifest::may_be_rbac)?;
+    let siblings = siblings
+        .iter()
+        .filter(|sibling| tree::has_manifest_extension(&sibling.path) && sibling.is_file());
+    siblings
+        .flat_map(|sibling| reader.file(files, sibling).manifests)
+        .find(Manifest::may_be_rbac)?;
     let cause = "the RBAC files beside this CSV are not counted as shipped with it";
     let help = "if they are one bundle, move them into a folder named `manifests`";
-    Some(Diagnostic::incomplete(Code::Bundle, cause).at(&lone.csv.at).help(help))
+    Some(
+        Diagnostic::incomplete(Code::Bundle, cause)
+            .at(&lone.csv.at)
+            .help(help),
+    )
 }
 
 fn missing_content(info: &BundleInfo) -> Diagnostic {
     let is_reference = info.image.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && info.image.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-/:@".contains(&b));
+        && info
+            .image
+            .bytes()
+            .all(|b| b.is_ascii_alphanumeric() || b"._-/:@".contains(&b));
     // The command is for pasting into a shell, so it takes nothing but a plain image reference.
-    let image = if is_reference { info.image.to_message() } else { "IMAGE".into() };
+    let image = if is_reference {
+        info.image.to_message()
+    } else {
+        "IMAGE".into()
+    };
     let cause = message!(
         "the catalog lists the bundle {} without its permissions, which are in the image {}",
         info.name,
         info.image
     );
-    Diagnostic::error(Code::MissingBundle, cause).at(&info.at).help(message!(
-        "extract it, and add `--catalog bundle`: mkdir bundle && oc image extract {} --path /:bundle",
-        image
-    ))
+    Diagnostic::error(Code::MissingBundle, cause)
+        .at(&info.at)
+        .help(message!(
+            "extract it, and add `--catalog bundle`: mkdir bundle && oc image extract {} --path \
+             /:bundle",
+            image
+        ))
 }

@@ -25,7 +25,12 @@ pub(crate) struct Arguments {
     base: Option<String>,
 
     /// Exit 1 on a finding of this severity or a graver one
-    #[arg(long, value_name = "SEVERITY", default_value = "critical", ignore_case = true)]
+    #[arg(
+        long,
+        value_name = "SEVERITY",
+        default_value = "critical",
+        ignore_case = true
+    )]
     fail_on: Severity,
 
     #[arg(long, default_value = "text", ignore_case = true)]
@@ -48,10 +53,15 @@ pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome
             let (comparison, changed_settings) =
                 sides::of_revision(&arguments.options, revision, &arguments.paths, session)?;
             audit::check_ids(
-                comparison.clusters.iter().flat_map(|compared| &compared.settings.accept),
+                comparison
+                    .clusters
+                    .iter()
+                    .flat_map(|compared| &compared.settings.accept),
                 &mut session.diagnostics,
             );
-            let verdict = session.diagnostics.require(change::findings(comparison, session.baseline))?;
+            let verdict = session
+                .diagnostics
+                .require(change::findings(comparison, session.baseline))?;
             (verdict, &comparison.unread[..], changed_settings)
         }
         None => {
@@ -63,24 +73,39 @@ pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome
     verdict.sort();
     let mut preface = Preface::take(&mut session.diagnostics, unread);
     preface.changed_settings = changed_settings;
-    let audit = Audit { preface: &preface, verdict: &verdict, fail_on: arguments.fail_on };
+    let audit = Audit {
+        preface: &preface,
+        verdict: &verdict,
+        fail_on: arguments.fail_on,
+    };
     let stdout = match arguments.format {
         Format::Text => audit.text(session.has_colour),
         Format::Json => audit.json(),
         Format::Sarif => audit.sarif(),
     };
-    let fails = verdict.findings.iter().any(|found| found.item.lead.severity >= arguments.fail_on);
+    let fails = verdict
+        .findings
+        .iter()
+        .any(|found| found.item.lead.severity >= arguments.fail_on);
     Ok(Outcome::of_gate(stdout, fails, unread))
 }
 
-fn of_all(arguments: &Arguments, session: &mut Session) -> Result<(Verdict<'static>, &'static [UnreadEntry]), Failed> {
+fn of_all(
+    arguments: &Arguments,
+    session: &mut Session,
+) -> Result<(Verdict<'static>, &'static [UnreadEntry]), Failed> {
     let judgement = arguments.options.judge(&arguments.paths, session)?;
     let mut verdict = Verdict::default();
     for (judged, policy) in judgement.clusters.iter().zip(session.policies(judgement)?) {
         let findings = audit::findings(&policy.item, None, judged.settings.facts.is_eks());
         verdict.add(policy.cluster, findings, &judged.settings.accept);
     }
-    let accept = || judgement.clusters.iter().flat_map(|judged| &judged.settings.accept);
+    let accept = || {
+        judgement
+            .clusters
+            .iter()
+            .flat_map(|judged| &judged.settings.accept)
+    };
     audit::check_ids(accept(), &mut session.diagnostics);
     verdict.note_missing_ceilings(&mut session.diagnostics);
     if arguments.paths.is_empty() && arguments.options.clusters.is_empty() {

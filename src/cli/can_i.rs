@@ -23,17 +23,32 @@ pub(crate) struct Arguments {
     question: QuestionArguments,
 }
 
-/// Assumptions and what is unread stay on standard error, so that the first line of the output is `yes` or `no`.
+/// Assumptions and what is unread stay on standard error, so that the first line of the output is
+/// `yes` or `no`.
 pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
-    let judgement = arguments.question.options.judge_one(&arguments.question.paths, session)?;
+    let judgement = arguments
+        .question
+        .options
+        .judge_one(&arguments.question.paths, session)?;
     let question = arguments.question.question(judgement, session)?;
-    let objects = judgement.clusters.first().map_or(&[][..], |judged| &judged.evaluation.objects);
-    let policy = session.diagnostics.require(Authorizer::new(objects, session.baseline))?;
+    let objects = judgement
+        .clusters
+        .first()
+        .map_or(&[][..], |judged| &judged.evaluation.objects);
+    let policy = session
+        .diagnostics
+        .require(Authorizer::new(objects, session.baseline))?;
     report::note_unknown_roles(&policy, &mut session.diagnostics);
     for entry in &judgement.unread {
         let unread = Diagnostic::unread(entry.code, entry.reason.clone()).at(&entry.at);
-        session.diagnostics.push(Diagnostic { help: entry.help.clone(), ..unread });
+        session.diagnostics.push(Diagnostic {
+            help: entry.help.clone(),
+            ..unread
+        });
     }
     let answer = question.can(&policy, &arguments.user, &arguments.groups);
-    Ok(Outcome::of(report::query::can_i(&answer, session.has_colour), matches!(answer, Answer::No)))
+    Ok(Outcome::of(
+        report::query::can_i(&answer, session.has_colour),
+        matches!(answer, Answer::No),
+    ))
 }

@@ -26,9 +26,9 @@ impl Console {
             let shown = progress.clone();
             std::thread::spawn(move || {
                 std::thread::sleep(PROGRESS_AFTER);
-                if let Ok(style) =
-                    ProgressStyle::with_template("{spinner} working for {elapsed}: {pos} of {len} files read")
-                    && !shown.is_finished()
+                if let Ok(style) = ProgressStyle::with_template(
+                    "{spinner} working for {elapsed}: {pos} of {len} files read",
+                ) && !shown.is_finished()
                 {
                     shown.set_style(style);
                     shown.set_draw_target(ProgressDrawTarget::stderr());
@@ -36,15 +36,28 @@ impl Console {
                 }
             });
         }
-        Self { progress, has_colour: AutoStream::choice(&io::stdout()) != ColorChoice::Never }
+        Self {
+            progress,
+            has_colour: AutoStream::choice(&io::stdout()) != ColorChoice::Never,
+        }
     }
 
-    pub(crate) fn close(self, outcome: Result<Outcome, Failed>, diagnostics: Diagnostics) -> ExitCode {
+    pub(crate) fn close(
+        self,
+        outcome: Result<Outcome, Failed>,
+        diagnostics: Diagnostics,
+    ) -> ExitCode {
         self.progress.finish_and_clear();
         report(&diagnostics.merged());
-        let Ok(outcome) = outcome else { return ExitCode::from(2) };
+        let Ok(outcome) = outcome else {
+            return ExitCode::from(2);
+        };
         let mut stdout = io::stdout().lock();
-        match outcome.stdout.iter().try_for_each(|part| stdout.write_all(part.as_bytes())).and_then(|()| stdout.flush())
+        match outcome
+            .stdout
+            .iter()
+            .try_for_each(|part| stdout.write_all(part.as_bytes()))
+            .and_then(|()| stdout.flush())
         {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 report(&[Diagnostic::error(
@@ -58,17 +71,21 @@ impl Console {
     }
 }
 
-/// Errors come last, where a terminal shows them. Lines are not wrapped, so that they can be searched.
+/// Errors come last, where a terminal shows them. Lines are not wrapped, so that they can be
+/// searched.
 fn report(diagnostics: &[Diagnostic]) {
     let mut page = Page::new(AutoStream::choice(&io::stderr()) != ColorChoice::Never);
     for diagnostic in diagnostics {
         let (style, label, most_places) = match diagnostic.level {
             Level::Note => (CYAN, "note: ", 3),
             Level::Assumption => (CYAN, "note: assumed: ", 3),
-            Level::Incomplete | Level::Unread | Level::Warning | Level::Fault => (YELLOW, "warning: ", 5),
+            Level::Incomplete | Level::Unread | Level::Warning | Level::Fault => {
+                (YELLOW, "warning: ", 5)
+            }
             Level::Error => (RED, "error: ", 50),
         };
-        page.put(style.bold(), label).put(BOLD, &diagnostic.message.to_string());
+        page.put(style.bold(), label)
+            .put(BOLD, &diagnostic.message.to_string());
         if diagnostic.level >= Level::Incomplete {
             page.put(DIM, &format!(" [{}]", diagnostic.code.name()));
         }
@@ -77,10 +94,16 @@ fn report(diagnostics: &[Diagnostic]) {
             page.place(2, at);
         }
         if diagnostic.places.len() > most_places {
-            page.line(6, DIM, &format!("and {} more", diagnostic.places.len() - most_places));
+            page.line(
+                6,
+                DIM,
+                &format!("and {} more", diagnostic.places.len() - most_places),
+            );
         }
         if let Some(help) = &diagnostic.help {
-            page.put(DIM, "   = help: ").put(PLAIN, &help.to_string()).end_line();
+            page.put(DIM, "   = help: ")
+                .put(PLAIN, &help.to_string())
+                .end_line();
         }
     }
     // If even this fails, there is nowhere left to say so.

@@ -12,7 +12,10 @@ use crate::report::diff::Difference;
 use crate::review::change;
 
 #[derive(Args)]
-#[command(override_usage = "rolecast diff [OPTIONS] OLD NEW\n       rolecast diff [OPTIONS] --base REV [PATH]...")]
+#[command(
+    override_usage = "rolecast diff [OPTIONS] OLD NEW\n       rolecast diff [OPTIONS] --base REV \
+                      [PATH]..."
+)]
 pub(crate) struct Arguments {
     /// OLD and NEW: folders, overlays, files or -. With --base, the paths to compare [default: .]
     #[arg(value_name = "PATH")]
@@ -38,14 +41,19 @@ enum Format {
 
 pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
     let (comparison, changed_settings) = match (&arguments.base, &arguments.paths[..]) {
-        (Some(revision), paths) => sides::of_revision(&arguments.options, revision, paths, session)?,
+        (Some(revision), paths) => {
+            sides::of_revision(&arguments.options, revision, paths, session)?
+        }
         (None, [old, new]) => sides::of_paths(&arguments.options, [old, new], session)?,
         (None, _) => {
-            let error = Diagnostic::error(Code::Usage, "diff needs two sides").help("give OLD and NEW, or --base REV");
+            let error = Diagnostic::error(Code::Usage, "diff needs two sides")
+                .help("give OLD and NEW, or --base REV");
             return Err(session.diagnostics.fail(error));
         }
     };
-    let change = session.diagnostics.require(change::permissions(comparison, session.baseline))?;
+    let change = session
+        .diagnostics
+        .require(change::permissions(comparison, session.baseline))?;
     let has_gains = !change.gained.is_empty();
     let mut preface = Preface::take(&mut session.diagnostics, &comparison.unread);
     preface.changed_settings = changed_settings;

@@ -38,11 +38,19 @@ pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome
     let (mut installs, mut permissions) = (Vec::new(), Vec::new());
     for (judged, policy) in judgement.clusters.iter().zip(&policies) {
         installs.extend(InCluster::all(policy.cluster, &judged.evaluation.installs));
-        permissions
-            .extend(InCluster::all(policy.cluster, session.diagnostics.require(permissions::all(&policy.item))?));
+        permissions.extend(InCluster::all(
+            policy.cluster,
+            session
+                .diagnostics
+                .require(permissions::all(&policy.item))?,
+        ));
     }
     let preface = Preface::take(&mut session.diagnostics, &judgement.unread);
-    let explanation = Explanation { preface: &preface, installs: &installs, permissions: &permissions };
+    let explanation = Explanation {
+        preface: &preface,
+        installs: &installs,
+        permissions: &permissions,
+    };
     Ok(Outcome::from(match arguments.format {
         Format::Text => explanation.text(session.has_colour),
         Format::Markdown => explanation.markdown(),

@@ -34,7 +34,8 @@ use crate::tree::{Files, git};
     name = "rolecast",
     version,
     max_term_width = 100,
-    after_help = "Exit status: 0 done or yes, 1 a negative answer, 2 an error, 3 something unread.\nkustomize runs rolecast without a command."
+    after_help = "Exit status: 0 done or yes, 1 a negative answer, 2 an error, 3 something \
+                  unread.\nkustomize runs rolecast without a command."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -101,7 +102,10 @@ impl Outcome {
         } else {
             Status::Done
         };
-        Self { stdout: vec![stdout], status }
+        Self {
+            stdout: vec![stdout],
+            status,
+        }
     }
 }
 
@@ -117,12 +121,20 @@ impl Session {
     }
 
     /// The policy of each cluster, in order.
-    fn policies<'a>(&mut self, judgement: &'a Judgement) -> Result<Vec<InCluster<'a, Authorizer<'a>>>, Failed> {
+    fn policies<'a>(
+        &mut self,
+        judgement: &'a Judgement,
+    ) -> Result<Vec<InCluster<'a, Authorizer<'a>>>, Failed> {
         let mut policies = Vec::new();
         for judged in &judgement.clusters {
-            let policy = self.diagnostics.require(Authorizer::new(&judged.evaluation.objects, self.baseline))?;
+            let policy = self
+                .diagnostics
+                .require(Authorizer::new(&judged.evaluation.objects, self.baseline))?;
             report::note_unknown_roles(&policy, &mut self.diagnostics);
-            policies.push(InCluster { cluster: judged.name.as_deref(), item: policy });
+            policies.push(InCluster {
+                cluster: judged.name.as_deref(),
+                item: policy,
+            });
         }
         Ok(policies)
     }
@@ -135,25 +147,41 @@ fn until_exit<T>(value: T) -> &'static T {
 
 fn command() -> clap::Command {
     // In the two queries, `-n` is the namespace that is asked about.
-    ["render", "explain", "diff", "audit", "pre-commit"].into_iter().fold(Cli::command(), |cli, name| {
-        cli.mut_subcommand(name, |command| {
-            command.mut_arg("install_namespace", |flag| flag.short('n').visible_alias("namespace"))
+    ["render", "explain", "diff", "audit", "pre-commit"]
+        .into_iter()
+        .fold(Cli::command(), |cli, name| {
+            cli.mut_subcommand(name, |command| {
+                command.mut_arg("install_namespace", |flag| {
+                    flag.short('n').visible_alias("namespace")
+                })
+            })
         })
-    })
 }
 
 pub fn main() -> ExitCode {
     let console = Console::open();
     let mut diagnostics = Diagnostics::default();
-    let Ok(mut disk) = diagnostics.require(Files::on_disk()) else { return console.close(Err(Failed), diagnostics) };
+    let Ok(mut disk) = diagnostics.require(Files::on_disk()) else {
+        return console.close(Err(Failed), diagnostics);
+    };
     disk.progress = console.progress.clone();
-    let mut session = Session { disk, baseline: &baseline::KUBERNETES, diagnostics, has_colour: console.has_colour };
+    let mut session = Session {
+        disk,
+        baseline: &baseline::KUBERNETES,
+        diagnostics,
+        has_colour: console.has_colour,
+    };
     let outcome = run(&mut session);
     console.close(outcome, session.diagnostics)
 }
 
 fn run(session: &mut Session) -> Result<Outcome, Failed> {
-    let Session { disk: files, baseline, diagnostics, .. } = session;
+    let Session {
+        disk: files,
+        baseline,
+        diagnostics,
+        ..
+    } = session;
     let first_argument = std::env::args_os().nth(1);
     if let Some(config) = first_argument.as_deref().and_then(kustomize::legacy_config) {
         return kustomize::legacy_plugin(files, config, baseline, diagnostics).map(Outcome::from);
@@ -162,8 +190,14 @@ fn run(session: &mut Session) -> Result<Outcome, Failed> {
         return match kustomize::function(files, baseline, diagnostics)? {
             Some(resource_list) => Ok(resource_list.into()),
             None => Err(diagnostics.fail(
-                Diagnostic::error(Code::Usage, "no command was given, and standard input is not a kustomize ResourceList")
-                    .help("usage: rolecast <COMMAND>; `rolecast render -` reads manifests from standard input, and `rolecast --help` lists the rest"),
+                Diagnostic::error(
+                    Code::Usage,
+                    "no command was given, and standard input is not a kustomize ResourceList",
+                )
+                .help(
+                    "usage: rolecast <COMMAND>; `rolecast render -` reads manifests from standard \
+                     input, and `rolecast --help` lists the rest",
+                ),
             )),
         };
     }

@@ -28,7 +28,12 @@ pub(crate) struct Options {
 impl Options {
     pub(crate) fn request(&self, paths: &[PathBuf]) -> Request {
         let folder = self.config.as_deref().map(tree::parent).unwrap_or_default();
-        Request { flags: self.flags.clone(), paths: paths.to_vec(), clusters: self.clusters.clone(), folder }
+        Request {
+            flags: self.flags.clone(),
+            paths: paths.to_vec(),
+            clusters: self.clusters.clone(),
+            folder,
+        }
     }
 
     pub(crate) fn resolve(
@@ -38,7 +43,8 @@ impl Options {
         diagnostics: &mut Diagnostics,
     ) -> Result<Configuration, Failed> {
         let file = settings::read(files, self.config.as_deref(), diagnostics)?.unwrap_or_default();
-        let configuration = diagnostics.require(Configuration::resolve(&self.request(paths), file, files))?;
+        let configuration =
+            diagnostics.require(Configuration::resolve(&self.request(paths), file, files))?;
         self.note_unused_configs(&configuration, files, diagnostics);
         Ok(configuration)
     }
@@ -53,23 +59,39 @@ impl Options {
             return;
         }
         let used = files.find(Path::new(FILE_NAME)).real;
-        for path in configuration.all_settings().flat_map(|settings| &settings.input.paths) {
+        for path in configuration
+            .all_settings()
+            .flat_map(|settings| &settings.input.paths)
+        {
             let config = files.find(&path.join(FILE_NAME));
             if config.is_file() && config.real != used {
-                let note =
-                    Diagnostic::note(Code::Config, "this config is not in the working directory, so it is not used");
-                diagnostics.push(note.at(&files.location(&config.path)).help("pass it with --config"));
+                let note = Diagnostic::note(
+                    Code::Config,
+                    "this config is not in the working directory, so it is not used",
+                );
+                diagnostics.push(
+                    note.at(&files.location(&config.path))
+                        .help("pass it with --config"),
+                );
             }
         }
     }
 
     /// Every cluster in `paths`, as a report judges it.
-    pub(crate) fn judge(&self, paths: &[PathBuf], session: &mut Session) -> Result<&'static Judgement, Failed> {
+    pub(crate) fn judge(
+        &self,
+        paths: &[PathBuf],
+        session: &mut Session,
+    ) -> Result<&'static Judgement, Failed> {
         self.judge_by(pipeline::judge, paths, session)
     }
 
     /// The same, where there must be only one.
-    pub(crate) fn judge_one(&self, paths: &[PathBuf], session: &mut Session) -> Result<&'static Judgement, Failed> {
+    pub(crate) fn judge_one(
+        &self,
+        paths: &[PathBuf],
+        session: &mut Session,
+    ) -> Result<&'static Judgement, Failed> {
         self.judge_by(pipeline::judge_one, paths, session)
     }
 
@@ -82,6 +104,10 @@ impl Options {
         let files = session.work_tree()?;
         let configuration = self.resolve(&files, paths, &mut session.diagnostics)?;
         let side = until_exit(Side::new(&files, &files, Depth::Embedded, session.baseline));
-        Ok(until_exit(judge(side, &configuration, &mut session.diagnostics)?))
+        Ok(until_exit(judge(
+            side,
+            &configuration,
+            &mut session.diagnostics,
+        )?))
     }
 }

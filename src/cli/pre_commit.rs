@@ -31,13 +31,29 @@ pub(crate) fn run(mut arguments: Arguments, session: &mut Session) -> Result<Out
     let repository = diagnostics.require(Repository::open(&session.disk))?;
     let staged = repository.staged();
     arguments.options.flags.out = arguments.out;
-    let configuration = arguments.options.resolve(&staged, &arguments.paths, diagnostics)?;
-    let side = until_exit(Side::new(&staged, &session.disk, Depth::KnownKinds, session.baseline));
-    let rendered =
-        until_exit(pipeline::render(side, &configuration, render::destination(&configuration), diagnostics)?);
-    let folders: Vec<_> = render::folders(rendered).map(|(folder, _)| folder).collect();
+    let configuration = arguments
+        .options
+        .resolve(&staged, &arguments.paths, diagnostics)?;
+    let side = until_exit(Side::new(
+        &staged,
+        &session.disk,
+        Depth::KnownKinds,
+        session.baseline,
+    ));
+    let rendered = until_exit(pipeline::render(
+        side,
+        &configuration,
+        render::destination(&configuration),
+        diagnostics,
+    )?);
+    let folders: Vec<_> = render::folders(rendered)
+        .map(|(folder, _)| folder)
+        .collect();
     if folders.is_empty() {
-        let note = Diagnostic::note(Code::OutputFolder, "the input renders, and nothing was written");
+        let note = Diagnostic::note(
+            Code::OutputFolder,
+            "the input renders, and nothing was written",
+        );
         diagnostics.push(note.help("to keep a rendered folder, pass --out DIR"));
         return Ok(Outcome::default());
     }

@@ -37,13 +37,34 @@ pub(crate) struct QuestionArguments {
 
 impl QuestionArguments {
     /// The input's rules tell which resources there are, beyond Kubernetes' own.
-    pub(crate) fn question(&self, judgement: &Judgement, session: &mut Session) -> Result<Question, Failed> {
-        let objects = judgement.clusters.iter().flat_map(|judged| &judged.evaluation.objects);
-        let rules: Vec<&Rule> =
-            objects.chain(session.baseline.objects()).flat_map(Object::rules).map(|rule| &**rule).collect();
-        let what = session.diagnostics.require(What::parse(&self.what, self.subresource.as_deref(), &rules))?;
-        let namespace = self.namespace.clone().filter(|namespace| !namespace.is_empty());
-        let question = Question { verb: self.verb.clone(), what, namespace };
+    pub(crate) fn question(
+        &self,
+        judgement: &Judgement,
+        session: &mut Session,
+    ) -> Result<Question, Failed> {
+        let objects = judgement
+            .clusters
+            .iter()
+            .flat_map(|judged| &judged.evaluation.objects);
+        let rules: Vec<&Rule> = objects
+            .chain(session.baseline.objects())
+            .flat_map(Object::rules)
+            .map(|rule| &**rule)
+            .collect();
+        let what = session.diagnostics.require(What::parse(
+            &self.what,
+            self.subresource.as_deref(),
+            &rules,
+        ))?;
+        let namespace = self
+            .namespace
+            .clone()
+            .filter(|namespace| !namespace.is_empty());
+        let question = Question {
+            verb: self.verb.clone(),
+            what,
+            namespace,
+        };
         session.diagnostics.extend(question.caveat(&rules));
         Ok(question)
     }

@@ -26,7 +26,8 @@ pub(crate) struct Arguments {
     #[arg(long, conflicts_with_all = ["out", "check"], ignore_case = true)]
     format: Option<Format>,
 
-    /// Write one file an object, and a kustomization.yaml, into this folder; {cluster} in it stands for each cluster's name
+    /// Write one file an object, and a kustomization.yaml, into this folder; {cluster} in it
+    /// stands for each cluster's name
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 
@@ -48,23 +49,51 @@ pub(crate) fn run(mut arguments: Arguments, session: &mut Session) -> Result<Out
     let files = session.work_tree()?;
     let diagnostics = &mut session.diagnostics;
     arguments.options.flags.out = arguments.out;
-    let mut configuration = arguments.options.resolve(&files, &arguments.paths, diagnostics)?;
+    let mut configuration = arguments
+        .options
+        .resolve(&files, &arguments.paths, diagnostics)?;
     let destination = destination(&configuration);
     if arguments.format.is_some() {
         for settings in configuration.all_settings_mut() {
             settings.output.folder = None;
         }
     }
-    let side = until_exit(Side::new(&files, &files, Depth::KnownKinds, session.baseline));
-    if arguments.check && configuration.all_settings().all(|settings| settings.output.folder.is_none()) {
-        let error = Diagnostic::error(Code::Usage, "--check needs a folder to compare with").help("pass --out DIR");
+    let side = until_exit(Side::new(
+        &files,
+        &files,
+        Depth::KnownKinds,
+        session.baseline,
+    ));
+    if arguments.check
+        && configuration
+            .all_settings()
+            .all(|settings| settings.output.folder.is_none())
+    {
+        let error = Diagnostic::error(Code::Usage, "--check needs a folder to compare with")
+            .help("pass --out DIR");
         return Err(diagnostics.fail(error));
     }
-    let rendered = until_exit(pipeline::render(side, &configuration, destination, diagnostics)?);
-    if let [Rendered { folder: None, objects, header, .. }] = &rendered[..] {
+    let rendered = until_exit(pipeline::render(
+        side,
+        &configuration,
+        destination,
+        diagnostics,
+    )?);
+    if let [
+        Rendered {
+            folder: None,
+            objects,
+            header,
+            ..
+        },
+    ] = &rendered[..]
+    {
         return Ok(match arguments.format {
             Some(Format::Json) => stream::json(objects).into(),
-            _ => Outcome { stdout: stream::yaml(objects, *header), ..Outcome::default() },
+            _ => Outcome {
+                stdout: stream::yaml(objects, *header),
+                ..Outcome::default()
+            },
         });
     }
     if arguments.check {
@@ -75,11 +104,16 @@ pub(crate) fn run(mut arguments: Arguments, session: &mut Session) -> Result<Out
 
 /// Inputs that are rendered into one folder are for one cluster.
 pub(crate) fn destination(configuration: &Configuration) -> Destination {
-    Destination { is_one_cluster: configuration.common.output.folder.is_some(), build: None }
+    Destination {
+        is_one_cluster: configuration.common.output.folder.is_some(),
+        build: None,
+    }
 }
 
 pub(crate) fn folders(rendered: &[Rendered]) -> impl Iterator<Item = (&Path, &Rendered)> {
-    rendered.iter().filter_map(|one| Some((one.folder.as_deref()?, one)))
+    rendered
+        .iter()
+        .filter_map(|one| Some((one.folder.as_deref()?, one)))
 }
 
 fn check(rendered: &[Rendered], session: &mut Session) -> Result<Outcome, Failed> {
@@ -89,7 +123,9 @@ fn check(rendered: &[Rendered], session: &mut Session) -> Result<Outcome, Failed
         if !changes.is_empty() {
             let stale = message!("{} out of date", words(counted(changes.len(), "file")));
             let note = Diagnostic::note(Code::OutputFolder, stale).at(&session.disk.location(out));
-            session.diagnostics.push(note.help("run the same command without --check"));
+            session
+                .diagnostics
+                .push(note.help("run the same command without --check"));
             diff += &unified_diff(out, &changes, session.has_colour);
         }
     }
@@ -109,8 +145,13 @@ pub(crate) fn write(rendered: &[Rendered], diagnostics: &mut Diagnostics) -> Res
         let removed = changes.iter().filter(|change| change.new.is_none()).count();
         if !changes.is_empty() {
             has_changed = true;
-            let done = message!("wrote {} and removed {}", words(counted(changes.len() - removed, "file")), removed);
-            diagnostics.push(Diagnostic::note(Code::OutputFolder, done).at(&Location::of_path("", out)));
+            let done = message!(
+                "wrote {} and removed {}",
+                words(counted(changes.len() - removed, "file")),
+                removed
+            );
+            diagnostics
+                .push(Diagnostic::note(Code::OutputFolder, done).at(&Location::of_path("", out)));
         }
     }
     Ok(has_changed)
@@ -121,13 +162,28 @@ fn unified_diff(out: &Path, changes: &[Change], has_colour: bool) -> String {
     for Change { name, old, new } in changes {
         let path = out.join(name).to_string_lossy().into_owned();
         for (mark, text) in [("---", old), ("+++", new)] {
-            page.put(BOLD, &format!("{mark} {}", if text.is_some() { &path } else { "/dev/null" })).end_line();
+            page.put(
+                BOLD,
+                &format!(
+                    "{mark} {}",
+                    if text.is_some() { &path } else { "/dev/null" }
+                ),
+            )
+            .end_line();
         }
-        let (old, new) = (old.as_deref().unwrap_or_default(), new.as_deref().unwrap_or_default());
-        let diff = similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);
+        let (old, new) = (
+            old.as_deref().unwrap_or_default(),
+            new.as_deref().unwrap_or_default(),
+        );
+        let diff = similar::TextDiff::configure()
+            .timeout(Duration::from_secs(1))
+            .diff_lines(old, new);
         for line in diff.unified_diff().to_string().lines() {
-            let style = [('+', GREEN), ('-', RED), ('@', CYAN)].into_iter().find(|(mark, _)| line.starts_with(*mark));
-            page.put(style.map_or(PLAIN, |(_, style)| style), line).end_line();
+            let style = [('+', GREEN), ('-', RED), ('@', CYAN)]
+                .into_iter()
+                .find(|(mark, _)| line.starts_with(*mark));
+            page.put(style.map_or(PLAIN, |(_, style)| style), line)
+                .end_line();
         }
     }
     page.finish()

@@ -15,15 +15,29 @@ use crate::tree::{Files, Obstacle};
 pub(crate) type Compared = (&'static Comparison, Vec<String>);
 
 /// Both are read under the one config of the working directory.
-pub(crate) fn of_paths(options: &Options, paths: [&PathBuf; 2], session: &mut Session) -> Result<Compared, Failed> {
+pub(crate) fn of_paths(
+    options: &Options,
+    paths: [&PathBuf; 2],
+    session: &mut Session,
+) -> Result<Compared, Failed> {
     let files = session.work_tree()?;
     let diagnostics = &mut session.diagnostics;
     options.resolve(&files, &paths.map(Clone::clone), diagnostics)?;
-    let [old, new] =
-        paths.map(|path| Ok(options.resolve(&files, std::slice::from_ref(path), diagnostics)?.for_path(path)));
+    let [old, new] = paths.map(|path| {
+        Ok(options
+            .resolve(&files, std::slice::from_ref(path), diagnostics)?
+            .for_path(path))
+    });
     let side = until_exit(Side::new(&files, &files, Depth::Embedded, session.baseline));
-    let sides = Sides { old: side, new: side, are_paths: true };
-    Ok((until_exit(pipeline::compare(&sides, &[[old?, new?]], diagnostics)?), Vec::new()))
+    let sides = Sides {
+        old: side,
+        new: side,
+        are_paths: true,
+    };
+    Ok((
+        until_exit(pipeline::compare(&sides, &[[old?, new?]], diagnostics)?),
+        Vec::new(),
+    ))
 }
 
 /// `paths` in the work tree, against the commit at which it branched from `revision`.
@@ -40,8 +54,17 @@ pub(crate) fn of_revision(
 
     let new_layer = settings::read(&new_files, options.config.as_deref(), diagnostics)?;
     // A config that does not parse must not stop the change that repairs it.
-    let old_layer = settings::read(&old_files, options.config.as_deref(), &mut Diagnostics::default()).ok().flatten();
-    let changed_keys = old_layer.clone().unwrap_or_default().changed_keys(&new_layer.clone().unwrap_or_default());
+    let old_layer = settings::read(
+        &old_files,
+        options.config.as_deref(),
+        &mut Diagnostics::default(),
+    )
+    .ok()
+    .flatten();
+    let changed_keys = old_layer
+        .clone()
+        .unwrap_or_default()
+        .changed_keys(&new_layer.clone().unwrap_or_default());
     let request = options.request(paths);
     let mut configurations: Vec<[Configuration; 2]> = Vec::new();
     for layers in readings(old_layer, new_layer.unwrap_or_default()) {
@@ -55,33 +78,67 @@ pub(crate) fn of_revision(
     }
     for [_, new] in configurations.iter().take(1) {
         options.note_unused_configs(new, &new_files, diagnostics);
-        for path in new.all_settings().flat_map(|settings| &settings.input.paths) {
+        for path in new
+            .all_settings()
+            .flat_map(|settings| &settings.input.paths)
+        {
             diagnostics.require(check_path(path, &repository, [&old_files, &new_files]))?;
         }
     }
-    let side = |files| until_exit(Side::new(files, &new_files, Depth::Embedded, session.baseline));
-    let sides = Sides { old: side(&old_files), new: side(&new_files), are_paths: false };
-    Ok((until_exit(pipeline::compare(&sides, &configurations, diagnostics)?), changed_keys))
+    let side = |files| {
+        until_exit(Side::new(
+            files,
+            &new_files,
+            Depth::Embedded,
+            session.baseline,
+        ))
+    };
+    let sides = Sides {
+        old: side(&old_files),
+        new: side(&new_files),
+        are_paths: false,
+    };
+    Ok((
+        until_exit(pipeline::compare(&sides, &configurations, diagnostics)?),
+        changed_keys,
+    ))
 }
 
 /// The configs of OLD and NEW for each reading. Only OLD's is trusted to say what may be left out.
 fn readings(old: Option<Layer>, new: Layer) -> [[Layer; 2]; 2] {
     match old {
-        Some(old) => [[old.clone().with_clusters_like(&new), new], [old.clone(), old]],
-        None => [[new.clone().without_acceptances(), new.clone()], [new.clone().only_facts(), new.only_facts()]],
+        Some(old) => [
+            [old.clone().with_clusters_like(&new), new],
+            [old.clone(), old],
+        ],
+        None => [
+            [new.clone().without_acceptances(), new.clone()],
+            [new.clone().only_facts(), new.only_facts()],
+        ],
     }
 }
 
-fn check_path(path: &Path, repository: &Repository, [old, new]: [&Files; 2]) -> Result<(), Diagnostic> {
+fn check_path(
+    path: &Path,
+    repository: &Repository,
+    [old, new]: [&Files; 2],
+) -> Result<(), Diagnostic> {
     if path == Path::new(STDIN) {
-        return Err(Diagnostic::error(Code::Usage, "standard input has no earlier revision")
-            .help("name paths in the repository with --base"));
+        return Err(
+            Diagnostic::error(Code::Usage, "standard input has no earlier revision")
+                .help("name paths in the repository with --base"),
+        );
     }
     let entry = new.find(path);
     // Otherwise both sides would be the same files, and every change would pass.
     if !repository.holds(&entry.real) {
-        let error = Diagnostic::error(Code::Usage, "this is outside the repository, so it has no earlier revision");
-        return Err(error.at(&new.location(path)).help("run rolecast inside the repository that holds it"));
+        let error = Diagnostic::error(
+            Code::Usage,
+            "this is outside the repository, so it has no earlier revision",
+        );
+        return Err(error
+            .at(&new.location(path))
+            .help("run rolecast inside the repository that holds it"));
     }
     // A path that has been added or deleted since is an empty side.
     if entry.is_missing() && old.find(path).is_missing() {

@@ -24,11 +24,16 @@ enum Format {
 }
 
 pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome, Failed> {
-    let judgement = arguments.question.options.judge(&arguments.question.paths, session)?;
+    let judgement = arguments
+        .question
+        .options
+        .judge(&arguments.question.paths, session)?;
     let question = arguments.question.question(judgement, session)?;
     let policies = session.policies(judgement)?;
-    let grants: Vec<_> =
-        policies.iter().flat_map(|policy| InCluster::all(policy.cluster, question.who(&policy.item))).collect();
+    let grants: Vec<_> = policies
+        .iter()
+        .flat_map(|policy| InCluster::all(policy.cluster, question.who(&policy.item)))
+        .collect();
     let preface = Preface::take(&mut session.diagnostics, &judgement.unread);
     Ok(Outcome::from(match arguments.format {
         Format::Text => report::query::who_can(&preface, &grants, session.has_colour),

@@ -24,7 +24,11 @@ pub(crate) struct Grouping {
 impl Top {
     fn overlay_name(&self) -> Option<String> {
         let is_overlay = !self.is_named && self.overlay.place.parent()?.ends_with("overlays");
-        if is_overlay { Some(self.overlay.place.file_name()?.to_string_lossy().into()) } else { None }
+        if is_overlay {
+            Some(self.overlay.place.file_name()?.to_string_lossy().into())
+        } else {
+            None
+        }
     }
 
     /// Whether its folder's name is that of a cluster or an environment.
@@ -34,22 +38,29 @@ impl Top {
 }
 
 pub(super) fn is_alternative(place: &Path) -> bool {
-    let is_in =
-        |folder: &Path| ["clusters", "environments", "envs", "overlays"].iter().any(|name| folder.ends_with(name));
+    let is_in = |folder: &Path| {
+        ["clusters", "environments", "envs", "overlays"]
+            .iter()
+            .any(|name| folder.ends_with(name))
+    };
     place.parent().is_some_and(is_in)
 }
 
 impl Survey {
     pub(crate) fn pools_by_overlay_name(&self) -> bool {
         let names: Vec<String> = self.tops.iter().filter_map(Top::overlay_name).collect();
-        !names.is_empty() && names.len() >= TOPS_PER_NAME * names.iter().collect::<BTreeSet<_>>().len()
+        !names.is_empty()
+            && names.len() >= TOPS_PER_NAME * names.iter().collect::<BTreeSet<_>>().len()
     }
 
     /// The cluster without a name comes first, and is always there.
     pub(crate) fn clusters(&self, grouping: &Grouping) -> Vec<Cluster> {
         let mut unnamed = self.loose_cluster(&grouping.loose, true);
-        let pools_named = grouping.pools_named || self.tops.iter().filter(|top| top.is_named).count() == 1;
-        let by_overlay_name = grouping.by_overlay_name.unwrap_or_else(|| self.pools_by_overlay_name());
+        let pools_named =
+            grouping.pools_named || self.tops.iter().filter(|top| top.is_named).count() == 1;
+        let by_overlay_name = grouping
+            .by_overlay_name
+            .unwrap_or_else(|| self.pools_by_overlay_name());
         let (mut named, mut alone): (BTreeMap<String, Cluster>, Vec<&Top>) = Default::default();
         for top in &self.tops {
             if top.is_named && pools_named {
@@ -62,7 +73,13 @@ impl Survey {
                 alone.push(top);
             }
         }
-        let names = shortest_names(&alone.iter().map(|top| top.overlay.place.as_path()).collect::<Vec<_>>(), &named);
+        let names = shortest_names(
+            &alone
+                .iter()
+                .map(|top| top.overlay.place.as_path())
+                .collect::<Vec<_>>(),
+            &named,
+        );
         for (top, name) in alone.into_iter().zip(names) {
             self.add_top(top, named.entry(name).or_default());
         }
@@ -71,7 +88,10 @@ impl Survey {
 
     /// Everything as the one cluster that the config declares. Only rendered folders stay apart.
     pub(crate) fn declared_cluster(&self, name: &str) -> Vec<Cluster> {
-        let mut declared = Cluster { name: Some(name.into()), ..self.loose_cluster(&BTreeSet::new(), false) };
+        let mut declared = Cluster {
+            name: Some(name.into()),
+            ..self.loose_cluster(&BTreeSet::new(), false)
+        };
         let mut rendered = BTreeMap::new();
         for top in &self.tops {
             if top.overlay.is_rendered() && !top.is_named {
@@ -86,7 +106,12 @@ impl Survey {
     fn add_top(&self, top: &Top, cluster: &mut Cluster) {
         cluster.places.insert(top.overlay.place.clone());
         cluster.units.push(if top.overlay.is_rendered() {
-            Unit::Files(top.overlay.resources().map(|input| self.found(input.entry.clone(), top.is_named)).collect())
+            Unit::Files(
+                top.overlay
+                    .resources()
+                    .map(|input| self.found(input.entry.clone(), top.is_named))
+                    .collect(),
+            )
         } else {
             Unit::Kustomization(top.overlay.clone())
         });
@@ -94,7 +119,9 @@ impl Survey {
 
     /// The slash keeps `rbac/prod/` apart from the cluster that it is rendered for.
     fn add_rendered(&self, top: &Top, named: &mut BTreeMap<String, Cluster>) {
-        let cluster = named.entry(format!("{}/", names_of(&top.overlay.place).join("/"))).or_default();
+        let cluster = named
+            .entry(format!("{}/", names_of(&top.overlay.place).join("/")))
+            .or_default();
         cluster.is_rendered = true;
         self.add_top(top, cluster);
     }
@@ -103,8 +130,12 @@ impl Survey {
     fn loose_cluster(&self, stay_loose: &BTreeSet<PathBuf>, lists_strays: bool) -> Cluster {
         let (mut opaque, taken) = opaque::find(&self.walked);
         let included = self.included();
-        let (mut loose, mut strays, mut all): (Vec<Found>, _, _) = (self.named_files.clone(), Vec::new(), Vec::new());
-        for file in self.manifest_files().filter(|file| !taken.contains(file.place.as_path())) {
+        let (mut loose, mut strays, mut all): (Vec<Found>, _, _) =
+            (self.named_files.clone(), Vec::new(), Vec::new());
+        for file in self
+            .manifest_files()
+            .filter(|file| !taken.contains(file.place.as_path()))
+        {
             all.push(file.entry.clone());
             if !self.is_kustomized(file) || stay_loose.contains(&file.place) {
                 loose.push(file.clone());
@@ -118,38 +149,61 @@ impl Survey {
         }
         if lists_strays {
             for Top { overlay, .. } in &self.components {
-                let inputs = overlay.inputs.iter().map(|input| input.entry.clone()).collect();
+                let inputs = overlay
+                    .inputs
+                    .iter()
+                    .map(|input| input.entry.clone())
+                    .collect();
                 opaque.push(Opaque::new(OpaqueKind::Component, &overlay.folder, inputs));
             }
             units.push(Unit::Undeployed { strays, all });
         }
         units.extend(opaque.into_iter().map(Unit::Opaque));
-        units.extend(self.blocked.iter().map(|(entry, obstacle)| Unit::Blocked(entry.clone(), obstacle.clone())));
-        Cluster { units, ..Cluster::default() }
+        units.extend(
+            self.blocked
+                .iter()
+                .map(|(entry, obstacle)| Unit::Blocked(entry.clone(), obstacle.clone())),
+        );
+        Cluster {
+            units,
+            ..Cluster::default()
+        }
     }
 }
 
 fn with_names(clusters: BTreeMap<String, Cluster>) -> impl Iterator<Item = Cluster> {
-    clusters.into_iter().map(|(name, cluster)| Cluster { name: Some(name), ..cluster })
+    clusters.into_iter().map(|(name, cluster)| Cluster {
+        name: Some(name),
+        ..cluster
+    })
 }
 
 fn names_of(place: &Path) -> Vec<String> {
-    let names = place.components().filter(|part| matches!(part, Component::Normal(_)));
-    names.map(|part| part.as_os_str().to_string_lossy().into()).collect()
+    let names = place
+        .components()
+        .filter(|part| matches!(part, Component::Normal(_)));
+    names
+        .map(|part| part.as_os_str().to_string_lossy().into())
+        .collect()
 }
 
 /// For each place, the shortest end of it that no other place has and that is not `taken`.
 fn shortest_names(places: &[&Path], taken: &BTreeMap<String, Cluster>) -> Vec<String> {
     let ends = |place: &Path| {
         let names = names_of(place);
-        (0..names.len()).rev().map(|start| names[start..].join("/")).collect::<Vec<_>>()
+        (0..names.len())
+            .rev()
+            .map(|start| names[start..].join("/"))
+            .collect::<Vec<_>>()
     };
     let mut counts: HashMap<String, usize> = HashMap::default();
     for end in places.iter().flat_map(|place| ends(place)) {
         *counts.entry(end).or_default() += 1;
     }
     let name = |place: &&Path| {
-        let unique = ends(place).into_iter().find(|end| counts[end] == 1 && !taken.contains_key(end));
+        let unique = ends(place)
+            .into_iter()
+            .find(|end| counts[end] == 1 && !taken.contains_key(end));
         // `{:?}` keeps apart two paths that differ only in bytes which are not text.
         unique.unwrap_or_else(|| match place.to_str() {
             Some("") => ".".into(),
@@ -168,17 +222,30 @@ mod tests {
     use crate::tree::Files;
 
     fn names(files: &[(&str, &str)]) -> Vec<String> {
-        let input = Input { paths: vec![".".into()], ..Input::default() };
-        let scope = Scope { looks_under_overlays: true, ..Scope::default() };
+        let input = Input {
+            paths: vec![".".into()],
+            ..Input::default()
+        };
+        let scope = Scope {
+            looks_under_overlays: true,
+            ..Scope::default()
+        };
         let survey = Survey::new(&Files::in_memory(files), &input, None, scope).unwrap();
-        survey.clusters(&Grouping::default()).into_iter().filter_map(|cluster| cluster.name).collect()
+        survey
+            .clusters(&Grouping::default())
+            .into_iter()
+            .filter_map(|cluster| cluster.name)
+            .collect()
     }
 
     #[test]
     fn each_top_is_a_cluster_named_by_the_shortest_unique_end_of_its_path() {
         let found = names(&[
             ("a/base/kustomization.yaml", "resources: []"),
-            ("a/overlays/prod/kustomization.yaml", "resources: [../../base]"),
+            (
+                "a/overlays/prod/kustomization.yaml",
+                "resources: [../../base]",
+            ),
             ("a/overlays/test/kustomization.yaml", "Bases: [../../base]"),
             ("b/prod/kustomization.yml", "resources: []"),
             ("c/Kustomization", "kind: Component"),
@@ -189,17 +256,24 @@ mod tests {
 
     #[test]
     fn overlays_of_one_name_are_one_cluster_from_three_for_each_name() {
-        let paths =
-            ["a", "b", "c"].map(|app| ["prod", "test"].map(|name| format!("{app}/overlays/{name}/kustomization.yaml")));
-        let files: Vec<(&str, &str)> = paths.iter().flatten().map(|path| (path.as_str(), "resources: []")).collect();
+        let paths = ["a", "b", "c"].map(|app| {
+            ["prod", "test"].map(|name| format!("{app}/overlays/{name}/kustomization.yaml"))
+        });
+        let files: Vec<(&str, &str)> = paths
+            .iter()
+            .flatten()
+            .map(|path| (path.as_str(), "resources: []"))
+            .collect();
         assert_eq!(names(&files), ["prod", "test"]);
         assert_eq!(names(&files[1..]).len(), 5);
     }
 
     #[test]
     fn a_cycle_still_has_a_top() {
-        let found =
-            names(&[("a/kustomization.yaml", "resources: [../b]"), ("b/kustomization.yaml", "resources: [../a]")]);
+        let found = names(&[
+            ("a/kustomization.yaml", "resources: [../b]"),
+            ("b/kustomization.yaml", "resources: [../a]"),
+        ]);
         assert_eq!(found, ["a"]);
     }
 }

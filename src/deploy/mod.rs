@@ -2,7 +2,8 @@
 //!
 //! A *cluster* is a set of *units* that are applied together: loose files, or kustomizations. A
 //! *top* is a kustomization that no other includes. Every file that a walk meets, and that could
-//! be a manifest, ends up in some unit. What cannot be followed is a unit too, to be listed as unread.
+//! be a manifest, ends up in some unit. What cannot be followed is a unit too, to be listed as
+//! unread.
 
 mod clusters;
 pub(crate) mod kustomize;

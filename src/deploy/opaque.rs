@@ -7,8 +7,9 @@ use super::Found;
 use crate::tree::{self, Entry};
 
 /// Endings that mark a template, as in `role.yaml.j2`.
-const TEMPLATE_ENDINGS: [&str; 11] =
-    ["envsubst", "erb", "gotmpl", "in", "j2", "jinja", "jinja2", "template", "tftpl", "tmpl", "tpl"];
+const TEMPLATE_ENDINGS: [&str; 11] = [
+    "envsubst", "erb", "gotmpl", "in", "j2", "jinja", "jinja2", "template", "tftpl", "tmpl", "tpl",
+];
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum OpaqueKind {
@@ -36,14 +37,24 @@ pub(crate) struct Opaque {
 
 impl Opaque {
     pub(super) fn new(kind: OpaqueKind, file: &Entry, inputs: Vec<Entry>) -> Self {
-        Self { kind, file: file.clone(), inputs, beside: Vec::new(), attachments: Vec::new() }
+        Self {
+            kind,
+            file: file.clone(),
+            inputs,
+            beside: Vec::new(),
+            attachments: Vec::new(),
+        }
     }
 }
 
-/// The opaque things among `walked`, which is sorted by place, and the places of the files that are part of a chart.
+/// The opaque things among `walked`, which is sorted by place, and the places of the files that are
+/// part of a chart.
 pub(super) fn find(walked: &[Found]) -> (Vec<Opaque>, BTreeSet<&Path>) {
     let (mut found, mut taken) = (Vec::new(), BTreeSet::<&Path>::new());
-    let mut charts: Vec<&Found> = walked.iter().filter(|file| file.place.ends_with("Chart.yaml")).collect();
+    let mut charts: Vec<&Found> = walked
+        .iter()
+        .filter(|file| file.place.ends_with("Chart.yaml"))
+        .collect();
     // Outer ones first, so that a subchart is part of its parent.
     charts.sort_by_key(|file| file.place.components().count());
     for file in charts {
@@ -51,9 +62,13 @@ pub(super) fn find(walked: &[Found]) -> (Vec<Opaque>, BTreeSet<&Path>) {
             found.push(chart(file, walked, &mut taken));
         }
     }
-    let has_ending = |file: &Found, ending: &str| file.place.extension().is_some_and(|own| own == ending);
-    let libraries: Vec<&Entry> =
-        walked.iter().filter(|file| has_ending(file, "libsonnet")).map(|file| &file.entry).collect();
+    let has_ending =
+        |file: &Found, ending: &str| file.place.extension().is_some_and(|own| own == ending);
+    let libraries: Vec<&Entry> = walked
+        .iter()
+        .filter(|file| has_ending(file, "libsonnet"))
+        .map(|file| &file.entry)
+        .collect();
     for file in walked {
         let name = file.place.file_name().unwrap_or_default().to_string_lossy();
         let mut inputs = vec![file.entry.clone()];
@@ -62,9 +77,14 @@ pub(super) fn find(walked: &[Found]) -> (Vec<Opaque>, BTreeSet<&Path>) {
         } else if has_ending(file, "jsonnet") {
             inputs.extend(libraries.iter().copied().cloned());
             OpaqueKind::Jsonnet
-        } else if name.starts_with(".argocd-source") || name == "fleet.yaml" || name.starts_with("helmfile.yaml") {
+        } else if name.starts_with(".argocd-source")
+            || name == "fleet.yaml"
+            || name.starts_with("helmfile.yaml")
+        {
             OpaqueKind::DeployerSettings
-        } else if TEMPLATE_ENDINGS.iter().any(|ending| has_ending(file, ending))
+        } else if TEMPLATE_ENDINGS
+            .iter()
+            .any(|ending| has_ending(file, ending))
             && tree::has_manifest_extension(&file.place.with_extension(""))
         {
             OpaqueKind::Template
@@ -80,14 +100,20 @@ fn chart<'a>(file: &Found, walked: &'a [Found], taken: &mut BTreeSet<&'a Path>) 
     let folder: PathBuf = tree::parent(&file.place);
     let mut chart = Opaque::new(OpaqueKind::Chart, &file.entry, Vec::new());
     let first = walked.partition_point(|other| other.place < folder);
-    for other in walked[first..].iter().take_while(|other| other.place.starts_with(&folder)) {
+    for other in walked[first..]
+        .iter()
+        .take_while(|other| other.place.starts_with(&folder))
+    {
         let inner = other.place.strip_prefix(&folder).unwrap_or(&other.place);
-        let in_own_folder = ["templates", "crds", "charts"].iter().any(|own| inner.starts_with(own));
+        let in_own_folder = ["templates", "crds", "charts"]
+            .iter()
+            .any(|own| inner.starts_with(own));
         let is_at_top = inner.components().count() == 1 && tree::has_manifest_extension(inner);
-        let is_text = !inner.starts_with("templates") && inner.extension().is_some_and(|ending| ending == "md");
+        let is_text = !inner.starts_with("templates")
+            && inner.extension().is_some_and(|ending| ending == "md");
         let name = inner.to_string_lossy();
-        let is_own_file =
-            matches!(&*name, "Chart.yaml" | "Chart.lock" | ".helmignore") || (is_at_top && name.starts_with("values"));
+        let is_own_file = matches!(&*name, "Chart.yaml" | "Chart.lock" | ".helmignore")
+            || (is_at_top && name.starts_with("values"));
         if (in_own_folder && !is_text) || is_own_file {
             taken.insert(&other.place);
             chart.inputs.push(other.entry.clone());

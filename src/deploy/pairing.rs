@@ -27,17 +27,34 @@ pub(crate) fn pair(mut old: Vec<Cluster>, mut new: Vec<Cluster>, are_declared: b
     if !are_declared {
         pair_by(&mut old, &mut new, &mut pairs, is_moved);
     }
-    let formerly_loose =
-        pairs.iter().find(|(old, _)| old.name.is_none()).map(|(old, _)| old.clone()).unwrap_or_default();
+    let formerly_loose = pairs
+        .iter()
+        .find(|(old, _)| old.name.is_none())
+        .map(|(old, _)| old.clone())
+        .unwrap_or_default();
     for cluster in new {
         // Files that have only now been given a kustomization were deployed before.
-        let files =
-            formerly_loose.files().filter(|file| cluster.places.iter().any(|place| file.place.starts_with(place)));
+        let files = formerly_loose.files().filter(|file| {
+            cluster
+                .places
+                .iter()
+                .any(|place| file.place.starts_with(place))
+        });
         let units = vec![Unit::Files(files.cloned().collect())];
-        pairs.push((Cluster { name: cluster.name.clone(), units, ..Cluster::default() }, cluster));
+        pairs.push((
+            Cluster {
+                name: cluster.name.clone(),
+                units,
+                ..Cluster::default()
+            },
+            cluster,
+        ));
     }
     for cluster in old {
-        let empty = Cluster { name: cluster.name.clone(), ..Cluster::default() };
+        let empty = Cluster {
+            name: cluster.name.clone(),
+            ..Cluster::default()
+        };
         pairs.push((cluster, empty));
     }
     pairs.sort_by(|(_, a), (_, b)| a.name.cmp(&b.name));
@@ -58,13 +75,18 @@ fn pair_by(
     }
 }
 
-/// If one side is a single cluster without a name, and the other a single top, they are the same cluster.
+/// If one side is a single cluster without a name, and the other a single top, they are the same
+/// cluster.
 fn merge_only_top(plain: &[Cluster], with_top: &mut Vec<Cluster>) {
-    let ([unnamed], [rest, top]) = (plain, &with_top[..]) else { return };
+    let ([unnamed], [rest, top]) = (plain, &with_top[..]) else {
+        return;
+    };
     let still_loose: BTreeSet<&PathBuf> = rest.files().map(|file| &file.place).collect();
     // Otherwise the top is an addition, such as a copy of what the loose files grant.
     let has_moved = (!unnamed.places.is_empty() && rest.places.is_empty())
-        || unnamed.files().any(|file| !still_loose.contains(&file.place));
+        || unnamed
+            .files()
+            .any(|file| !still_loose.contains(&file.place));
     if has_moved
         && unnamed.name.is_none()
         && !top.is_rendered
@@ -79,8 +101,11 @@ fn is_any_alternative(cluster: &Cluster) -> bool {
     cluster.places.iter().any(|place| is_alternative(place))
 }
 
-/// The same inputs in another folder. Moving `overlays/test` to `overlays/prod` is a promotion, though.
+/// The same inputs in another folder. Moving `overlays/test` to `overlays/prod` is a promotion,
+/// though.
 fn is_moved(old: &Cluster, new: &Cluster) -> bool {
-    let content = |cluster: &Cluster| Fingerprint::of_all(cluster.overlays().map(|overlay| overlay.fingerprint()));
+    let content = |cluster: &Cluster| {
+        Fingerprint::of_all(cluster.overlays().map(|overlay| overlay.fingerprint()))
+    };
     new.overlays().next().is_some() && !is_any_alternative(new) && content(old) == content(new)
 }

@@ -51,7 +51,12 @@ pub(crate) struct Survey {
 
 impl Survey {
     /// `output` is a rendered folder to look at beside the input.
-    pub(crate) fn new(files: &Files, input: &Input, output: Option<&Path>, scope: Scope) -> Result<Self, Diagnostic> {
+    pub(crate) fn new(
+        files: &Files,
+        input: &Input,
+        output: Option<&Path>,
+        scope: Scope,
+    ) -> Result<Self, Diagnostic> {
         let files = input.view(files)?;
         let anchor = match &input.paths[..] {
             [only] if scope.is_relative_to_path => files.absolute(only),
@@ -70,11 +75,18 @@ impl Survey {
             anchor,
             files,
         };
-        let catalogs: Vec<Entry> = input.catalogs.iter().map(|catalog| survey.files.find(&catalog.path)).collect();
+        let catalogs: Vec<Entry> = input
+            .catalogs
+            .iter()
+            .map(|catalog| survey.files.find(&catalog.path))
+            .collect();
         for path in &input.paths {
             survey.add_path(path, &catalogs, scope)?;
         }
-        if let Some(output) = output.map(|path| survey.files.find(path)).filter(Entry::is_folder) {
+        if let Some(output) = output
+            .map(|path| survey.files.find(path))
+            .filter(Entry::is_folder)
+        {
             survey.walk(&output, &catalogs);
         }
         survey.walked.sort_by(|a, b| a.place.cmp(&b.place));
@@ -85,13 +97,21 @@ impl Survey {
 
     pub(crate) fn found(&self, entry: Entry, is_named: bool) -> Found {
         Found {
-            place: tree::normalized(&tree::relative(&self.files.absolute(&entry.path), &self.anchor)),
+            place: tree::normalized(&tree::relative(
+                &self.files.absolute(&entry.path),
+                &self.anchor,
+            )),
             entry,
             is_named,
         }
     }
 
-    fn add_path(&mut self, path: &Path, catalogs: &[Entry], scope: Scope) -> Result<(), Diagnostic> {
+    fn add_path(
+        &mut self,
+        path: &Path,
+        catalogs: &[Entry],
+        scope: Scope,
+    ) -> Result<(), Diagnostic> {
         if path == Path::new(STDIN) {
             self.has_stdin = true;
             return Ok(());
@@ -106,14 +126,18 @@ impl Survey {
             EntryType::Missing => return Err(self.files.error(&entry, &Obstacle::Missing)),
             EntryType::Blocked(obstacle) => self.blocked.push((entry.clone(), obstacle.clone())),
             EntryType::Folder if catalogs.iter().any(|catalog| catalog.real == entry.real) => {
-                let cause = "this is both an input and a catalog, whose bundles are never installed by themselves";
-                let help =
-                    "name the catalog's own folder, or leave out --catalog: Subscriptions also pick from the input";
-                return Err(Diagnostic::error(Code::Usage, cause).at(&self.files.location(path)).help(help));
+                let cause = "this is both an input and a catalog, whose bundles are never \
+                             installed by themselves";
+                let help = "name the catalog's own folder, or leave out --catalog: Subscriptions \
+                            also pick from the input";
+                return Err(Diagnostic::error(Code::Usage, cause)
+                    .at(&self.files.location(path))
+                    .help(help));
             }
             EntryType::Folder if !self.raw && self.kustomizations.has_one(&entry) => {
                 let top = self.top(&self.found(entry.clone(), true));
-                if (scope.looks_under_overlays && !names_kustomization) || top.overlay.is_rendered() {
+                if (scope.looks_under_overlays && !names_kustomization) || top.overlay.is_rendered()
+                {
                     self.walk(&entry, catalogs);
                 }
                 self.tops.push(top);
@@ -126,18 +150,28 @@ impl Survey {
     }
 
     fn walk(&mut self, root: &Entry, catalogs: &[Entry]) {
-        let walk =
-            self.files.walk(root, |folder| !catalogs.iter().any(|catalog| folder.real.starts_with(&catalog.real)));
+        let walk = self.files.walk(root, |folder| {
+            !catalogs
+                .iter()
+                .any(|catalog| folder.real.starts_with(&catalog.real))
+        });
         self.blocked.extend(walk.blocked);
-        let catalog_files: Vec<PathBuf> = catalogs.iter().map(|catalog| self.files.absolute(&catalog.path)).collect();
+        let catalog_files: Vec<PathBuf> = catalogs
+            .iter()
+            .map(|catalog| self.files.absolute(&catalog.path))
+            .collect();
         for entry in walk.files {
-            if !catalog_files.is_empty() && catalog_files.contains(&self.files.absolute(&entry.path)) {
+            if !catalog_files.is_empty()
+                && catalog_files.contains(&self.files.absolute(&entry.path))
+            {
                 continue;
             }
             match &entry.entry_type {
                 EntryType::File => self.walked.push(self.found(entry, false)),
                 _ if !may_be_manifest(&entry.path) && !kustomize::is_file_name(&entry.path) => {}
-                EntryType::Blocked(obstacle) => self.blocked.push((entry.clone(), obstacle.clone())),
+                EntryType::Blocked(obstacle) => {
+                    self.blocked.push((entry.clone(), obstacle.clone()))
+                }
                 EntryType::Missing => self.blocked.push((entry, Obstacle::Missing)),
                 _ => self.blocked.push((entry, Obstacle::Special)),
             }
@@ -146,28 +180,49 @@ impl Survey {
 
     fn top(&mut self, folder: &Found) -> Top {
         let overlay = Arc::new(self.kustomizations.overlay(&folder.entry, &folder.place));
-        Top { overlay, is_named: folder.is_named }
+        Top {
+            overlay,
+            is_named: folder.is_named,
+        }
     }
 
     fn find_tops(&mut self) {
         if self.raw {
             return;
         }
-        let own_files = self.walked.iter().filter(|file| kustomize::is_file_name(&file.place));
-        let mut folders: Vec<Found> =
-            own_files.map(|file| self.found(self.files.parent_of(&file.entry), false)).collect();
+        let own_files = self
+            .walked
+            .iter()
+            .filter(|file| kustomize::is_file_name(&file.place));
+        let mut folders: Vec<Found> = own_files
+            .map(|file| self.found(self.files.parent_of(&file.entry), false))
+            .collect();
         folders.sort_by(|a, b| a.place.cmp(&b.place));
         folders.dedup_by(|a, b| a.place == b.place);
-        let included: BTreeSet<PathBuf> =
-            folders.iter().flat_map(|folder| self.kustomizations.included_by(&folder.entry)).collect();
-        let mut reached: BTreeSet<PathBuf> =
-            self.tops.iter().flat_map(|top| top.overlay.folders.iter().cloned()).collect();
-        let named: BTreeSet<PathBuf> = self.tops.iter().map(|top| top.overlay.place.clone()).collect();
-        let (components, others): (Vec<&Found>, Vec<&Found>) =
-            folders.iter().partition(|folder| self.kustomizations.is_component(&folder.entry));
-        let (roots, rest): (Vec<&Found>, Vec<&Found>) =
-            others.into_iter().partition(|folder| !included.contains(&folder.entry.real));
-        for folder in roots.into_iter().filter(|folder| !named.contains(&folder.place)) {
+        let included: BTreeSet<PathBuf> = folders
+            .iter()
+            .flat_map(|folder| self.kustomizations.included_by(&folder.entry))
+            .collect();
+        let mut reached: BTreeSet<PathBuf> = self
+            .tops
+            .iter()
+            .flat_map(|top| top.overlay.folders.iter().cloned())
+            .collect();
+        let named: BTreeSet<PathBuf> = self
+            .tops
+            .iter()
+            .map(|top| top.overlay.place.clone())
+            .collect();
+        let (components, others): (Vec<&Found>, Vec<&Found>) = folders
+            .iter()
+            .partition(|folder| self.kustomizations.is_component(&folder.entry));
+        let (roots, rest): (Vec<&Found>, Vec<&Found>) = others
+            .into_iter()
+            .partition(|folder| !included.contains(&folder.entry.real));
+        for folder in roots
+            .into_iter()
+            .filter(|folder| !named.contains(&folder.place))
+        {
             let top = self.top(folder);
             reached.extend(top.overlay.folders.iter().cloned());
             self.tops.push(top);
@@ -179,8 +234,12 @@ impl Survey {
             }
             let top = self.top(folder);
             reached.extend(top.overlay.folders.iter().cloned());
-            if self.kustomizations.is_component(&folder.entry) { &mut self.components } else { &mut self.tops }
-                .push(top);
+            if self.kustomizations.is_component(&folder.entry) {
+                &mut self.components
+            } else {
+                &mut self.tops
+            }
+            .push(top);
         }
         self.kustomized = folders;
     }
@@ -188,9 +247,23 @@ impl Survey {
     /// Makes a top of each kustomization that is one in `other`. Otherwise removing an overlay
     /// would turn its base into a new cluster.
     pub(crate) fn adopt_tops_of(&mut self, other: &Self) {
-        let own: BTreeSet<PathBuf> = self.tops.iter().map(|top| top.overlay.place.clone()).collect();
-        for place in other.tops.iter().map(|top| &top.overlay.place).filter(|place| !own.contains(*place)) {
-            let Ok(position) = self.kustomized.binary_search_by(|folder| folder.place.cmp(place)) else { continue };
+        let own: BTreeSet<PathBuf> = self
+            .tops
+            .iter()
+            .map(|top| top.overlay.place.clone())
+            .collect();
+        for place in other
+            .tops
+            .iter()
+            .map(|top| &top.overlay.place)
+            .filter(|place| !own.contains(*place))
+        {
+            let Ok(position) = self
+                .kustomized
+                .binary_search_by(|folder| folder.place.cmp(place))
+            else {
+                continue;
+            };
             let folder = self.kustomized[position].clone();
             if !self.kustomizations.is_component(&folder.entry) {
                 let top = self.top(&folder);
@@ -206,26 +279,40 @@ impl Survey {
     /// The walked files that could be applied as manifests.
     pub(crate) fn manifest_files(&self) -> impl Iterator<Item = &Found> {
         let is_own_file = |file: &Found| !self.raw && kustomize::is_file_name(&file.place);
-        self.walked.iter().filter(move |file| may_be_manifest(&file.entry.path) && !is_own_file(file))
+        self.walked
+            .iter()
+            .filter(move |file| may_be_manifest(&file.entry.path) && !is_own_file(file))
     }
 
     /// Whether a kustomization is in or above the folder of `file`.
     pub(crate) fn is_kustomized(&self, file: &Found) -> bool {
-        file.place.ancestors().skip(1).any(|folder| self.is_kustomization(folder))
+        file.place
+            .ancestors()
+            .skip(1)
+            .any(|folder| self.is_kustomization(folder))
     }
 
     pub(crate) fn is_kustomization(&self, place: &Path) -> bool {
-        self.kustomized.binary_search_by(|folder| folder.place.as_path().cmp(place)).is_ok()
+        self.kustomized
+            .binary_search_by(|folder| folder.place.as_path().cmp(place))
+            .is_ok()
     }
 
     /// The real paths of all that the tops and the lone Components read.
     pub(crate) fn included(&self) -> BTreeSet<&Path> {
-        let inputs = self.tops.iter().chain(&self.components).flat_map(|top| &top.overlay.inputs);
+        let inputs = self
+            .tops
+            .iter()
+            .chain(&self.components)
+            .flat_map(|top| &top.overlay.inputs);
         inputs.map(|input| input.entry.real.as_path()).collect()
     }
 }
 
 /// A bundle's files may have any name.
 fn may_be_manifest(path: &Path) -> bool {
-    tree::has_manifest_extension(path) || path.parent().is_some_and(|folder| folder.ends_with("manifests"))
+    tree::has_manifest_extension(path)
+        || path
+            .parent()
+            .is_some_and(|folder| folder.ends_with("manifests"))
 }

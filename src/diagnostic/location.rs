@@ -72,30 +72,57 @@ pub struct Location {
 
 impl Location {
     pub fn whole(name: impl Into<String>) -> Self {
-        Self { source: Arc::new(Source { name: name.into(), form: Form::Written }), line: 0 }
+        Self {
+            source: Arc::new(Source {
+                name: name.into(),
+                form: Form::Written,
+            }),
+            line: 0,
+        }
     }
 
     /// `label` names the tree, such as `main:`.
     pub fn of_path(label: &str, path: &Path) -> Self {
-        let tidy: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
-        let name = if tidy.as_os_str().is_empty() { ".".into() } else { tidy.to_string_lossy() };
+        let tidy: PathBuf = path
+            .components()
+            .filter(|part| *part != Component::CurDir)
+            .collect();
+        let name = if tidy.as_os_str().is_empty() {
+            ".".into()
+        } else {
+            tidy.to_string_lossy()
+        };
         Self::whole(format!("{label}{name}"))
     }
 
     /// The same name and line, in another form.
     pub fn in_form(&self, form: Form) -> Self {
-        Self { source: Arc::new(Source { name: self.source.name.clone(), form }), line: self.line }
+        Self {
+            source: Arc::new(Source {
+                name: self.source.name.clone(),
+                form,
+            }),
+            line: self.line,
+        }
     }
 
     /// Another line of the same source. Line 0, which computed values have, keeps this one.
     pub fn on(&self, line: u32) -> Self {
-        Self { source: self.source.clone(), line: if line == 0 { self.line } else { line } }
+        Self {
+            source: self.source.clone(),
+            line: if line == 0 { self.line } else { line },
+        }
     }
 
     /// The place to show to a person. For a line of a build, that is where it was written.
     pub fn cited(&self) -> Self {
-        let Form::Built(origins) = &self.source.form else { return self.clone() };
-        match origins.get().and_then(|origins| origins.range(..=self.line).next_back()) {
+        let Form::Built(origins) = &self.source.form else {
+            return self.clone();
+        };
+        match origins
+            .get()
+            .and_then(|origins| origins.range(..=self.line).next_back())
+        {
             Some((_, origin)) => origin.clone(),
             None => Self::whole(&self.source.name),
         }

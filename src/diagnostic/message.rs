@@ -37,7 +37,10 @@ pub(crate) fn words(text: impl Display) -> Message {
 /// The first dozen of `items`, and how many others there are.
 pub(crate) fn values(items: impl IntoIterator<Item = impl Display>) -> Message {
     let mut items = items.into_iter();
-    let first = items.by_ref().take(12).map(|item| item.to_string().to_message());
+    let first = items
+        .by_ref()
+        .take(12)
+        .map(|item| item.to_string().to_message());
     let shown = Message::join(first, ", ");
     match items.count() {
         0 => shown,
@@ -141,8 +144,16 @@ mod tests {
 
     #[test]
     fn redaction_hides_values_whatever_they_hold_and_keeps_own_words() {
-        let mut message = message!("key {} of {} has {} \"values\"", "a\"secret\\{}", words("Role"), 2_usize);
-        assert_eq!(message.to_string(), r#"key "a\"secret\\{}" of Role has 2 "values""#);
+        let mut message = message!(
+            "key {} of {} has {} \"values\"",
+            "a\"secret\\{}",
+            words("Role"),
+            2_usize
+        );
+        assert_eq!(
+            message.to_string(),
+            r#"key "a\"secret\\{}" of Role has 2 "values""#
+        );
         message.redact();
         assert_eq!(message.to_string(), r#"key "..." of Role has 2 "values""#);
     }

@@ -7,8 +7,7 @@ mod message;
 pub use code::Code;
 pub(crate) use location::Form;
 pub use location::Location;
-pub(crate) use message::message;
-pub(crate) use message::{Message, Part, ToMessage, values, words};
+pub(crate) use message::{Message, Part, ToMessage, message, values, words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
@@ -39,7 +38,14 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub fn new(level: Level, code: Code, message: impl Into<Message>) -> Self {
-        Self { level, code, message: message.into(), help: None, places: Vec::new(), package: None }
+        Self {
+            level,
+            code,
+            message: message.into(),
+            help: None,
+            places: Vec::new(),
+            package: None,
+        }
     }
 
     pub fn error(code: Code, message: impl Into<Message>) -> Self {
@@ -142,19 +148,32 @@ impl Diagnostics {
 
     /// Fails if any error has been recorded.
     pub fn check(&self) -> Result<(), Failed> {
-        if self.iter().any(|diagnostic| diagnostic.level == Level::Error) { Err(Failed) } else { Ok(()) }
+        if self
+            .iter()
+            .any(|diagnostic| diagnostic.level == Level::Error)
+        {
+            Err(Failed)
+        } else {
+            Ok(())
+        }
     }
 
     /// Removes and returns the diagnostics that `wanted` accepts.
     pub fn take(&mut self, wanted: impl Fn(&Diagnostic) -> bool) -> Diagnostics {
-        Self(self.0.extract_if(.., |diagnostic| wanted(diagnostic)).collect())
+        Self(
+            self.0
+                .extract_if(.., |diagnostic| wanted(diagnostic))
+                .collect(),
+        )
     }
 
-    /// Each distinct message once with all of its places as they are cited, by level and then by place.
+    /// Each distinct message once with all of its places as they are cited, by level and then by
+    /// place.
     pub fn merged(mut self) -> Vec<Diagnostic> {
         self.0.sort();
         self.0.dedup_by(|next, first| {
-            let same = (next.level, &next.message, &next.help) == (first.level, &first.message, &first.help);
+            let same = (next.level, &next.message, &next.help)
+                == (first.level, &first.message, &first.help);
             if same {
                 first.places.append(&mut next.places);
             }
@@ -165,7 +184,8 @@ impl Diagnostics {
             diagnostic.places.sort();
             diagnostic.places.dedup();
         }
-        self.0.sort_by(|a, b| (a.level, a.places.first()).cmp(&(b.level, b.places.first())));
+        self.0
+            .sort_by(|a, b| (a.level, a.places.first()).cmp(&(b.level, b.places.first())));
         self.0
     }
 }

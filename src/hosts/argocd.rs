@@ -72,13 +72,18 @@ pub(crate) fn generate(
     diagnostics: &mut Diagnostics,
 ) -> Result<String, Failed> {
     // What is wrong with a parameter comes from no file, and may be said in full.
-    let overrides = diagnostics.require(parameters(&env::var("ARGOCD_APP_PARAMETERS").unwrap_or_default()))?;
+    let overrides = diagnostics.require(parameters(
+        &env::var("ARGOCD_APP_PARAMETERS").unwrap_or_default(),
+    ))?;
     let files = files.fenced_in(repository_root(files.working_directory()));
     let manifests = render(&files, overrides, baseline, diagnostics);
     for diagnostic in diagnostics.iter_mut() {
         diagnostic.redact();
     }
-    if diagnostics.iter().any(|diagnostic| diagnostic.level == Level::Error && diagnostic.message.has_values()) {
+    if diagnostics
+        .iter()
+        .any(|diagnostic| diagnostic.level == Level::Error && diagnostic.message.has_values())
+    {
         diagnostics.push(Diagnostic::note(
             Code::Usage,
             "values from files are hidden here; `rolecast render` in a checkout shows them",
@@ -93,70 +98,133 @@ fn render(
     baseline: &'static Baseline,
     diagnostics: &mut Diagnostics,
 ) -> Result<String, Failed> {
-    let mut take = |key| overrides.remove(key).and_then(|value| value.as_str().map(String::from));
+    let mut take = |key| {
+        overrides
+            .remove(key)
+            .and_then(|value| value.as_str().map(String::from))
+    };
     let (config, cluster) = (take("config").map(PathBuf::from), take("cluster"));
     diagnostics.require(refuse_unconfined(config.iter()))?;
-    let file = settings::read(files, config.as_deref(), diagnostics)?.unwrap_or_default().without_output();
+    let file = settings::read(files, config.as_deref(), diagnostics)?
+        .unwrap_or_default()
+        .without_output();
     let flags = serde_json::from_value::<Layer>(overrides.into()).map_err(|error| {
-        Diagnostic::error(Code::Config, message!("a setting has an invalid value: {}", error.to_string()))
+        Diagnostic::error(
+            Code::Config,
+            message!("a setting has an invalid value: {}", error.to_string()),
+        )
     });
-    let request =
-        Request { flags: diagnostics.require(flags)?, clusters: cluster.into_iter().collect(), ..Request::default() };
+    let request = Request {
+        flags: diagnostics.require(flags)?,
+        clusters: cluster.into_iter().collect(),
+        ..Request::default()
+    };
     let mut configuration = diagnostics.require(Configuration::resolve(&request, file, files))?;
 
-    let destination_namespace = env::var("ARGOCD_APP_NAMESPACE").ok().filter(|namespace| !namespace.is_empty());
+    let destination_namespace = env::var("ARGOCD_APP_NAMESPACE")
+        .ok()
+        .filter(|namespace| !namespace.is_empty());
     let is_openshift_api = |api: &str| {
-        matches!(api, "config.openshift.io/v1" | "config.openshift.io/v1/ClusterVersion" | "security.openshift.io/v1")
+        matches!(
+            api,
+            "config.openshift.io/v1"
+                | "config.openshift.io/v1/ClusterVersion"
+                | "security.openshift.io/v1"
+        )
     };
-    let is_openshift = env::var("KUBE_API_VERSIONS").is_ok_and(|apis| apis.split(',').any(is_openshift_api));
+    let is_openshift =
+        env::var("KUBE_API_VERSIONS").is_ok_and(|apis| apis.split(',').any(is_openshift_api));
     for settings in configuration.all_settings_mut() {
-        let paths = settings.input.paths.iter().chain(settings.input.catalogs.iter().map(|catalog| &catalog.path));
+        let paths = settings
+            .input
+            .paths
+            .iter()
+            .chain(settings.input.catalogs.iter().map(|catalog| &catalog.path));
         diagnostics.require(refuse_unconfined(paths.clone()))?;
         for entry in paths.map(|path| files.find(path)) {
             if let EntryType::Blocked(obstacle) = &entry.entry_type {
                 return Err(diagnostics.fail(files.error(&entry, obstacle)));
             }
         }
-        settings.facts.destination_namespace.clone_from(&destination_namespace);
+        settings
+            .facts
+            .destination_namespace
+            .clone_from(&destination_namespace);
         if is_openshift {
             settings.facts.platform.get_or_insert(Platform::Openshift);
         }
     }
     let side = Side::new(files, files, Depth::KnownKinds, baseline);
-    let destination = Destination { is_one_cluster: true, build: None };
+    let destination = Destination {
+        is_one_cluster: true,
+        build: None,
+    };
     let rendered = pipeline::render(&side, &configuration, destination, diagnostics)?;
-    Ok(rendered.iter().flat_map(|one| stream::yaml(&one.objects, one.header)).collect())
+    Ok(rendered
+        .iter()
+        .flat_map(|one| stream::yaml(&one.objects, one.header))
+        .collect())
 }
 
 fn refuse_unconfined<'a>(mut paths: impl Iterator<Item = &'a PathBuf>) -> Result<(), Diagnostic> {
     if paths.any(|path| path.has_root() || path == Path::new(STDIN)) {
-        return Err(Diagnostic::error(Code::Usage, "an absolute path or `-` is not allowed under Argo CD")
-            .help("give paths relative to the Application's path, inside the repository"));
+        return Err(Diagnostic::error(
+            Code::Usage,
+            "an absolute path or `-` is not allowed under Argo CD",
+        )
+        .help("give paths relative to the Application's path, inside the repository"));
     }
     Ok(())
 }
 
-/// The working directory less the Application's path. If they do not fit, the working directory itself.
+/// The working directory less the Application's path. If they do not fit, the working directory
+/// itself.
 fn repository_root(here: &Path) -> PathBuf {
-    let source_path = normalized(Path::new(&env::var_os("ARGOCD_APP_SOURCE_PATH").unwrap_or_default()));
-    let levels =
-        if source_path.is_relative() && here.ends_with(&source_path) { source_path.components().count() } else { 0 };
+    let source_path = normalized(Path::new(
+        &env::var_os("ARGOCD_APP_SOURCE_PATH").unwrap_or_default(),
+    ));
+    let levels = if source_path.is_relative() && here.ends_with(&source_path) {
+        source_path.components().count()
+    } else {
+        0
+    };
     here.ancestors().nth(levels).unwrap_or(here).to_owned()
 }
 
 fn parameters(json: &str) -> Result<Overrides, Diagnostic> {
     // With no parameters Argo CD passes the text `null`, and with no plugin block nothing.
-    let given: Option<Vec<Parameter>> = serde_json::from_str(if json.trim().is_empty() { "null" } else { json })
-        .map_err(|_| Diagnostic::error(Code::Usage, "ARGOCD_APP_PARAMETERS is not a JSON list of parameters"))?;
+    let given: Option<Vec<Parameter>> =
+        serde_json::from_str(if json.trim().is_empty() { "null" } else { json }).map_err(|_| {
+            Diagnostic::error(
+                Code::Usage,
+                "ARGOCD_APP_PARAMETERS is not a JSON list of parameters",
+            )
+        })?;
     let mut overrides = Overrides::new();
-    for Parameter { name, string, array, map } in given.into_iter().flatten() {
-        let key = if name == "namespace" { "installNamespace" } else { &name };
+    for Parameter {
+        name,
+        string,
+        array,
+        map,
+    } in given.into_iter().flatten()
+    {
+        let key = if name == "namespace" {
+            "installNamespace"
+        } else {
+            &name
+        };
         let Some(&(_, shape)) = PARAMETERS.iter().find(|(allowed, _)| *allowed == key) else {
             let allowed = PARAMETERS.map(|(allowed, _)| allowed).join(", ");
-            return Err(Diagnostic::error(Code::Usage, message!("{} is not a parameter of this plugin", name))
-                .help(message!("the parameters are {}", words(allowed))));
+            return Err(Diagnostic::error(
+                Code::Usage,
+                message!("{} is not a parameter of this plugin", name),
+            )
+            .help(message!("the parameters are {}", words(allowed))));
         };
-        let pairs = map.into_iter().flatten().map(|(key, value)| format!("{key}={value}"));
+        let pairs = map
+            .into_iter()
+            .flatten()
+            .map(|(key, value)| format!("{key}={value}"));
         // The UI sends a parameter that was opened and left empty.
         let values: Vec<String> = string
             .into_iter()
@@ -177,7 +245,10 @@ fn parameters(json: &str) -> Result<Overrides, Diagnostic> {
                 ));
             }
             (Shape::Text, _) => {
-                return Err(Diagnostic::error(Code::Usage, message!("the parameter {} takes one string", words(key))));
+                return Err(Diagnostic::error(
+                    Code::Usage,
+                    message!("the parameter {} takes one string", words(key)),
+                ));
             }
         };
         overrides.insert(key.into(), value);

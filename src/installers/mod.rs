@@ -22,8 +22,14 @@ use crate::rbac::set::Collector;
 use crate::resolve::Selection;
 use crate::settings::Facts;
 
-const INSTALLERS: [fn(&Context, &mut Expansion); 6] =
-    [olm::expand, olm::v1::expand, kots::expand, kubermatic::expand, che::expand, plain::expand];
+const INSTALLERS: [fn(&Context, &mut Expansion); 6] = [
+    olm::expand,
+    olm::v1::expand,
+    kots::expand,
+    kubermatic::expand,
+    che::expand,
+    plain::expand,
+];
 
 pub(crate) fn expand(context: &Context) -> Expansion {
     let mut expansion = Expansion::default();
@@ -90,7 +96,10 @@ impl Expansion {
     /// Expands independent items on all cores.
     fn in_parallel<T: Sync>(&mut self, items: &[T], expand: impl Fn(&T, &mut Expansion) + Sync) {
         let parts = parallel::map_batches(items, 16, |batch| {
-            let mut part = Expansion { objects: self.objects.sibling(), ..Expansion::default() };
+            let mut part = Expansion {
+                objects: self.objects.sibling(),
+                ..Expansion::default()
+            };
             for item in batch {
                 expand(item, &mut part);
             }
@@ -110,10 +119,19 @@ impl Expansion {
 
 impl<'a> Context<'a> {
     /// Each of a namespaced kind once, for an installer that takes them all into account.
-    fn judge_all<T>(&self, documents: &'a [Arc<Document<T>>], out: &mut Expansion) -> Vec<Valid<'a, T>> {
+    fn judge_all<T>(
+        &self,
+        documents: &'a [Arc<Document<T>>],
+        out: &mut Expansion,
+    ) -> Vec<Valid<'a, T>> {
         let facts = self.facts;
-        let valid = model::distinct(documents, |header| facts.namespace_for(&header.namespace), &mut out.diagnostics);
-        out.judged.extend(valid.iter().map(|one| one.document.digest));
+        let valid = model::distinct(
+            documents,
+            |header| facts.namespace_for(&header.namespace),
+            &mut out.diagnostics,
+        );
+        out.judged
+            .extend(valid.iter().map(|one| one.document.digest));
         valid
     }
 
@@ -127,13 +145,22 @@ impl<'a> Context<'a> {
         match self.facts.namespace_for(&document.namespace) {
             Some(namespace) => namespace.into(),
             None => {
-                let is_counterpart = |install: &Install| install.kind == document.kind && install.name == document.name;
-                self.guess_namespace(&document.name, &document.name, is_counterpart, &document.at, out)
+                let is_counterpart = |install: &Install| {
+                    install.kind == document.kind && install.name == document.name
+                };
+                self.guess_namespace(
+                    &document.name,
+                    &document.name,
+                    is_counterpart,
+                    &document.at,
+                    out,
+                )
             }
         }
     }
 
-    /// For when nothing says where `name` installs: an error for `render`, an assumption for a report.
+    /// For when nothing says where `name` installs: an error for `render`, an assumption for a
+    /// report.
     fn guess_namespace(
         &self,
         name: &str,
@@ -148,13 +175,22 @@ impl<'a> Context<'a> {
             .filter(|install| is_counterpart(install))
             .find_map(|install| install.namespace.clone());
         let namespace = counterpart.unwrap_or_else(|| as_namespace(suggestion));
-        let refusal =
-            Diagnostic::error(Code::Namespace, message!("nothing says which namespace {} installs into", name))
-                .at(at)
-                .help(message!("name it, for example with --install-namespace {}", namespace));
+        let refusal = Diagnostic::error(
+            Code::Namespace,
+            message!("nothing says which namespace {} installs into", name),
+        )
+        .at(at)
+        .help(message!(
+            "name it, for example with --install-namespace {}",
+            namespace
+        ));
         out.diagnostics.push(self.mode.guess(
             refusal,
-            message!("{} installs into the namespace {} (set it with --install-namespace)", name, namespace),
+            message!(
+                "{} installs into the namespace {} (set it with --install-namespace)",
+                name,
+                namespace
+            ),
         ));
         out.assumed_namespaces.push(namespace.clone());
         namespace
@@ -163,7 +199,13 @@ impl<'a> Context<'a> {
 
 /// The nearest thing to `name` that is a valid namespace.
 fn as_namespace(name: &str) -> String {
-    let allowed = name.chars().take(63).map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' });
+    let allowed = name.chars().take(63).map(|c| {
+        if c.is_ascii_alphanumeric() {
+            c.to_ascii_lowercase()
+        } else {
+            '-'
+        }
+    });
     match allowed.collect::<String>().trim_matches('-') {
         "" => "default".into(),
         valid => valid.into(),

@@ -13,14 +13,22 @@ pub(crate) fn expand(context: &Context, out: &mut Expansion) {
     if context.mode.coverage != Coverage::Everything {
         return;
     }
-    let assumed = if context.mode.breadth == Breadth::Widest { "default" } else { UNSTATED };
+    let assumed = if context.mode.breadth == Breadth::Widest {
+        "default"
+    } else {
+        UNSTATED
+    };
     for document in &context.inventory.rbac {
-        let Some(manifest) = out.diagnostics.ok(document.read(KeyCase::Exact)) else { continue };
+        let Some(manifest) = out.diagnostics.ok(document.read(KeyCase::Exact)) else {
+            continue;
+        };
         manifest.warn_of_unknown_keys("the API server", &mut out.diagnostics);
         let namespace = context.facts.namespace_for(&document.namespace);
         if namespace.is_none() && Kind::from_name(&document.kind).is_some_and(Kind::is_namespaced) {
-            let assumption = "RBAC without a namespace goes into `default` (set it with --install-namespace)";
-            out.diagnostics.push(Diagnostic::assumption(Code::Namespace, assumption).at(&document.at));
+            let assumption =
+                "RBAC without a namespace goes into `default` (set it with --install-namespace)";
+            out.diagnostics
+                .push(Diagnostic::assumption(Code::Namespace, assumption).at(&document.at));
         }
         let origin = Origin::new(&document.at, "written in the input").of_class(Class::Plain);
         out.add([manifest.to_object(&document.kind, namespace.unwrap_or(assumed), origin)]);

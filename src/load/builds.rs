@@ -23,20 +23,34 @@ fn key(overlay: &Overlay) -> Key {
 
 impl Builds {
     /// Builds, in parallel, those that have not been built yet. Of equal ones, the first is.
-    pub(crate) fn add<'a>(&mut self, overlays: impl IntoIterator<Item = &'a Arc<Overlay>>, reader: Reader) {
+    pub(crate) fn add<'a>(
+        &mut self,
+        overlays: impl IntoIterator<Item = &'a Arc<Overlay>>,
+        reader: Reader,
+    ) {
         let overlays: Vec<&Arc<Overlay>> = overlays.into_iter().collect();
         let mut wanted: HashMap<Key, &Overlay> = HashMap::default();
-        for (key, overlay) in parallel::map(&overlays, |overlay| key(overlay)).into_iter().zip(overlays.iter().copied())
+        for (key, overlay) in parallel::map(&overlays, |overlay| key(overlay))
+            .into_iter()
+            .zip(overlays.iter().copied())
         {
             if !self.0.contains_key(&key) {
                 wanted.entry(key).or_insert(overlay);
             }
         }
         let (keys, overlays): (Vec<Key>, Vec<&Overlay>) = wanted.into_iter().unzip();
-        self.0.extend(keys.into_iter().zip(parallel::map_slow(&overlays, |overlay| overlay.build(reader))));
+        self.0.extend(
+            keys.into_iter()
+                .zip(parallel::map_slow(&overlays, |overlay| {
+                    overlay.build(reader)
+                })),
+        );
     }
 
     pub(super) fn of(&self, overlay: &Overlay, reader: Reader) -> Result<ParsedFile, Diagnostic> {
-        self.0.get(&key(overlay)).cloned().unwrap_or_else(|| overlay.build(reader))
+        self.0
+            .get(&key(overlay))
+            .cloned()
+            .unwrap_or_else(|| overlay.build(reader))
     }
 }

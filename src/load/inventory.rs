@@ -11,7 +11,9 @@ use crate::model::core::{Namespace, Secret};
 use crate::model::kubermatic::KkpObject;
 use crate::model::olm::{CatalogObject, ClusterExtension, OperatorGroup, Subscription};
 use crate::model::rbac::{self, RoleOrBinding};
-use crate::model::{Document, Generated, Header, Manifest, ManifestKind, ParsedFile, Unmodelled, Unparsed, kots};
+use crate::model::{
+    Document, Generated, Header, Manifest, ManifestKind, ParsedFile, Unmodelled, Unparsed, kots,
+};
 use crate::tree::Files;
 
 type Bucket<T> = Vec<Arc<Document<T>>>;
@@ -42,7 +44,8 @@ pub(crate) struct Inventory {
 
 impl Inventory {
     pub(crate) fn add_files(&mut self, files: &Files, mut parsed: Vec<ParsedFile>) {
-        let Extracted { bundles, taken } = catalog::extract_bundles(files, &mut parsed, &mut self.diagnostics);
+        let Extracted { bundles, taken } =
+            catalog::extract_bundles(files, &mut parsed, &mut self.diagnostics);
         for manifest in &taken {
             self.ledger.enter(manifest, true);
         }
@@ -57,7 +60,8 @@ impl Inventory {
             }
             if !file.passed_over.is_empty() {
                 let note = "passed over what does not parse and names no kind that matters";
-                self.diagnostics.push(Diagnostic::note(Code::Syntax, note).at_each(&file.passed_over));
+                self.diagnostics
+                    .push(Diagnostic::note(Code::Syntax, note).at_each(&file.passed_over));
             }
             for manifest in file.manifests {
                 self.add(manifest);
@@ -81,11 +85,17 @@ impl Inventory {
             Manifest::Unmodelled(unmodelled) => return self.add_unmodelled(unmodelled),
             Manifest::Unparsed(unparsed) => return self.add_unparsed(unparsed),
             Manifest::RbacLookalike(document) if rbac::is_openshifts_old_form(document) => {
-                let reason =
-                    Diagnostic::unread(Code::UnmodelledKind, "RBAC in OpenShift's old API group is not counted");
-                let reason = reason.at(&document.at).help("write it as rbac.authorization.k8s.io/v1");
+                let reason = Diagnostic::unread(
+                    Code::UnmodelledKind,
+                    "RBAC in OpenShift's old API group is not counted",
+                );
+                let reason = reason
+                    .at(&document.at)
+                    .help("write it as rbac.authorization.k8s.io/v1");
                 self.ledger.note(document.digest);
-                return self.ledger.add(Unread::new(reason, [document.digest]).only_in_reports());
+                return self
+                    .ledger
+                    .add(Unread::new(reason, [document.digest]).only_in_reports());
             }
             Manifest::RbacLookalike(_) | Manifest::Account(_) => return,
             // Extraction has taken each one. Should it miss one, the ledger shows that.
@@ -113,8 +123,18 @@ impl Inventory {
         self.ledger.note(unparsed.header.digest);
         if unparsed.may_be.iter().any(|kind| kind.may_grant()) {
             let may_install = unparsed.may_be.iter().any(|kind| kind.is_installer());
-            let level = if may_install { Level::Error } else { Level::Note };
-            self.ledger.add(Unread::new(Diagnostic { level, ..unparsed.error.clone() }, [unparsed.header.digest]));
+            let level = if may_install {
+                Level::Error
+            } else {
+                Level::Note
+            };
+            self.ledger.add(Unread::new(
+                Diagnostic {
+                    level,
+                    ..unparsed.error.clone()
+                },
+                [unparsed.header.digest],
+            ));
             if may_install {
                 return;
             }
@@ -133,7 +153,9 @@ impl Inventory {
 
     /// Whether it names packages, in which case it may be on purpose that nothing is installed.
     pub(crate) fn names_packages(&self) -> bool {
-        !(self.offer.bundles.is_empty() && self.subscriptions.is_empty() && self.extensions.is_empty())
+        !(self.offer.bundles.is_empty()
+            && self.subscriptions.is_empty()
+            && self.extensions.is_empty())
     }
 
     pub(crate) fn has_installer(&self) -> bool {
@@ -151,6 +173,10 @@ impl Inventory {
             self.che.len(),
         ];
         counts.iter().any(|&count| count > 0)
-            || self.offer.bundles.iter().any(|bundle| !packages.contains(bundle.operator()))
+            || self
+                .offer
+                .bundles
+                .iter()
+                .any(|bundle| !packages.contains(bundle.operator()))
     }
 }

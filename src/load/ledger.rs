@@ -43,7 +43,10 @@ pub(crate) struct Unread {
 }
 
 impl Unread {
-    pub(crate) fn new(reason: Diagnostic, fingerprints: impl IntoIterator<Item = Fingerprint>) -> Self {
+    pub(crate) fn new(
+        reason: Diagnostic,
+        fingerprints: impl IntoIterator<Item = Fingerprint>,
+    ) -> Self {
         Self {
             reason,
             only_if_changed: false,
@@ -53,7 +56,10 @@ impl Unread {
     }
 
     pub(crate) fn if_changed(self) -> Self {
-        Self { only_if_changed: true, ..self }
+        Self {
+            only_if_changed: true,
+            ..self
+        }
     }
 
     /// `render` writes no plain RBAC, so it loses nothing by this.
@@ -76,7 +82,10 @@ impl Ledger {
 
     pub(crate) fn enter(&mut self, manifest: &Manifest, is_bundled: bool) {
         self.note(manifest.header().digest);
-        self.entries.push(Entered { manifest: manifest.clone(), is_bundled });
+        self.entries.push(Entered {
+            manifest: manifest.clone(),
+            is_bundled,
+        });
     }
 
     /// For part of a chosen bundle, which may have come from the input or from a catalog.
@@ -88,7 +97,12 @@ impl Ledger {
 
     pub(crate) fn add(&mut self, unread: Unread) {
         // Any later list is of entries, which are noted already.
-        for &content in unread.fingerprints.iter().take(1).flat_map(|list| list.iter()) {
+        for &content in unread
+            .fingerprints
+            .iter()
+            .take(1)
+            .flat_map(|list| list.iter())
+        {
             self.note_once(content);
         }
         self.unread.push(unread);
@@ -114,39 +128,68 @@ impl Ledger {
 
     /// Ends the account. `judged` are the digests of what the installers took into their result,
     /// and `problems` what they had to say of the rest.
-    pub(crate) fn close(&mut self, judged: &HashSet<Fingerprint>, problems: impl IntoIterator<Item = Diagnostic>) {
+    pub(crate) fn close(
+        &mut self,
+        judged: &HashSet<Fingerprint>,
+        problems: impl IntoIterator<Item = Diagnostic>,
+    ) {
         let mut entries = std::mem::take(&mut self.entries);
         entries.sort_by(|a, b| a.manifest.header().at.cmp(&b.manifest.header().at));
-        let installers: Arc<[Fingerprint]> =
-            digests(&entries, |entry| entry.is_bundled || !entry.manifest.may_be(ManifestKind::Rbac));
+        let installers: Arc<[Fingerprint]> = digests(&entries, |entry| {
+            entry.is_bundled || !entry.manifest.may_be(ManifestKind::Rbac)
+        });
         let targeting = Targeting::new(&entries);
         let mut explained = HashSet::default();
         for problem in problems {
-            let about: Vec<&Manifest> = problem.places.iter().flat_map(|at| entries_at(&entries, at)).collect();
+            let about: Vec<&Manifest> = problem
+                .places
+                .iter()
+                .flat_map(|at| entries_at(&entries, at))
+                .collect();
             explained.extend(about.iter().map(|manifest| manifest.header().digest));
             let own = about.iter().map(|manifest| manifest.header().digest);
             let cause = Fingerprint::of((problem.code, &problem.message));
             let is_about_package = problem.package.is_some();
             let mut unread = Unread::new(problem, own.chain([cause]));
             if is_about_package && !about.is_empty() {
-                unread
-                    .fingerprints
-                    .extend(about.iter().flat_map(|manifest| targeting.of(&manifest.header().namespace)));
-            } else if about.is_empty() || !about.iter().all(|manifest| manifest.may_be(ManifestKind::Rbac)) {
+                unread.fingerprints.extend(
+                    about
+                        .iter()
+                        .flat_map(|manifest| targeting.of(&manifest.header().namespace)),
+                );
+            } else if about.is_empty()
+                || !about
+                    .iter()
+                    .all(|manifest| manifest.may_be(ManifestKind::Rbac))
+            {
                 // There is no telling what it keeps from being judged.
                 unread.fingerprints.push(installers.clone());
             }
-            self.add(Unread { is_from_loading: false, ..unread });
+            self.add(Unread {
+                is_from_loading: false,
+                ..unread
+            });
         }
-        for Entered { manifest, is_bundled } in entries {
+        for Entered {
+            manifest,
+            is_bundled,
+        } in entries
+        {
             let header = manifest.header();
-            if !manifest.may_grant() || judged.contains(&header.digest) || explained.contains(&header.digest) {
+            if !manifest.may_grant()
+                || judged.contains(&header.digest)
+                || explained.contains(&header.digest)
+            {
                 continue;
             }
             let reason = manifest.parse_error().cloned().unwrap_or_else(|| {
-                let cause =
-                    message!("this {} is not installed, unless its file is applied as it stands", words(&header.kind));
-                Diagnostic::unread(Code::NotDeployed, cause).at(&header.at).help("check that nothing applies it")
+                let cause = message!(
+                    "this {} is not installed, unless its file is applied as it stands",
+                    words(&header.kind)
+                );
+                Diagnostic::unread(Code::NotDeployed, cause)
+                    .at(&header.at)
+                    .help("check that nothing applies it")
             });
             self.add(Unread {
                 only_if_changed: is_bundled,
@@ -158,17 +201,29 @@ impl Ledger {
 }
 
 fn digests(entries: &[Entered], wanted: impl Fn(&Entered) -> bool) -> Arc<[Fingerprint]> {
-    entries.iter().filter(|entry| wanted(entry)).map(|entry| entry.manifest.header().digest).collect()
+    entries
+        .iter()
+        .filter(|entry| wanted(entry))
+        .map(|entry| entry.manifest.header().digest)
+        .collect()
 }
 
 /// The documents that `at` is a line of. There are several where they share one line.
 fn entries_at<'a>(sorted: &'a [Entered], at: &Location) -> impl Iterator<Item = &'a Manifest> {
     let before = &sorted[..sorted.partition_point(|entry| entry.manifest.header().at <= *at)];
-    let start = before.last().map(|entry| &entry.manifest.header().at).filter(|start| start.source == at.source);
-    before.iter().rev().map(|entry| &entry.manifest).take_while(move |manifest| Some(&manifest.header().at) == start)
+    let start = before
+        .last()
+        .map(|entry| &entry.manifest.header().at)
+        .filter(|start| start.source == at.source);
+    before
+        .iter()
+        .rev()
+        .map(|entry| &entry.manifest)
+        .take_while(move |manifest| Some(&manifest.header().at) == start)
 }
 
-/// What decides how far the permissions of a package reach: OperatorGroups, and the Namespaces that they select.
+/// What decides how far the permissions of a package reach: OperatorGroups, and the Namespaces that
+/// they select.
 struct Targeting {
     by_namespace: HashMap<String, Arc<[Fingerprint]>>,
     all: Arc<[Fingerprint]>,
@@ -176,18 +231,31 @@ struct Targeting {
 
 impl Targeting {
     fn new(entries: &[Entered]) -> Self {
-        let namespaces = digests(entries, |entry| entry.manifest.may_be(ManifestKind::Namespace));
+        let namespaces = digests(entries, |entry| {
+            entry.manifest.may_be(ManifestKind::Namespace)
+        });
         let mut by_namespace: HashMap<String, Vec<Fingerprint>> = HashMap::default();
         for entry in entries {
-            let Manifest::OperatorGroup(group) = &entry.manifest else { continue };
+            let Manifest::OperatorGroup(group) = &entry.manifest else {
+                continue;
+            };
             let own = by_namespace.entry(group.namespace.clone()).or_default();
             own.push(group.digest);
-            if group.read(KeyCase::Exact).is_ok_and(|group| !selector::is_empty(&group.spec.selector)) {
+            if group
+                .read(KeyCase::Exact)
+                .is_ok_and(|group| !selector::is_empty(&group.spec.selector))
+            {
                 own.extend(namespaces.iter());
             }
         }
         let all = by_namespace.values().flatten().copied().collect();
-        Self { by_namespace: by_namespace.into_iter().map(|(namespace, own)| (namespace, own.into())).collect(), all }
+        Self {
+            by_namespace: by_namespace
+                .into_iter()
+                .map(|(namespace, own)| (namespace, own.into()))
+                .collect(),
+            all,
+        }
     }
 
     /// An object without a namespace may land in any.
@@ -195,6 +263,9 @@ impl Targeting {
         if namespace.is_empty() {
             return vec![self.all.clone()];
         }
-        [namespace, ""].iter().filter_map(|namespace| self.by_namespace.get(*namespace).cloned()).collect()
+        [namespace, ""]
+            .iter()
+            .filter_map(|namespace| self.by_namespace.get(*namespace).cloned())
+            .collect()
     }
 }

@@ -33,22 +33,43 @@ pub(crate) enum Overlays<'a> {
 
 impl Loader {
     pub(crate) fn new(files: &Files, depth: Depth) -> Self {
-        Self { files: files.clone(), reader: Reader::new(depth), parsed: RefCell::default(), stdin: OnceCell::new() }
+        Self {
+            files: files.clone(),
+            reader: Reader::new(depth),
+            parsed: RefCell::default(),
+            stdin: OnceCell::new(),
+        }
     }
 
     /// In the order of `entries`.
-    pub(crate) fn parse<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Vec<ParsedFile> {
-        let entries: Vec<(PathBuf, &Entry)> =
-            entries.into_iter().map(|entry| (tree::normalized(&entry.path), entry)).collect();
+    pub(crate) fn parse<'a>(
+        &self,
+        entries: impl IntoIterator<Item = &'a Entry>,
+    ) -> Vec<ParsedFile> {
+        let entries: Vec<(PathBuf, &Entry)> = entries
+            .into_iter()
+            .map(|entry| (tree::normalized(&entry.path), entry))
+            .collect();
         let mut parsed = self.parsed.borrow_mut();
-        let unknown: Vec<&(PathBuf, &Entry)> = entries.iter().filter(|(path, _)| !parsed.contains_key(path)).collect();
+        let unknown: Vec<&(PathBuf, &Entry)> = entries
+            .iter()
+            .filter(|(path, _)| !parsed.contains_key(path))
+            .collect();
         let (files, reader) = (&self.files, self.reader);
         files.progress.inc_length(unknown.len() as u64);
-        parsed.extend(parallel::map(&unknown, |(path, entry)| (path.clone(), reader.file(files, entry))));
-        entries.iter().filter_map(|(path, _)| parsed.get(path).cloned()).collect()
+        parsed.extend(parallel::map(&unknown, |(path, entry)| {
+            (path.clone(), reader.file(files, entry))
+        }));
+        entries
+            .iter()
+            .filter_map(|(path, _)| parsed.get(path).cloned())
+            .collect()
     }
 
-    pub(crate) fn parse_found<'a>(&self, found: impl Iterator<Item = &'a Found> + Clone) -> Vec<ParsedFile> {
+    pub(crate) fn parse_found<'a>(
+        &self,
+        found: impl Iterator<Item = &'a Found> + Clone,
+    ) -> Vec<ParsedFile> {
         let mut parsed = self.parse(found.clone().map(|file| &file.entry));
         for (file, found) in parsed.iter_mut().zip(found) {
             file.is_named = found.is_named;
@@ -60,7 +81,12 @@ impl Loader {
     }
 
     pub(crate) fn resources_of(&self, overlay: &Overlay) -> Vec<ParsedFile> {
-        let mut parsed = self.parse(overlay.resources().map(|input| &input.entry).filter(|entry| !entry.is_missing()));
+        let mut parsed = self.parse(
+            overlay
+                .resources()
+                .map(|input| &input.entry)
+                .filter(|entry| !entry.is_missing()),
+        );
         for file in &mut parsed {
             // To kustomize, a folder is never a bundle.
             file.entry = None;
@@ -76,7 +102,10 @@ impl Loader {
                 return Err(Diagnostic::error(Code::Usage, "standard input is empty")
                     .help("check the command that was to write it"));
             }
-            Ok(ParsedFile { is_named: true, ..self.reader.text(&text, &Location::whole("<stdin>")) })
+            Ok(ParsedFile {
+                is_named: true,
+                ..self.reader.text(&text, &Location::whole("<stdin>"))
+            })
         };
         self.stdin.get_or_init(read).clone()
     }
@@ -93,7 +122,9 @@ impl Loader {
             match unit {
                 Unit::Files(found) => parsed.extend(self.parse_found(found.iter())),
                 Unit::Stdin => parsed.push(self.stdin()?),
-                Unit::Kustomization(overlay) => parsed.extend(self.kustomization(overlay, overlays, &mut inventory)),
+                Unit::Kustomization(overlay) => {
+                    parsed.extend(self.kustomization(overlay, overlays, &mut inventory))
+                }
                 Unit::Blocked(entry, obstacle) => {
                     parsed.push(ParsedFile::blocked(obstacle, &files.location(&entry.path)))
                 }
@@ -105,17 +136,26 @@ impl Loader {
         Ok(inventory)
     }
 
-    fn kustomization(&self, overlay: &Overlay, overlays: Overlays, inventory: &mut Inventory) -> Vec<ParsedFile> {
+    fn kustomization(
+        &self,
+        overlay: &Overlay,
+        overlays: Overlays,
+        inventory: &mut Inventory,
+    ) -> Vec<ParsedFile> {
         let parsed = match (overlays, &overlay.problem) {
             (_, Some(problem)) => Err(problem.clone()),
             (Overlays::AsWritten, None) => Ok(self.resources_of(overlay)),
-            (Overlays::Built(builds), None) => builds.of(overlay, self.reader).map(|built| vec![built]),
+            (Overlays::Built(builds), None) => {
+                builds.of(overlay, self.reader).map(|built| vec![built])
+            }
         };
         for (reason, fingerprint) in overlay.left_out() {
             inventory.ledger.add(Unread::new(reason, [fingerprint]));
         }
         parsed.unwrap_or_else(|failure| {
-            inventory.ledger.add(Unread::new(failure, [overlay.fingerprint()]));
+            inventory
+                .ledger
+                .add(Unread::new(failure, [overlay.fingerprint()]));
             Vec::new()
         })
     }
@@ -124,23 +164,35 @@ impl Loader {
         // Not the digest itself, which the ledger also counts for what this cluster deploys.
         let in_tree = |manifest: &Manifest| Fingerprint::of(("file", manifest.header().digest));
         for file in self.parse(all) {
-            for manifest in file.manifests.iter().filter(|manifest| manifest.may_grant()) {
+            for manifest in file
+                .manifests
+                .iter()
+                .filter(|manifest| manifest.may_grant())
+            {
                 inventory.ledger.note(in_tree(manifest));
             }
         }
         for manifest in self.parse(strays).iter().flat_map(|file| &file.manifests) {
             if manifest.may_grant() && !is_sdk_base(manifest) {
                 let header = manifest.header();
-                let what = if header.kind.is_empty() || matches!(manifest, Manifest::Unmodelled(_)) {
+                let what = if header.kind.is_empty() || matches!(manifest, Manifest::Unmodelled(_))
+                {
                     "this may grant access".into()
                 } else {
                     message!("this {} may grant access", words(&header.kind))
                 };
-                let cause = message!("{}, and the kustomization above it does not include it", what);
+                let cause = message!(
+                    "{}, and the kustomization above it does not include it",
+                    what
+                );
                 let reason = Diagnostic::unread(Code::NotDeployed, cause).at(&header.at);
-                let reason = reason
-                    .help("list it there, delete it, or declare what is deployed under `clusters` in rolecast.yaml");
-                inventory.ledger.add(Unread::new(reason, [in_tree(manifest)]).only_in_reports());
+                let reason = reason.help(
+                    "list it there, delete it, or declare what is deployed under `clusters` in \
+                     rolecast.yaml",
+                );
+                inventory
+                    .ledger
+                    .add(Unread::new(reason, [in_tree(manifest)]).only_in_reports());
             }
         }
     }

@@ -4,55 +4,86 @@ use super::{Ledger, Unread};
 use crate::deploy::{Opaque, OpaqueKind};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::fingerprint::Fingerprint;
-use crate::model;
 use crate::tree::{self, Entry, Files};
-use crate::yaml;
+use crate::{model, yaml};
 
 pub(crate) fn enter(unit: &Opaque, files: &Files, ledger: &mut Ledger) {
     // What cannot be read may say anything.
     let any_input = |says: &dyn Fn(&str) -> bool| {
-        unit.inputs.iter().any(|input| files.read(input).map_or(true, |bytes| says(&yaml::decode_text(&bytes))))
+        unit.inputs.iter().any(|input| {
+            files
+                .read(input)
+                .map_or(true, |bytes| says(&yaml::decode_text(&bytes)))
+        })
     };
     let pipe_it_in = "render it, and pipe that in; or review it by hand, and `accept` its path";
     let (code, cause, help) = match unit.kind {
-        OpaqueKind::Template | OpaqueKind::Component if !any_input(&model::names_granting_kind) => return,
-        OpaqueKind::DeployerSettings if unit.file.path.ends_with("fleet.yaml") && holds_objects(&unit.file, files) => {
+        OpaqueKind::Template | OpaqueKind::Component if !any_input(&model::names_granting_kind) => {
             return;
         }
-        OpaqueKind::Template => (Code::Template, "this is a template, and is not rendered", pipe_it_in),
+        OpaqueKind::DeployerSettings
+            if unit.file.path.ends_with("fleet.yaml") && holds_objects(&unit.file, files) =>
+        {
+            return;
+        }
+        OpaqueKind::Template => (
+            Code::Template,
+            "this is a template, and is not rendered",
+            pipe_it_in,
+        ),
         OpaqueKind::Component => (
             Code::NotDeployed,
             "no kustomization includes this Component, which may change RBAC",
             "include it, delete it, or `accept` its path",
         ),
-        OpaqueKind::Chart => {
-            (Code::Chart, "this Helm chart is not rendered", "pipe it in: helm template CHART | rolecast COMMAND -")
-        }
+        OpaqueKind::Chart => (
+            Code::Chart,
+            "this Helm chart is not rendered",
+            "pipe it in: helm template CHART | rolecast COMMAND -",
+        ),
         OpaqueKind::Jsonnet => (Code::Template, "Jsonnet is not evaluated", pipe_it_in),
-        OpaqueKind::DeployerSettings => {
-            (Code::Deployer, "this changes how its folder is deployed, and is not followed", pipe_it_in)
-        }
+        OpaqueKind::DeployerSettings => (
+            Code::Deployer,
+            "this changes how its folder is deployed, and is not followed",
+            pipe_it_in,
+        ),
     };
     let mut inputs: Vec<&Entry> = unit.inputs.iter().collect();
     if unit.kind == OpaqueKind::Chart && any_input(&|text| text.contains(".Files")) {
         inputs.extend(unit.beside.iter().chain(&unit.attachments));
     } else {
-        inputs.extend(unit.beside.iter().filter(|file| !holds_objects(file, files)));
+        inputs.extend(
+            unit.beside
+                .iter()
+                .filter(|file| !holds_objects(file, files)),
+        );
     }
     // Only in a chart does a file's name matter.
     let folder = files.absolute(&tree::parent(&unit.file.path));
-    let name =
-        |input: &Entry| (unit.kind == OpaqueKind::Chart).then(|| tree::relative(&files.absolute(&input.path), &folder));
-    let content =
-        Fingerprint::of_all(inputs.into_iter().map(|input| Fingerprint::of((name(input), files.fingerprint(input)))));
+    let name = |input: &Entry| {
+        (unit.kind == OpaqueKind::Chart)
+            .then(|| tree::relative(&files.absolute(&input.path), &folder))
+    };
+    let content = Fingerprint::of_all(
+        inputs
+            .into_iter()
+            .map(|input| Fingerprint::of((name(input), files.fingerprint(input)))),
+    );
     ledger.note(content);
-    ledger.add(Unread::new(Diagnostic::unread(code, cause).at(&files.location(&unit.file.path)).help(help), [content]));
+    ledger.add(Unread::new(
+        Diagnostic::unread(code, cause)
+            .at(&files.location(&unit.file.path))
+            .help(help),
+        [content],
+    ));
 }
 
 /// As opposed to values or settings.
 fn holds_objects(file: &Entry, files: &Files) -> bool {
     let bytes = files.read(file).unwrap_or_default();
     let text = yaml::decode_text(&bytes);
-    let mut documents = yaml::split(&text).into_iter().filter_map(|chunk| chunk.parse().ok());
+    let mut documents = yaml::split(&text)
+        .into_iter()
+        .filter_map(|chunk| chunk.parse().ok());
     documents.any(|root| root.get("apiVersion").is_some() && root.get("kind").is_some())
 }

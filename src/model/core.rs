@@ -44,12 +44,18 @@ pub struct Secret {
 
 impl Secret {
     pub fn has(&self, key: &str) -> bool {
-        self.string_data.get(key).or(self.data.get(key)).is_some_and(|value| !value.is_empty)
+        self.string_data
+            .get(key)
+            .or(self.data.get(key))
+            .is_some_and(|value| !value.is_empty)
     }
 }
 
 fn without_annotations<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Metadata, D::Error> {
-    Ok(Metadata { annotations: Labels::default(), ..Metadata::deserialize(deserializer)? })
+    Ok(Metadata {
+        annotations: Labels::default(),
+        ..Metadata::deserialize(deserializer)?
+    })
 }
 
 /// A value that must be text, and is not kept.
@@ -70,7 +76,9 @@ impl<'de> Deserialize<'de> for Text {
             }
 
             fn visit_str<E>(self, text: &str) -> Result<Text, E> {
-                Ok(Text { is_empty: text.is_empty() })
+                Ok(Text {
+                    is_empty: text.is_empty(),
+                })
             }
         }
 

@@ -11,8 +11,15 @@ use crate::yaml::{Located, Node};
 
 /// ACM policies and the like describe the CSV that they wait for: a status, and nothing to install.
 pub(super) fn is_health_check(csv: &Node) -> bool {
-    let has_install = |spec: &Node| spec.entries().iter().any(|entry| entry.key.eq_ignore_ascii_case("install"));
-    let mut specs = csv.entries().iter().filter(|entry| entry.key.eq_ignore_ascii_case("spec"));
+    let has_install = |spec: &Node| {
+        spec.entries()
+            .iter()
+            .any(|entry| entry.key.eq_ignore_ascii_case("install"))
+    };
+    let mut specs = csv
+        .entries()
+        .iter()
+        .filter(|entry| entry.key.eq_ignore_ascii_case("spec"));
     csv.get("status").is_some() && !specs.any(|spec| has_install(&spec.node))
 }
 
@@ -154,7 +161,11 @@ pub struct ApiDescription {
 
 impl ApiDescription {
     pub fn resource_and_group(&self, is_crd: bool) -> (&str, &str) {
-        if is_crd { self.name.split_once('.').unwrap_or((&self.name, "")) } else { (&self.name, &self.group) }
+        if is_crd {
+            self.name.split_once('.').unwrap_or((&self.name, ""))
+        } else {
+            (&self.name, &self.group)
+        }
     }
 }
 
@@ -178,7 +189,8 @@ pub struct WebhookRule {
 }
 
 impl Csv {
-    /// operator-sdk keeps a CSV with an empty strategy as the base from which it generates the real one.
+    /// operator-sdk keeps a CSV with an empty strategy as the base from which it generates the real
+    /// one.
     pub fn is_sdk_base(&self) -> bool {
         self.spec.install.strategy.as_deref() == Some("")
     }
@@ -189,7 +201,10 @@ impl Csv {
 
     pub fn supports(&self, mode: InstallMode) -> bool {
         let name = format!("{mode:?}");
-        self.spec.install_modes.iter().any(|listed| listed.supported && listed.name == name)
+        self.spec
+            .install_modes
+            .iter()
+            .any(|listed| listed.supported && listed.name == name)
     }
 
     /// For messages, such as `OwnNamespace, AllNamespaces`.
@@ -200,9 +215,16 @@ impl Csv {
             InstallMode::MultiNamespace,
             InstallMode::AllNamespaces,
         ];
-        let supported: Vec<String> =
-            all.iter().filter(|mode| self.supports(**mode)).map(|mode| format!("{mode:?}")).collect();
-        if supported.is_empty() { "no install mode".into() } else { supported.join(", ") }
+        let supported: Vec<String> = all
+            .iter()
+            .filter(|mode| self.supports(**mode))
+            .map(|mode| format!("{mode:?}"))
+            .collect();
+        if supported.is_empty() {
+            "no install mode".into()
+        } else {
+            supported.join(", ")
+        }
     }
 
     /// Each API that the operator provides, and whether it is a CRD.
@@ -220,11 +242,23 @@ impl Csv {
 pub(crate) fn name_stem(name: &str) -> &str {
     let starts_version = |at: &usize| {
         let rest = &name[*at..];
-        let digits = rest.strip_prefix(".v").or(rest.strip_prefix('.')).unwrap_or_default();
-        let dashed = rest
-            .strip_prefix("-v")
-            .filter(|version| version.split('-').next().is_some_and(|part| part.matches('.').count() == 2));
-        [digits, dashed.unwrap_or_default()].iter().any(|version| version.starts_with(|c: char| c.is_ascii_digit()))
+        let digits = rest
+            .strip_prefix(".v")
+            .or(rest.strip_prefix('.'))
+            .unwrap_or_default();
+        let dashed = rest.strip_prefix("-v").filter(|version| {
+            version
+                .split('-')
+                .next()
+                .is_some_and(|part| part.matches('.').count() == 2)
+        });
+        [digits, dashed.unwrap_or_default()]
+            .iter()
+            .any(|version| version.starts_with(|c: char| c.is_ascii_digit()))
     };
-    &name[..name.match_indices(['.', '-']).map(|(at, _)| at).find(starts_version).unwrap_or(name.len())]
+    &name[..name
+        .match_indices(['.', '-'])
+        .map(|(at, _)| at)
+        .find(starts_version)
+        .unwrap_or(name.len())]
 }

@@ -29,7 +29,15 @@ impl Header {
     /// For what is not known to be an object.
     pub(super) fn blank(at: Location, digest: Fingerprint) -> Self {
         let empty = String::new;
-        Self { at, api_version: empty(), kind: empty(), namespace: empty(), name: empty(), leads_file: false, digest }
+        Self {
+            at,
+            api_version: empty(),
+            kind: empty(),
+            namespace: empty(),
+            name: empty(),
+            leads_file: false,
+            digest,
+        }
     }
 
     pub fn group(&self) -> &str {
@@ -55,15 +63,25 @@ impl<T> Deref for Document<T> {
 impl<T: DeserializeOwned> Document<T> {
     pub(super) fn decode(header: Header, node: &Node) -> Arc<Self> {
         let exact = yaml::decode::<T>(node, KeyCase::Exact);
-        let folded = exact.miscased.then(|| Box::new(yaml::decode(node, KeyCase::Folded)));
-        Arc::new(Self { header, exact: Ok(exact), folded })
+        let folded = exact
+            .miscased
+            .then(|| Box::new(yaml::decode(node, KeyCase::Folded)));
+        Arc::new(Self {
+            header,
+            exact: Ok(exact),
+            folded,
+        })
     }
 }
 
 impl<T> Document<T> {
     /// Stands in for a document that might be a `T`. Whoever reads it gets its error.
     pub fn unparsed(unparsed: &Unparsed) -> Arc<Self> {
-        Arc::new(Self { header: unparsed.header.clone(), exact: Err(unparsed.error.clone()), folded: None })
+        Arc::new(Self {
+            header: unparsed.header.clone(),
+            exact: Err(unparsed.error.clone()),
+            folded: None,
+        })
     }
 
     pub fn is_unparsed(&self) -> bool {
@@ -76,7 +94,11 @@ impl<T> Document<T> {
             _ => self.exact.as_ref().map_err(Clone::clone)?,
         };
         let value = decoded.value.as_ref().map_err(|error| error.at(&self.at))?;
-        Ok(Valid { document: self, value, unknown_keys: &decoded.unknown_keys })
+        Ok(Valid {
+            document: self,
+            value,
+            unknown_keys: &decoded.unknown_keys,
+        })
     }
 }
 
@@ -116,10 +138,21 @@ impl<'a, T> Valid<'a, T> {
     pub fn warn_of_unknown_keys(&self, reader: &'static str, diagnostics: &mut Diagnostics) {
         for unknown in self.unknown_keys {
             let widens = unknown.probably_meant() == Some("resourceNames");
-            let effect = if widens { ", so the rule covers every name" } else { "" };
-            let cause = message!("{} ignores the key {}{}", words(reader), unknown.key, words(effect));
+            let effect = if widens {
+                ", so the rule covers every name"
+            } else {
+                ""
+            };
+            let cause = message!(
+                "{} ignores the key {}{}",
+                words(reader),
+                unknown.key,
+                words(effect)
+            );
             diagnostics.push(
-                Diagnostic::warning(Code::UnknownKey, cause).at(&self.at().on(unknown.line)).help(unknown.advice()),
+                Diagnostic::warning(Code::UnknownKey, cause)
+                    .at(&self.at().on(unknown.line))
+                    .help(unknown.advice()),
             );
         }
     }
@@ -135,7 +168,15 @@ pub(crate) fn distinct<'a, T>(
     let mut keyed = Vec::new();
     for document in documents {
         if let Some(valid) = diagnostics.ok(document.read(KeyCase::Exact)) {
-            keyed.push(((&document.kind, namespace(document), &document.name, document.group()), valid));
+            keyed.push((
+                (
+                    &document.kind,
+                    namespace(document),
+                    &document.name,
+                    document.group(),
+                ),
+                valid,
+            ));
         }
     }
     keyed.sort_by(|(a, first), (b, second)| (a, first.at()).cmp(&(b, second.at())));
@@ -149,7 +190,11 @@ pub(crate) fn distinct<'a, T>(
 }
 
 pub(crate) fn given_twice(first: &Header, second: &Header) -> Diagnostic {
-    let cause = message!("{} {} is given twice, with different content", words(&first.kind), first.name);
+    let cause = message!(
+        "{} {} is given twice, with different content",
+        words(&first.kind),
+        first.name
+    );
     Diagnostic::error(Code::Duplicate, cause)
         .at(&first.at)
         .at(&second.at)

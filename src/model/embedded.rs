@@ -22,8 +22,16 @@ const COMMANDS: [&str; 6] = [
 
 /// The kinds whose objects grant by their mere presence.
 fn granting() -> impl Iterator<Item = &'static Signature> {
-    let modelled = MODELLED.iter().filter(|(kind, _)| kind.is_installer()).map(|(_, signature)| signature);
-    modelled.chain(TABLE.iter().filter(|row| row.always_matters()).map(|row| &row.signature))
+    let modelled = MODELLED
+        .iter()
+        .filter(|(kind, _)| kind.is_installer())
+        .map(|(_, signature)| signature);
+    modelled.chain(
+        TABLE
+            .iter()
+            .filter(|row| row.always_matters())
+            .map(|row| &row.signature),
+    )
 }
 
 /// Whether anything in `document` is such a thing. The items of a list are documents of their own.
@@ -34,7 +42,11 @@ pub(crate) fn is_in(document: &Node) -> bool {
             // kubectl keeps a copy of the object itself in an annotation.
             "metadata" | "status" => false,
             "items" if entry.node.as_list().is_some() => false,
-            "data" if is_secret => entry.node.entries().iter().any(|entry| is_in_base64(&entry.node)),
+            "data" if is_secret => entry
+                .node
+                .entries()
+                .iter()
+                .any(|entry| is_in_base64(&entry.node)),
             _ => is_or_holds_one(&entry.node),
         }),
         _ => is_or_holds_one(document),
@@ -45,7 +57,9 @@ fn is_or_holds_one(node: &Node) -> bool {
     match &node.value {
         Value::Text(text) => is_in_text(text),
         Value::List(items) => items.iter().any(is_or_holds_one),
-        Value::Map(entries) => is_one(node) || entries.iter().any(|entry| is_or_holds_one(&entry.node)),
+        Value::Map(entries) => {
+            is_one(node) || entries.iter().any(|entry| is_or_holds_one(&entry.node))
+        }
         _ => false,
     }
 }
@@ -63,13 +77,17 @@ fn is_one(map: &Node) -> bool {
         return has("rules") || has("aggregationRule") || has("subjects");
     }
     let group = group_of(map.text_at(&["apiVersion"]));
-    let matches = |known: &Signature| known.names.contains(&kind) && known.group.is_none_or(|own| own == group);
+    let matches = |known: &Signature| {
+        known.names.contains(&kind) && known.group.is_none_or(|own| own == group)
+    };
     (has("metadata") || has("spec")) && granting().any(matches)
 }
 
 fn is_in_base64(value: &Node) -> bool {
     let encoded = value.as_str().unwrap_or_default().replace(['\r', '\n'], "");
-    let decoded = base64::engine::general_purpose::STANDARD.decode(encoded).unwrap_or_default();
+    let decoded = base64::engine::general_purpose::STANDARD
+        .decode(encoded)
+        .unwrap_or_default();
     is_in_text(&String::from_utf8_lossy(&decoded))
 }
 
@@ -81,7 +99,11 @@ pub(crate) fn is_in_text(text: &str) -> bool {
     let text = suspect::plain_lower_case(text);
     let has = |word: &str| text.contains(word);
     let names = |known: &Signature| {
-        known.group.is_none_or(|group| has(group)) && known.names.iter().any(|name| has(&name.to_ascii_lowercase()))
+        known.group.is_none_or(has)
+            && known
+                .names
+                .iter()
+                .any(|name| has(&name.to_ascii_lowercase()))
     };
     (has("roleref") && has("subjects"))
         || (has("kind") && has("role") && has("rules") && has("verbs"))
@@ -93,5 +115,7 @@ pub(crate) fn is_in_text(text: &str) -> bool {
 /// A tag such as `!!binary` could spell one.
 pub(crate) fn names_granting_kind(text: &str) -> bool {
     let mut names = granting().flat_map(|known| known.names).chain(RBAC_NAMES);
-    names.any(|name| *name != "Kustomization" && text.contains(name)) || is_in_text(text) || text.contains("!!")
+    names.any(|name| *name != "Kustomization" && text.contains(name))
+        || is_in_text(text)
+        || text.contains("!!")
 }

@@ -1,4 +1,5 @@
-//! The header by which rolecast knows its own output. Rendered folders hold it, so it never changes.
+//! The header by which rolecast knows its own output. Rendered folders hold it, so it never
+//! changes.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Generated {
@@ -8,7 +9,8 @@ pub struct Generated {
 
 impl Generated {
     /// JSON has no comments, so that output can be told only by its layout.
-    pub const JSON_START: &str = "{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n  \"items\": [";
+    pub const JSON_START: &str =
+        "{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n  \"items\": [";
 
     pub fn header(self) -> &'static str {
         if self.all {
@@ -19,6 +21,8 @@ impl Generated {
     }
 
     pub fn of(text: &str) -> Option<Self> {
-        [Self { all: false }, Self { all: true }].into_iter().find(|kind| text.starts_with(kind.header().trim_end()))
+        [Self { all: false }, Self { all: true }]
+            .into_iter()
+            .find(|kind| text.starts_with(kind.header().trim_end()))
     }
 }

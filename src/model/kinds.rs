@@ -25,7 +25,10 @@ impl ManifestKind {
     /// An installer acts on such an object, as opposed to merely consulting it.
     pub fn is_installer(self) -> bool {
         use ManifestKind::*;
-        matches!(self, Csv | Subscription | OperatorGroup | ClusterExtension | Kots | Kubermatic | Che)
+        matches!(
+            self,
+            Csv | Subscription | OperatorGroup | ClusterExtension | Kots | Kubermatic | Che
+        )
     }
 
     pub fn may_grant(self) -> bool {
@@ -39,17 +42,26 @@ pub(crate) struct Signature {
     /// `None` is any group.
     pub group: Option<&'static str>,
     pub names: &'static [&'static str],
-    /// If there are any, a document that does not parse can match only if it has one of these texts.
+    /// If there are any, a document that does not parse can match only if it has one of these
+    /// texts.
     pub clues: &'static [&'static str],
 }
 
 impl Signature {
     pub(crate) const fn new(group: &'static str, names: &'static [&'static str]) -> Self {
-        Self { group: Some(group), names, clues: &[] }
+        Self {
+            group: Some(group),
+            names,
+            clues: &[],
+        }
     }
 
     const fn in_any_group(names: &'static [&'static str]) -> Self {
-        Self { group: None, names, clues: &[] }
+        Self {
+            group: None,
+            names,
+            clues: &[],
+        }
     }
 
     pub(crate) const fn with_clues(self, clues: &'static [&'static str]) -> Self {
@@ -59,31 +71,74 @@ impl Signature {
     /// The proper spelling of `name`. Letter case is ignored, so that a misspelt kind can be
     /// reported and not lost.
     pub(crate) fn spelling_of(&self, name: &str) -> Option<&'static str> {
-        self.names.iter().copied().find(|known| known.eq_ignore_ascii_case(name))
+        self.names
+            .iter()
+            .copied()
+            .find(|known| known.eq_ignore_ascii_case(name))
     }
 }
 
-pub(crate) const RBAC_NAMES: &[&str] = &["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"];
+pub(crate) const RBAC_NAMES: &[&str] =
+    &["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"];
 
 /// The first that matches wins.
 pub(crate) const MODELLED: &[(ManifestKind, Signature)] = &[
     // OLM goes by the kind alone.
-    (ManifestKind::Csv, Signature::in_any_group(&["ClusterServiceVersion"])),
-    (ManifestKind::Subscription, Signature::new(olm::V0_GROUP, &["Subscription"])),
-    (ManifestKind::OperatorGroup, Signature::new(olm::V0_GROUP, &["OperatorGroup"])),
-    (ManifestKind::Catalog, Signature::new(olm::V0_GROUP, &["CatalogSource"])),
-    (ManifestKind::ClusterExtension, Signature::new(olm::V1_GROUP, &["ClusterExtension"])),
-    (ManifestKind::Catalog, Signature::new(olm::V1_GROUP, &["ClusterCatalog"])),
-    (ManifestKind::Kots, Signature::new("kots.io", &["Application"]).with_clues(&[kots::API_VERSION])),
-    (ManifestKind::Kubermatic, Signature::new(kubermatic::GROUP, kubermatic::KINDS)),
-    (ManifestKind::Kubermatic, Signature::new(kubermatic::OLD_GROUP, kubermatic::KINDS)),
-    (ManifestKind::Che, Signature::new("org.eclipse.che", &["CheCluster"])),
+    (
+        ManifestKind::Csv,
+        Signature::in_any_group(&["ClusterServiceVersion"]),
+    ),
+    (
+        ManifestKind::Subscription,
+        Signature::new(olm::V0_GROUP, &["Subscription"]),
+    ),
+    (
+        ManifestKind::OperatorGroup,
+        Signature::new(olm::V0_GROUP, &["OperatorGroup"]),
+    ),
+    (
+        ManifestKind::Catalog,
+        Signature::new(olm::V0_GROUP, &["CatalogSource"]),
+    ),
+    (
+        ManifestKind::ClusterExtension,
+        Signature::new(olm::V1_GROUP, &["ClusterExtension"]),
+    ),
+    (
+        ManifestKind::Catalog,
+        Signature::new(olm::V1_GROUP, &["ClusterCatalog"]),
+    ),
+    (
+        ManifestKind::Kots,
+        Signature::new("kots.io", &["Application"]).with_clues(&[kots::API_VERSION]),
+    ),
+    (
+        ManifestKind::Kubermatic,
+        Signature::new(kubermatic::GROUP, kubermatic::KINDS),
+    ),
+    (
+        ManifestKind::Kubermatic,
+        Signature::new(kubermatic::OLD_GROUP, kubermatic::KINDS),
+    ),
+    (
+        ManifestKind::Che,
+        Signature::new("org.eclipse.che", &["CheCluster"]),
+    ),
     (ManifestKind::Namespace, Signature::new("", &["Namespace"])),
     // Only Kubermatic cannot do without a Secret that does not parse.
-    (ManifestKind::Secret, Signature::new("", &["Secret"]).with_clues(&["project-id", "kubermatic.k8"])),
+    (
+        ManifestKind::Secret,
+        Signature::new("", &["Secret"]).with_clues(&["project-id", "kubermatic.k8"]),
+    ),
     (ManifestKind::Rbac, Signature::new(API_GROUP, RBAC_NAMES)),
-    (ManifestKind::Account, Signature::new("", &["ServiceAccount"])),
-    (ManifestKind::RbacLookalike, Signature::in_any_group(RBAC_NAMES)),
+    (
+        ManifestKind::Account,
+        Signature::new("", &["ServiceAccount"]),
+    ),
+    (
+        ManifestKind::RbacLookalike,
+        Signature::in_any_group(RBAC_NAMES),
+    ),
 ];
 
 pub(crate) fn group_of(api_version: &str) -> &str {

@@ -24,6 +24,10 @@ pub struct Spec {
 
 impl Spec {
     pub fn rbac_fields(&self) -> (bool, bool, &[String]) {
-        (self.require_minimal, self.support_minimal, &self.additional_namespaces)
+        (
+            self.require_minimal,
+            self.support_minimal,
+            &self.additional_namespaces,
+        )
     }
 }

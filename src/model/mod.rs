@@ -13,8 +13,10 @@ mod kinds;
 pub(crate) mod kots;
 pub(crate) mod kubermatic;
 pub(crate) mod olm;
+mod parsed_file;
 pub(crate) mod rbac;
 mod reader;
+mod recognize;
 mod suspect;
 mod unmodelled;
 
@@ -24,7 +26,7 @@ pub(crate) use document::{Document, Header, Valid, distinct, given_twice};
 pub(crate) use embedded::names_granting_kind;
 pub use generated::Generated;
 pub(crate) use kinds::ManifestKind;
-pub(crate) use reader::ParsedFile;
+pub(crate) use parsed_file::ParsedFile;
 pub use reader::{Depth, Reader};
 pub(crate) use unmodelled::{Reference, Unmodelled};
 

@@ -51,11 +51,21 @@ impl RoleOrBinding {
                 if role.api_group.is_empty() {
                     role.api_group = API_GROUP.into();
                 }
-                Body::Binding { role, subjects: self.subjects.iter().map(with_defaults).collect() }
+                Body::Binding {
+                    role,
+                    subjects: self.subjects.iter().map(with_defaults).collect(),
+                }
             }
             _ => {
-                let aggregation = if kind == Kind::ClusterRole { self.aggregation_rule.clone() } else { None };
-                Body::Role { rules: self.rules.clone(), aggregation }
+                let aggregation = if kind == Kind::ClusterRole {
+                    self.aggregation_rule.clone()
+                } else {
+                    None
+                };
+                Body::Role {
+                    rules: self.rules.clone(),
+                    aggregation,
+                }
             }
         };
         object(kind, namespace, &self.metadata, body, origin)
@@ -69,15 +79,31 @@ impl ServiceAccount {
             image_pull_secrets: self.image_pull_secrets.clone(),
             secrets: self.secrets.clone(),
         };
-        object(Kind::ServiceAccount, namespace, &self.metadata, Body::Account(fields), origin)
+        object(
+            Kind::ServiceAccount,
+            namespace,
+            &self.metadata,
+            Body::Account(fields),
+            origin,
+        )
     }
 }
 
 fn object(kind: Kind, namespace: &str, metadata: &Metadata, body: Body, origin: Origin) -> Object {
     let mut annotations = metadata.annotations.clone();
-    annotations.retain(|key, _| !HOST_ANNOTATIONS.iter().any(|prefix| key.starts_with(prefix)));
+    annotations.retain(|key, _| {
+        !HOST_ANNOTATIONS
+            .iter()
+            .any(|prefix| key.starts_with(prefix))
+    });
     let id = Identity::new(kind, namespace, &metadata.name);
-    Object { id, labels: metadata.labels.clone(), annotations, body, origin }
+    Object {
+        id,
+        labels: metadata.labels.clone(),
+        annotations,
+        body,
+        origin,
+    }
 }
 
 fn with_defaults(subject: &Subject) -> Subject {

@@ -9,7 +9,11 @@ use super::unmodelled::TABLE;
 use crate::limits;
 
 pub(crate) fn every_kind() -> Vec<ManifestKind> {
-    MODELLED.iter().map(|(kind, _)| *kind).chain([ManifestKind::Unmodelled]).collect()
+    MODELLED
+        .iter()
+        .map(|(kind, _)| *kind)
+        .chain([ManifestKind::Unmodelled])
+        .collect()
 }
 
 pub(crate) fn possible_kinds(text: &str) -> Vec<ManifestKind> {
@@ -19,7 +23,9 @@ pub(crate) fn possible_kinds(text: &str) -> Vec<ManifestKind> {
     }
     let text = plain_lower_case(text);
     // A tag such as `!!binary` can spell any word.
-    let mut after_tags = ["!!", "!<"].iter().flat_map(|mark| text.split(mark).skip(1));
+    let mut after_tags = ["!!", "!<"]
+        .iter()
+        .flat_map(|mark| text.split(mark).skip(1));
     if after_tags.any(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic() || c == '%')) {
         return every_kind();
     }
@@ -28,7 +34,9 @@ pub(crate) fn possible_kinds(text: &str) -> Vec<ManifestKind> {
         let name = name.to_ascii_lowercase();
         match &stated {
             // The items of a typed list need not state their kind.
-            Some(stated) => stated.iter().any(|kind| *kind == name || kind.strip_suffix("list") == Some(&name)),
+            Some(stated) => stated
+                .iter()
+                .any(|kind| *kind == name || kind.strip_suffix("list") == Some(&name)),
             None => text.contains(&name),
         }
     };
@@ -40,12 +48,20 @@ pub(crate) fn possible_kinds(text: &str) -> Vec<ManifestKind> {
         let is_named = known.names.iter().any(is_named);
         // A templated kind could be any kind of the group, and a templated apiVersion any group.
         let may_be_named = is_named || (stated.is_none() && !group.is_empty());
-        (may_be_named && in_group && has_clue) || (is_named && has_templated_group && !group.is_empty())
+        (may_be_named && in_group && has_clue)
+            || (is_named && has_templated_group && !group.is_empty())
     };
-    let mut kinds: Vec<ManifestKind> =
-        MODELLED.iter().filter(|(_, known)| is_possible(known)).map(|(kind, _)| *kind).collect();
-    let is_old_rbac = kinds.contains(&ManifestKind::RbacLookalike) && text.contains("authorization.openshift.io");
-    if is_old_rbac || TABLE.iter().any(|row| is_possible(&row.signature)) || embedded::is_in_text(&text) {
+    let mut kinds: Vec<ManifestKind> = MODELLED
+        .iter()
+        .filter(|(_, known)| is_possible(known))
+        .map(|(kind, _)| *kind)
+        .collect();
+    let is_old_rbac =
+        kinds.contains(&ManifestKind::RbacLookalike) && text.contains("authorization.openshift.io");
+    if is_old_rbac
+        || TABLE.iter().any(|row| is_possible(&row.signature))
+        || embedded::is_in_text(&text)
+    {
         kinds.push(ManifestKind::Unmodelled);
     }
     kinds
@@ -78,7 +94,8 @@ fn stated_kinds(text: &str) -> Option<Vec<&str>> {
 }
 
 fn has_templated_api_version(text: &str) -> bool {
-    text.lines().any(|line| line.starts_with("apiversion:") && line.contains("{{"))
+    text.lines()
+        .any(|line| line.starts_with("apiversion:") && line.contains("{{"))
 }
 
 /// Undoes what can disguise a word: numeric escapes, escaped line ends, and UTF-16's NULs.
@@ -97,9 +114,16 @@ fn unescaped(text: &str) -> String {
             }
             _ => 0,
         };
-        let escaped = part.get(1..=digits).and_then(|hex| u32::from_str_radix(hex, 16).ok()).and_then(char::from_u32);
+        let escaped = part
+            .get(1..=digits)
+            .and_then(|hex| u32::from_str_radix(hex, 16).ok())
+            .and_then(char::from_u32);
         plain.extend(escaped);
-        plain.push_str(if escaped.is_some() { &part[digits + 1..] } else { part });
+        plain.push_str(if escaped.is_some() {
+            &part[digits + 1..]
+        } else {
+            part
+        });
     }
     plain
 }

@@ -29,30 +29,65 @@ pub(super) struct Row {
     code: Code,
     /// Follows "this KIND".
     effect: &'static str,
-    /// The part that leads to RBAC, if it is not the whole object. Without it, the object is harmless.
+    /// The part that leads to RBAC, if it is not the whole object. Without it, the object is
+    /// harmless.
     part: Option<fn(&Node) -> Option<u64>>,
     is_source: bool,
 }
 
 impl Row {
-    const fn new(code: Code, effect: &'static str, group: &'static str, names: &'static [&'static str]) -> Self {
-        Self { signature: Signature::new(group, names), code, effect, part: None, is_source: false }
+    const fn new(
+        code: Code,
+        effect: &'static str,
+        group: &'static str,
+        names: &'static [&'static str],
+    ) -> Self {
+        Self {
+            signature: Signature::new(group, names),
+            code,
+            effect,
+            part: None,
+            is_source: false,
+        }
     }
 
     const fn deployer(group: &'static str, names: &'static [&'static str]) -> Self {
-        Self::new(Code::Deployer, "deploys manifests, and is not followed", group, names)
+        Self::new(
+            Code::Deployer,
+            "deploys manifests, and is not followed",
+            group,
+            names,
+        )
     }
 
     const fn source(group: &'static str, names: &'static [&'static str]) -> Self {
-        Self { is_source: true, ..Self::new(Code::Deployer, "decides what is deployed, or where", group, names) }
+        Self {
+            is_source: true,
+            ..Self::new(
+                Code::Deployer,
+                "decides what is deployed, or where",
+                group,
+                names,
+            )
+        }
     }
 
     const fn wrapper(group: &'static str, names: &'static [&'static str]) -> Self {
-        Self::new(Code::Wrapper, "wraps other objects, and is not opened", group, names)
+        Self::new(
+            Code::Wrapper,
+            "wraps other objects, and is not opened",
+            group,
+            names,
+        )
     }
 
     const fn granting(group: &'static str, names: &'static [&'static str]) -> Self {
-        Self::new(Code::UnmodelledKind, "grants access in a way that is not computed", group, names)
+        Self::new(
+            Code::UnmodelledKind,
+            "grants access in a way that is not computed",
+            group,
+            names,
+        )
     }
 
     /// Whether every object of this kind may grant access by itself.
@@ -61,7 +96,11 @@ impl Row {
     }
 
     const fn only(self, part: fn(&Node) -> Option<u64>, clues: &'static [&'static str]) -> Self {
-        Self { part: Some(part), signature: self.signature.with_clues(clues), ..self }
+        Self {
+            part: Some(part),
+            signature: self.signature.with_clues(clues),
+            ..self
+        }
     }
 }
 
@@ -77,26 +116,55 @@ pub(super) const TABLE: &[Row] = &[
     Row::deployer("kots.io", &["HelmChart"]),
     Row::deployer("helm.cattle.io", &["HelmChart", "HelmChartConfig"]),
     Row::deployer("fleet.cattle.io", &["Bundle", "GitRepo", "HelmOp"]),
-    Row::deployer("apps.open-cluster-management.io", &["HelmRelease", "Subscription"]),
+    Row::deployer(
+        "apps.open-cluster-management.io",
+        &["HelmRelease", "Subscription"],
+    ),
     Row::deployer("kappctrl.k14s.io", &["App"]),
     Row::deployer("packaging.carvel.dev", &["PackageInstall"]),
     Row::deployer("helm.crossplane.io", &["Release"]),
-    Row::deployer("addons.cluster.x-k8s.io", &["ClusterResourceSet", "HelmChartProxy"]),
+    Row::deployer(
+        "addons.cluster.x-k8s.io",
+        &["ClusterResourceSet", "HelmChartProxy"],
+    ),
     Row::deployer("gitops.hybrid-cloud-patterns.io", &["Pattern"]),
     Row::source(
         "source.toolkit.fluxcd.io",
-        &["Bucket", "GitRepository", "HelmChart", "HelmRepository", "OCIRepository"],
+        &[
+            "Bucket",
+            "GitRepository",
+            "HelmChart",
+            "HelmRepository",
+            "OCIRepository",
+        ],
     ),
     Row::source("source.extensions.fluxcd.io", &["ArtifactGenerator"]),
-    Row::source("apps.open-cluster-management.io", &["Channel", "PlacementRule"]),
-    Row::source("cluster.open-cluster-management.io", &["ManagedCluster", "ManagedClusterSetBinding", "Placement"]),
-    Row::source("policy.open-cluster-management.io", &["PlacementBinding", "PolicySet"]),
+    Row::source(
+        "apps.open-cluster-management.io",
+        &["Channel", "PlacementRule"],
+    ),
+    Row::source(
+        "cluster.open-cluster-management.io",
+        &["ManagedCluster", "ManagedClusterSetBinding", "Placement"],
+    ),
+    Row::source(
+        "policy.open-cluster-management.io",
+        &["PlacementBinding", "PolicySet"],
+    ),
     Row::source("", &["Secret"]).only(cluster_secret, &[SECRET_TYPE]),
     Row::wrapper(
         "policy.open-cluster-management.io",
-        &["ConfigurationPolicy", "OperatorPolicy", "Policy", "PolicyGenerator"],
+        &[
+            "ConfigurationPolicy",
+            "OperatorPolicy",
+            "Policy",
+            "PolicyGenerator",
+        ],
     ),
-    Row::wrapper("work.open-cluster-management.io", &["ManifestWork", "ManifestWorkReplicaSet"]),
+    Row::wrapper(
+        "work.open-cluster-management.io",
+        &["ManifestWork", "ManifestWorkReplicaSet"],
+    ),
     Row::wrapper("hive.openshift.io", &["SelectorSyncSet", "SyncSet"]),
     Row::wrapper("ran.openshift.io", &["PolicyGenTemplate"]),
     Row::granting("argoproj.io", &["ArgoCD", "RolloutManager"]),
@@ -173,8 +241,15 @@ fn filled_list(node: &Node) -> Option<u64> {
 
 impl Unmodelled {
     /// `header` gives the header of `node`, which is of this group and kind.
-    pub(super) fn by_table(node: &Node, group: &str, kind: &str, header: impl FnOnce() -> Header) -> Option<Self> {
-        let row = TABLE.iter().find(|row| row.signature.group == Some(group) && row.signature.names.contains(&kind))?;
+    pub(super) fn by_table(
+        node: &Node,
+        group: &str,
+        kind: &str,
+        header: impl FnOnce() -> Header,
+    ) -> Option<Self> {
+        let row = TABLE.iter().find(|row| {
+            row.signature.group == Some(group) && row.signature.names.contains(&kind)
+        })?;
         let part = match row.part {
             Some(part) => Some(part(node)?),
             None => None,
@@ -187,15 +262,28 @@ impl Unmodelled {
         if row.code == Code::Deployer {
             add_references(node, &mut references);
         }
-        let reason = Diagnostic::unread(row.code, message!("this {} {}", words(kind), words(row.effect)));
-        Some(Self { is_source: row.is_source, references, ..Self::new(header, reason) })
+        let reason = Diagnostic::unread(
+            row.code,
+            message!("this {} {}", words(kind), words(row.effect)),
+        );
+        Some(Self {
+            is_source: row.is_source,
+            references,
+            ..Self::new(header, reason)
+        })
     }
 
     pub(super) fn new(header: Header, reason: Diagnostic) -> Self {
-        let reason = reason
-            .at(&header.at)
-            .help("render what it results in, and give that to rolecast; or review it by hand, and `accept` its path");
-        Self { header, reason, is_source: false, references: Vec::new() }
+        let reason = reason.at(&header.at).help(
+            "render what it results in, and give that to rolecast; or review it by hand, and \
+             `accept` its path",
+        );
+        Self {
+            header,
+            reason,
+            is_source: false,
+            references: Vec::new(),
+        }
     }
 }
 

@@ -18,20 +18,48 @@ pub(crate) fn tree(object: &Object) -> Node<'_> {
         ("labels", labels(object.labels.iter())),
         ("annotations", labels(object.annotations.iter())),
     ]);
-    let header =
-        [("apiVersion", text(id.kind.api_version())), ("kind", text(id.kind.name())), ("metadata", Some(metadata))];
+    let header = [
+        ("apiVersion", text(id.kind.api_version())),
+        ("kind", text(id.kind.name())),
+        ("metadata", Some(metadata)),
+    ];
     let body = match &object.body {
         Body::Account(fields) => vec![
-            ("automountServiceAccountToken", fields.automount_token.map(|mounts| Node::new(Value::Bool(mounts)))),
-            ("imagePullSecrets", list(&fields.image_pull_secrets, |secret| map([("name", text(&secret.name))]))),
+            (
+                "automountServiceAccountToken",
+                fields
+                    .automount_token
+                    .map(|mounts| Node::new(Value::Bool(mounts))),
+            ),
+            (
+                "imagePullSecrets",
+                list(&fields.image_pull_secrets, |secret| {
+                    map([("name", text(&secret.name))])
+                }),
+            ),
             ("secrets", list(&fields.secrets, secret)),
         ],
-        Body::Role { aggregation: Some(aggregation), .. } => {
-            let selectors = list(aggregation.cluster_role_selectors.as_deref().unwrap_or_default(), selector);
-            vec![("aggregationRule", Some(map([("clusterRoleSelectors", selectors)])))]
+        Body::Role {
+            aggregation: Some(aggregation),
+            ..
+        } => {
+            let selectors = list(
+                aggregation
+                    .cluster_role_selectors
+                    .as_deref()
+                    .unwrap_or_default(),
+                selector,
+            );
+            vec![(
+                "aggregationRule",
+                Some(map([("clusterRoleSelectors", selectors)])),
+            )]
         }
         // Even when empty: without the key, rules that somebody else wrote would stay.
-        Body::Role { rules, .. } => vec![("rules", Some(Node::list(rules.iter().map(|each| rule(each)))))],
+        Body::Role { rules, .. } => vec![(
+            "rules",
+            Some(Node::list(rules.iter().map(|each| rule(each)))),
+        )],
         Body::Binding { role, subjects } => vec![
             (
                 "roleRef",
@@ -73,8 +101,17 @@ fn secret(secret: &ObjectReference) -> Node<'_> {
 
 fn selector(selector: &LabelSelector) -> Node<'_> {
     map([
-        ("matchLabels", selector.match_labels.as_ref().and_then(labels)),
-        ("matchExpressions", list(selector.match_expressions.as_deref().unwrap_or_default(), expression)),
+        (
+            "matchLabels",
+            selector.match_labels.as_ref().and_then(labels),
+        ),
+        (
+            "matchExpressions",
+            list(
+                selector.match_expressions.as_deref().unwrap_or_default(),
+                expression,
+            ),
+        ),
     ])
 }
 
@@ -87,7 +124,11 @@ fn expression(expression: &LabelSelectorRequirement) -> Node<'_> {
 }
 
 fn map<'a>(fields: impl IntoIterator<Item = Field<'a>>) -> Node<'a> {
-    Node::map(fields.into_iter().filter_map(|(key, node)| Some((key, node?))))
+    Node::map(
+        fields
+            .into_iter()
+            .filter_map(|(key, node)| Some((key, node?))),
+    )
 }
 
 fn list<'a, T>(items: &'a [T], node: impl Fn(&'a T) -> Node<'a>) -> Option<Node<'a>> {
@@ -102,7 +143,12 @@ fn texts(values: &[String]) -> Option<Node<'_>> {
     list(values, |value| Node::text(value))
 }
 
-fn labels<'a, T: AsRef<str> + 'a>(labels: impl IntoIterator<Item = (&'a T, &'a T)>) -> Option<Node<'a>> {
-    let mut labels = labels.into_iter().map(|(key, value)| (key.as_ref(), Node::text(value.as_ref()))).peekable();
+fn labels<'a, T: AsRef<str> + 'a>(
+    labels: impl IntoIterator<Item = (&'a T, &'a T)>,
+) -> Option<Node<'a>> {
+    let mut labels = labels
+        .into_iter()
+        .map(|(key, value)| (key.as_ref(), Node::text(value.as_ref())))
+        .peekable();
     labels.peek().is_some().then(|| Node::map(labels))
 }

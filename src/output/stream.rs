@@ -8,7 +8,10 @@ use crate::yaml::{self, Node};
 
 /// A YAML stream under rolecast's header, in parts: joining a large one would double its memory.
 pub fn yaml(objects: &[Object], header: Generated) -> Vec<String> {
-    [header.header().into()].into_iter().chain(parts(objects, write_document)).collect()
+    [header.header().into()]
+        .into_iter()
+        .chain(parts(objects, write_document))
+        .collect()
 }
 
 /// YAML documents to follow others.
@@ -18,7 +21,9 @@ pub(crate) fn more_documents(objects: &[Object]) -> String {
 
 /// Items for a block list whose dashes are at `indent`.
 pub(crate) fn block_items(objects: &[Object], indent: usize) -> String {
-    each(objects, |out, object| yaml::write_document(out, &Node::list([object]), indent))
+    each(objects, |out, object| {
+        yaml::write_document(out, &Node::list([object]), indent)
+    })
 }
 
 /// Items for a JSON or flow list, each after a comma.
@@ -33,12 +38,19 @@ pub(crate) fn flow_items(objects: &[Object]) -> String {
 pub(crate) fn json(objects: &[Object]) -> String {
     let items = each(objects, |out, object| {
         out.push(',');
-        for line in serde_json::to_string_pretty(&object).unwrap_or_default().lines() {
+        for line in serde_json::to_string_pretty(&object)
+            .unwrap_or_default()
+            .lines()
+        {
             out.push_str("\n    ");
             out.push_str(line);
         }
     });
-    format!("{}{}\n  ]\n}}\n", Generated::JSON_START, items.trim_start_matches(','))
+    format!(
+        "{}{}\n  ]\n}}\n",
+        Generated::JSON_START,
+        items.trim_start_matches(',')
+    )
 }
 
 /// The content of one object's file.

@@ -26,49 +26,77 @@ pub(crate) fn judge(
     configuration: &Configuration,
     diagnostics: &mut Diagnostics,
 ) -> Result<Judgement, Failed> {
-    let scope = Scope { looks_under_overlays: true, includes_output: true, ..Scope::default() };
+    let scope = Scope {
+        looks_under_overlays: true,
+        includes_output: true,
+        ..Scope::default()
+    };
     let site = diagnostics.require(Site::new(side, configuration, scope))?;
     let clusters = diagnostics.require(site.selected(site.clusters(&site.grouping())))?;
     judge_clusters(&site, clusters, diagnostics)
 }
 
-/// For a question that has one answer. It comes first in the result, and the rest only add to what is unread.
+/// For a question that has one answer. It comes first in the result, and the rest only add to what
+/// is unread.
 pub(crate) fn judge_one(
     side: &Side,
     configuration: &Configuration,
     diagnostics: &mut Diagnostics,
 ) -> Result<Judgement, Failed> {
     let site = diagnostics.require(Site::new(side, configuration, Scope::default()))?;
-    let clusters = site.clusters(&Grouping { pools_named: true, ..Grouping::default() });
+    let clusters = site.clusters(&Grouping {
+        pools_named: true,
+        ..Grouping::default()
+    });
     let (mut candidates, mut rest) = (Vec::new(), Vec::new());
     let is_chosen = !configuration.selected.is_empty() || !configuration.declared.is_empty();
     for cluster in diagnostics.require(site.selected(clusters))? {
-        if !cluster.is_rendered && (is_chosen || diagnostics.require(grants_as_written(&site, &cluster))?) {
+        if !cluster.is_rendered
+            && (is_chosen || diagnostics.require(grants_as_written(&site, &cluster))?)
+        {
             candidates.push(cluster);
         } else {
             rest.push(cluster);
         }
     }
     if candidates.len() > 1 {
-        let names = candidates.iter().map(|cluster| cluster.name.as_deref().unwrap_or("(loose files)"));
-        let error = Diagnostic::error(Code::Clusters, message!("the input holds several clusters: {}", values(names)));
-        return Err(diagnostics.fail(error.help("choose one with --cluster, or name its folders as PATH")));
+        let names = candidates
+            .iter()
+            .map(|cluster| cluster.name.as_deref().unwrap_or("(loose files)"));
+        let error = Diagnostic::error(
+            Code::Clusters,
+            message!("the input holds several clusters: {}", values(names)),
+        );
+        return Err(
+            diagnostics.fail(error.help("choose one with --cluster, or name its folders as PATH"))
+        );
     }
     // Rendered folders are all that there is, or else they repeat the one cluster.
-    let chosen =
-        candidates.first().or(rest.iter().find(|cluster| cluster.is_rendered)).map(|cluster| cluster.name.clone());
+    let chosen = candidates
+        .first()
+        .or(rest.iter().find(|cluster| cluster.is_rendered))
+        .map(|cluster| cluster.name.clone());
     candidates.extend(rest);
     let mut judgement = judge_clusters(&site, candidates, diagnostics)?;
-    judgement.clusters.sort_by_key(|judged| Some(&judged.name) != chosen.as_ref());
+    judgement
+        .clusters
+        .sort_by_key(|judged| Some(&judged.name) != chosen.as_ref());
     Ok(judgement)
 }
 
 fn grants_as_written(site: &Site, cluster: &Cluster) -> Result<bool, Diagnostic> {
     let inventory = site.inventory(cluster, Overlays::AsWritten)?;
-    Ok(!inventory.rbac.is_empty() || inventory.installs_beyond(&site.neighbours(cluster).requested))
+    Ok(
+        !inventory.rbac.is_empty()
+            || inventory.installs_beyond(&site.neighbours(cluster).requested),
+    )
 }
 
-fn judge_clusters(site: &Site, clusters: Vec<Cluster>, diagnostics: &mut Diagnostics) -> Result<Judgement, Failed> {
+fn judge_clusters(
+    site: &Site,
+    clusters: Vec<Cluster>,
+    diagnostics: &mut Diagnostics,
+) -> Result<Judgement, Failed> {
     let loader = &site.side.loader;
     let mut builds = Builds::default();
     builds.add(clusters.iter().flat_map(Cluster::overlays), loader.reader);
@@ -77,8 +105,17 @@ fn judge_clusters(site: &Site, clusters: Vec<Cluster>, diagnostics: &mut Diagnos
         let inventory = diagnostics.require(site.inventory(cluster, Overlays::Built(&builds)))?;
         let mut evaluation = site.evaluate(cluster, &inventory, Mode::REPORT, &[]);
         evaluation.close_ledger();
-        let one = Judged { name: cluster.name.clone(), settings: site.settings(cluster).clone(), evaluation };
-        if cluster.is_rendered { &mut rendered } else { &mut judged }.push(one);
+        let one = Judged {
+            name: cluster.name.clone(),
+            settings: site.settings(cluster).clone(),
+            evaluation,
+        };
+        if cluster.is_rendered {
+            &mut rendered
+        } else {
+            &mut judged
+        }
+        .push(one);
     }
     let computed = Computed::new(judged.iter().map(|one| &one.evaluation), rendered.len());
     for folder in rendered {
@@ -89,21 +126,39 @@ fn judge_clusters(site: &Site, clusters: Vec<Cluster>, diagnostics: &mut Diagnos
     }
 
     let mut unread = Vec::new();
-    for Judged { name, settings, evaluation } in &mut judged {
+    for Judged {
+        name,
+        settings,
+        evaluation,
+    } in &mut judged
+    {
         diagnostics.extend(std::mem::take(&mut evaluation.diagnostics));
-        let listed = evaluation.ledger.unread().iter().filter(|unread| !unread.only_if_changed);
-        unread.extend(listed.map(|one| UnreadEntry::new(one, name, &settings.accept, &loader.files)));
+        let listed = evaluation
+            .ledger
+            .unread()
+            .iter()
+            .filter(|unread| !unread.only_if_changed);
+        unread
+            .extend(listed.map(|one| UnreadEntry::new(one, name, &settings.accept, &loader.files)));
     }
     unread::tidy(&mut unread);
-    let is_empty = |one: &Judged| one.evaluation.objects.is_empty() && one.evaluation.installs.is_empty();
+    let is_empty =
+        |one: &Judged| one.evaluation.objects.is_empty() && one.evaluation.installs.is_empty();
     if unread.is_empty() && judged.iter().all(is_empty) {
         diagnostics.push(
-            Diagnostic::warning(Code::NoInstaller, "the input holds no installer and no RBAC").help("check the path"),
+            Diagnostic::warning(
+                Code::NoInstaller,
+                "the input holds no installer and no RBAC",
+            )
+            .help("check the path"),
         );
     }
     // The cluster without a name is always looked for, but need not be there.
     if judged.len() > 1 {
         judged.retain(|one| one.name.is_some() || !is_empty(one));
     }
-    diagnostics.check().map(|()| Judgement { clusters: judged, unread })
+    diagnostics.check().map(|()| Judgement {
+        clusters: judged,
+        unread,
+    })
 }

@@ -2,10 +2,7 @@
 //! write, the RBAC to report on, and the RBAC of two sides to compare.
 
 mod compare;
-mod dropped;
-mod gaps;
 mod judge;
-mod references;
 mod render;
 mod rendered;
 mod site;

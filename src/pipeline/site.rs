@@ -20,13 +20,22 @@ use crate::yaml::KeyCase;
 pub(crate) struct Side {
     pub loader: Loader,
     catalogs: Catalogs,
-    pub(super) baseline: &'static Baseline,
+    pub baseline: &'static Baseline,
 }
 
 impl Side {
     /// `work_tree` serves the catalogs that `files` lack.
-    pub(crate) fn new(files: &Files, work_tree: &Files, depth: Depth, baseline: &'static Baseline) -> Self {
-        Self { loader: Loader::new(files, depth), catalogs: Catalogs::new(files, work_tree), baseline }
+    pub(crate) fn new(
+        files: &Files,
+        work_tree: &Files,
+        depth: Depth,
+        baseline: &'static Baseline,
+    ) -> Self {
+        Self {
+            loader: Loader::new(files, depth),
+            catalogs: Catalogs::new(files, work_tree),
+            baseline,
+        }
     }
 }
 
@@ -40,32 +49,61 @@ pub(crate) struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
-    pub(crate) fn new(side: &'a Side, configuration: &'a Configuration, scope: Scope) -> Result<Self, Diagnostic> {
+    pub(crate) fn new(
+        side: &'a Side,
+        configuration: &'a Configuration,
+        scope: Scope,
+    ) -> Result<Self, Diagnostic> {
         let files = &side.loader.files;
         let mut surveys = Vec::new();
         for (name, settings) in &configuration.declared {
-            let output = if scope.includes_output { settings.output.folder_for(name) } else { None };
+            let output = if scope.includes_output {
+                settings.output.folder_for(name)
+            } else {
+                None
+            };
             // What a declared overlay leaves out is not deployed: the config says so.
-            let scope = Scope { looks_under_overlays: false, ..scope };
-            surveys.push((Some(name.as_str()), Survey::new(files, &settings.input, output.as_deref(), scope)?));
+            let scope = Scope {
+                looks_under_overlays: false,
+                ..scope
+            };
+            surveys.push((
+                Some(name.as_str()),
+                Survey::new(files, &settings.input, output.as_deref(), scope)?,
+            ));
         }
         if surveys.is_empty() {
             let Settings { input, output, .. } = &configuration.common;
-            let output = if scope.includes_output { output.common_folder() } else { None };
+            let output = if scope.includes_output {
+                output.common_folder()
+            } else {
+                None
+            };
             surveys.push((None, Survey::new(files, input, output, scope)?));
         }
-        Ok(Self { side, configuration, surveys, neighbours: OnceCell::new() })
+        Ok(Self {
+            side,
+            configuration,
+            surveys,
+            neighbours: OnceCell::new(),
+        })
     }
 
     /// The only survey, if clusters are found and not declared.
     pub(crate) fn discovery(&self) -> Option<&Survey> {
-        self.surveys.first().filter(|(name, _)| name.is_none()).map(|(_, survey)| survey)
+        self.surveys
+            .first()
+            .filter(|(name, _)| name.is_none())
+            .map(|(_, survey)| survey)
     }
 
     pub(crate) fn grouping(&self) -> Grouping {
         let output = &self.configuration.common.output;
         // Inputs that are rendered into one folder are for one cluster.
-        Grouping { pools_named: output.folder.is_some() && !output.is_per_cluster(), ..Grouping::default() }
+        Grouping {
+            pools_named: output.folder.is_some() && !output.is_per_cluster(),
+            ..Grouping::default()
+        }
     }
 
     /// By name, the one without a name first.
@@ -76,7 +114,11 @@ impl<'a> Site<'a> {
                 Some(name) => survey.declared_cluster(name),
                 None => survey.clusters(grouping),
             };
-            by_name.extend(clusters.into_iter().map(|cluster| (cluster.name.clone(), cluster)));
+            by_name.extend(
+                clusters
+                    .into_iter()
+                    .map(|cluster| (cluster.name.clone(), cluster)),
+            );
         }
         by_name.into_values().collect()
     }
@@ -90,13 +132,24 @@ impl<'a> Site<'a> {
     }
 
     pub(crate) fn settings(&self, cluster: &Cluster) -> &'a Settings {
-        let declared = cluster.name.as_ref().and_then(|name| self.configuration.declared.get(name));
+        let declared = cluster
+            .name
+            .as_ref()
+            .and_then(|name| self.configuration.declared.get(name));
         declared.unwrap_or(&self.configuration.common)
     }
 
-    pub(crate) fn inventory(&self, cluster: &Cluster, overlays: Overlays) -> Result<Inventory, Diagnostic> {
+    pub(crate) fn inventory(
+        &self,
+        cluster: &Cluster,
+        overlays: Overlays,
+    ) -> Result<Inventory, Diagnostic> {
         let loader = &self.side.loader;
-        loader.inventory(cluster, &self.settings(cluster).input.view(&loader.files)?, overlays)
+        loader.inventory(
+            cluster,
+            &self.settings(cluster).input.view(&loader.files)?,
+            overlays,
+        )
     }
 
     pub(crate) fn evaluate(
@@ -106,7 +159,13 @@ impl<'a> Site<'a> {
         mode: Mode,
         counterparts: &[Install],
     ) -> Evaluation {
-        self.evaluate_among(self.neighbours(cluster), cluster, inventory, mode, counterparts)
+        self.evaluate_among(
+            self.neighbours(cluster),
+            cluster,
+            inventory,
+            mode,
+            counterparts,
+        )
     }
 
     pub(crate) fn evaluate_among(
@@ -117,9 +176,21 @@ impl<'a> Site<'a> {
         mode: Mode,
         counterparts: &[Install],
     ) -> Evaluation {
-        let Side { catalogs, baseline, .. } = self.side;
+        let Side {
+            catalogs, baseline, ..
+        } = self.side;
         let settings = self.settings(cluster);
-        evaluate::evaluate(inventory, evaluate::Inputs { settings, mode, catalogs, baseline, neighbours, counterparts })
+        evaluate::evaluate(
+            inventory,
+            evaluate::Inputs {
+                settings,
+                mode,
+                catalogs,
+                baseline,
+                neighbours,
+                counterparts,
+            },
+        )
     }
 
     /// Bundles that lie loose in a repository are there for its overlays to subscribe to.
@@ -130,14 +201,21 @@ impl<'a> Site<'a> {
                 return [of_unnamed, of_named];
             };
             let clusters = survey.clusters(&self.grouping());
-            let loose =
-                Cluster { units: vec![Unit::Files(clusters[0].files().cloned().collect())], ..Cluster::default() };
-            of_named.offer = self.inventory(&loose, Overlays::AsWritten).unwrap_or_default().offer;
+            let loose = Cluster {
+                units: vec![Unit::Files(clusters[0].files().cloned().collect())],
+                ..Cluster::default()
+            };
+            of_named.offer = self
+                .inventory(&loose, Overlays::AsWritten)
+                .unwrap_or_default()
+                .offer;
             if !of_named.offer.bundles.is_empty() {
                 let overlays = clusters[1..].iter().flat_map(Cluster::overlays);
                 let written = overlays.flat_map(|overlay| self.side.loader.resources_of(overlay));
-                of_unnamed.requested =
-                    written.flat_map(|file| file.manifests).filter_map(|manifest| package_of(&manifest)).collect();
+                of_unnamed.requested = written
+                    .flat_map(|file| file.manifests)
+                    .filter_map(|manifest| package_of(&manifest))
+                    .collect();
             }
             [of_unnamed, of_named]
         };
@@ -147,23 +225,38 @@ impl<'a> Site<'a> {
 
 fn package_of(manifest: &Manifest) -> Option<String> {
     match manifest {
-        Manifest::Subscription(document) => Some(document.read(KeyCase::Exact).ok()?.spec.package.clone()),
-        Manifest::ClusterExtension(document) => {
-            Some(document.read(KeyCase::Exact).ok()?.spec.source.catalog.package_name.clone())
+        Manifest::Subscription(document) => {
+            Some(document.read(KeyCase::Exact).ok()?.spec.package.clone())
         }
+        Manifest::ClusterExtension(document) => Some(
+            document
+                .read(KeyCase::Exact)
+                .ok()?
+                .spec
+                .source
+                .catalog
+                .package_name
+                .clone(),
+        ),
         _ => None,
     }
 }
 
 pub(crate) fn is_selected(selected: &[String], cluster: &Cluster) -> bool {
-    selected.is_empty() || cluster.name.as_ref().is_some_and(|name| selected.contains(name))
+    selected.is_empty()
+        || cluster
+            .name
+            .as_ref()
+            .is_some_and(|name| selected.contains(name))
 }
 
 pub(crate) fn check_selection<'c>(
     selected: &[String],
     clusters: impl Iterator<Item = &'c Cluster>,
 ) -> Result<(), Diagnostic> {
-    let known: BTreeSet<&String> = clusters.filter_map(|cluster| cluster.name.as_ref()).collect();
+    let known: BTreeSet<&String> = clusters
+        .filter_map(|cluster| cluster.name.as_ref())
+        .collect();
     match selected.iter().find(|name| !known.contains(name)) {
         Some(unknown) => Err(unknown_cluster(unknown, known)),
         None => Ok(()),

@@ -41,12 +41,21 @@ pub struct Access<'a>([Arc<[&'a str]>; 5]);
 impl<'a> Access<'a> {
     /// What `rule` allows on resources, and on URLs if it is bound cluster-wide.
     pub fn of(rule: &'a Rule, cluster_wide: bool) -> impl Iterator<Item = Access<'a>> {
-        let on_resources = [&rule.verbs[..], &rule.api_groups, &rule.resources, &rule.resource_names, &[]];
+        let on_resources = [
+            &rule.verbs[..],
+            &rule.api_groups,
+            &rule.resources,
+            &rule.resource_names,
+            &[],
+        ];
         let on_urls = [&rule.verbs[..], &[], &[], &[], &rule.non_resource_urls];
         let has_resources = on_resources[..3].iter().all(|list| !list.is_empty());
         let has_urls = cluster_wide && !rule.verbs.is_empty() && !rule.non_resource_urls.is_empty();
         let parts = [(has_resources, on_resources), (has_urls, on_urls)];
-        parts.into_iter().filter(|(is_there, _)| *is_there).map(|(_, lists)| Access(lists.map(sorted_set)))
+        parts
+            .into_iter()
+            .filter(|(is_there, _)| *is_there)
+            .map(|(_, lists)| Access(lists.map(sorted_set)))
     }
 
     /// Sorted and distinct. No names means every name.
@@ -69,9 +78,23 @@ impl<'a> Access<'a> {
     }
 
     pub fn to_rule(&self) -> Rule {
-        let [verbs, api_groups, resources, resource_names, non_resource_urls] =
-            self.0.each_ref().map(|values| values.iter().map(|value| value.to_string()).collect());
-        Rule { verbs, api_groups, resources, resource_names, non_resource_urls }
+        let [
+            verbs,
+            api_groups,
+            resources,
+            resource_names,
+            non_resource_urls,
+        ] = self
+            .0
+            .each_ref()
+            .map(|values| values.iter().map(|value| value.to_string()).collect());
+        Rule {
+            verbs,
+            api_groups,
+            resources,
+            resource_names,
+            non_resource_urls,
+        }
     }
 }
 

@@ -32,31 +32,44 @@ fn is_builtin(role: &Object) -> bool {
 
 impl<'a> Aggregation<'a> {
     pub(crate) fn new(objects: impl Iterator<Item = &'a Object>) -> Result<Self, Diagnostic> {
-        let roles: Vec<&Object> = objects.filter(|object| object.id.kind == Kind::ClusterRole).collect();
+        let roles: Vec<&Object> = objects
+            .filter(|object| object.id.kind == Kind::ClusterRole)
+            .collect();
         let every_role: Vec<usize> = (0..roles.len()).collect();
-        let builtin: HashMap<_, usize> =
-            every_role.iter().filter(|&&role| is_builtin(roles[role])).map(|&role| (&roles[role].id, role)).collect();
-        let asked =
-            roles.iter().flat_map(|role| role.selectors()).flat_map(|selector| selector.match_labels.iter().flatten());
-        let mut by_label: HashMap<(&str, &str), Vec<usize>> =
-            asked.map(|(key, value)| ((&**key, &**value), Vec::new())).collect();
+        let builtin: HashMap<_, usize> = every_role
+            .iter()
+            .filter(|&&role| is_builtin(roles[role]))
+            .map(|&role| (&roles[role].id, role))
+            .collect();
+        let asked = roles
+            .iter()
+            .flat_map(|role| role.selectors())
+            .flat_map(|selector| selector.match_labels.iter().flatten());
+        let mut by_label: HashMap<(&str, &str), Vec<usize>> = asked
+            .map(|(key, value)| ((&**key, &**value), Vec::new()))
+            .collect();
         for (position, role) in roles.iter().enumerate() {
             for (key, value) in role.labels.iter() {
-                by_label.entry((key, value)).and_modify(|labelled| labelled.push(position));
+                by_label
+                    .entry((key, value))
+                    .and_modify(|labelled| labelled.push(position));
             }
         }
         let (mut selected, mut tests) = (Vec::new(), 0);
         for role in &roles {
-            // Applied over a built-in role, this one may keep that role's rules under its own labels.
+            // Applied over a built-in role, this one may keep that role's rules under its own
+            // labels.
             let mut sources: Vec<usize> = Vec::new();
             if !is_builtin(role) {
                 sources.extend(builtin.get(&role.id));
             }
             for selector in role.selectors() {
                 let labelled = selector.match_labels.iter().flatten();
-                let candidates =
-                    labelled.map(|(key, value)| by_label.get(&(key, value)).map_or(&[][..], Vec::as_slice));
-                let fewest = candidates.min_by_key(|candidates| candidates.len()).unwrap_or(&every_role);
+                let candidates = labelled
+                    .map(|(key, value)| by_label.get(&(key, value)).map_or(&[][..], Vec::as_slice));
+                let fewest = candidates
+                    .min_by_key(|candidates| candidates.len())
+                    .unwrap_or(&every_role);
                 tests += fewest.len();
                 if tests > limits::AGGREGATION_PAIRS {
                     let cause = message!(
@@ -67,29 +80,43 @@ impl<'a> Aggregation<'a> {
                         .at(&role.origin.at)
                         .help("use narrower selectors"));
                 }
-                sources.extend(
-                    fewest.iter().filter(|&&other| {
-                        roles[other].id != role.id && selector::matches(selector, &roles[other].labels)
-                    }),
-                );
+                sources.extend(fewest.iter().filter(|&&other| {
+                    roles[other].id != role.id && selector::matches(selector, &roles[other].labels)
+                }));
             }
             selected.push(sources);
         }
-        let gathering = every_role.iter().filter(|&&role| !selected[role].is_empty());
-        let positions = gathering.map(|&role| (std::ptr::from_ref(roles[role]), role)).collect();
-        let (keeps_own_rules, suppliers) = (vec![OnceCell::new(); roles.len()], vec![OnceCell::new(); roles.len()]);
-        Ok(Self { roles, positions, selected, keeps_own_rules, suppliers })
+        let gathering = every_role
+            .iter()
+            .filter(|&&role| !selected[role].is_empty());
+        let positions = gathering
+            .map(|&role| (std::ptr::from_ref(roles[role]), role))
+            .collect();
+        let (keeps_own_rules, suppliers) = (
+            vec![OnceCell::new(); roles.len()],
+            vec![OnceCell::new(); roles.len()],
+        );
+        Ok(Self {
+            roles,
+            positions,
+            selected,
+            keeps_own_rules,
+            suppliers,
+        })
     }
 
     /// For a plain role, only itself.
     pub(crate) fn suppliers(&self, role: &'a Object) -> Vec<Supplier<'a>> {
         match self.positions.get(&std::ptr::from_ref(role)) {
-            Some(&position) => self.suppliers[position].get_or_init(|| self.find_suppliers(position)).clone(),
+            Some(&position) => self.suppliers[position]
+                .get_or_init(|| self.find_suppliers(position))
+                .clone(),
             None => vec![Supplier { role, via: None }],
         }
     }
 
-    /// Built-in roles are followed first, so that what every cluster has is not blamed on the input.
+    /// Built-in roles are followed first, so that what every cluster has is not blamed on the
+    /// input.
     fn find_suppliers(&self, from: usize) -> Vec<Supplier<'a>> {
         let mut reached: BTreeMap<usize, Option<&Object>> = BTreeMap::from([(from, None)]);
         let (mut by_default, mut by_input) = (vec![from], Vec::new());
@@ -97,16 +124,25 @@ impl<'a> Aggregation<'a> {
             let via = reached[&role].or(Some(self.roles[role]).filter(|role| !is_builtin(role)));
             for &source in &self.selected[role] {
                 reached.entry(source).or_insert_with(|| {
-                    if via.is_none() && is_builtin(self.roles[source]) { &mut by_default } else { &mut by_input }
-                        .push(source);
+                    if via.is_none() && is_builtin(self.roles[source]) {
+                        &mut by_default
+                    } else {
+                        &mut by_input
+                    }
+                    .push(source);
                     via
                 });
             }
         }
-        let supplying = reached
-            .into_iter()
-            .filter(|(role, _)| *self.keeps_own_rules[*role].get_or_init(|| self.keeps_own_rules(*role)));
-        supplying.map(|(role, via)| Supplier { role: self.roles[role], via }).collect()
+        let supplying = reached.into_iter().filter(|(role, _)| {
+            *self.keeps_own_rules[*role].get_or_init(|| self.keeps_own_rules(*role))
+        });
+        supplying
+            .map(|(role, via)| Supplier {
+                role: self.roles[role],
+                via,
+            })
+            .collect()
     }
 
     /// The controller replaces an aggregated role's own rules once any source supplies one. In a
@@ -120,7 +156,11 @@ impl<'a> Aggregation<'a> {
         while !reached.contains(&role)
             && let Some(next) = pending.pop()
         {
-            pending.extend(self.selected[next].iter().filter(|&&source| reached.insert(source)));
+            pending.extend(
+                self.selected[next]
+                    .iter()
+                    .filter(|&&source| reached.insert(source)),
+            );
         }
         reached.contains(&role) || !reached.into_iter().any(has_rules)
     }

@@ -47,15 +47,31 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     /// A service account is also the user `system:serviceaccount:<namespace>:<name>`.
     pub fn user(name: &'a str) -> Self {
-        let account = name.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':'));
-        match account.filter(|(namespace, name)| !namespace.is_empty() && !name.is_empty() && !name.contains(':')) {
-            Some((namespace, name)) => Self { kind: SubjectKind::ServiceAccount, namespace, name },
-            None => Self { kind: SubjectKind::User, namespace: "", name },
+        let account = name
+            .strip_prefix("system:serviceaccount:")
+            .and_then(|rest| rest.split_once(':'));
+        match account.filter(|(namespace, name)| {
+            !namespace.is_empty() && !name.is_empty() && !name.contains(':')
+        }) {
+            Some((namespace, name)) => Self {
+                kind: SubjectKind::ServiceAccount,
+                namespace,
+                name,
+            },
+            None => Self {
+                kind: SubjectKind::User,
+                namespace: "",
+                name,
+            },
         }
     }
 
     pub fn group(name: &'a str) -> Self {
-        Self { kind: SubjectKind::Group, namespace: "", name }
+        Self {
+            kind: SubjectKind::Group,
+            namespace: "",
+            name,
+        }
     }
 
     pub fn of(subject: &'a written::Subject, binding: &'a Object) -> Option<Self> {
@@ -63,8 +79,15 @@ impl<'a> Subject<'a> {
             "User" => Some(Self::user(&subject.name)),
             "Group" => Some(Self::group(&subject.name)),
             "ServiceAccount" => {
-                let namespace = subject.namespace.as_deref().unwrap_or(&binding.id.namespace);
-                Some(Self { kind: SubjectKind::ServiceAccount, namespace, name: &subject.name })
+                let namespace = subject
+                    .namespace
+                    .as_deref()
+                    .unwrap_or(&binding.id.namespace);
+                Some(Self {
+                    kind: SubjectKind::ServiceAccount,
+                    namespace,
+                    name: &subject.name,
+                })
             }
             _ => None,
         }
@@ -72,14 +95,24 @@ impl<'a> Subject<'a> {
 
     /// The groups that authentication adds to every request of this subject.
     pub fn implied_groups(&self) -> Vec<String> {
-        let of_one_namespace = self.name.strip_prefix(ALL_ACCOUNTS).is_some_and(|rest| rest.starts_with(':'));
+        let of_one_namespace = self
+            .name
+            .strip_prefix(ALL_ACCOUNTS)
+            .is_some_and(|rest| rest.starts_with(':'));
         match (self.kind, self.name) {
             (SubjectKind::ServiceAccount, _) => {
-                vec![ALL_ACCOUNTS.into(), format!("{ALL_ACCOUNTS}:{}", self.namespace), AUTHENTICATED.into()]
+                vec![
+                    ALL_ACCOUNTS.into(),
+                    format!("{ALL_ACCOUNTS}:{}", self.namespace),
+                    AUTHENTICATED.into(),
+                ]
             }
             (SubjectKind::User, ANONYMOUS) => vec![UNAUTHENTICATED.into()],
-            (SubjectKind::Group, AUTHENTICATED | UNAUTHENTICATED) | (SubjectKind::ClusterRole, _) => vec![],
-            (SubjectKind::Group, _) if of_one_namespace => vec![ALL_ACCOUNTS.into(), AUTHENTICATED.into()],
+            (SubjectKind::Group, AUTHENTICATED | UNAUTHENTICATED)
+            | (SubjectKind::ClusterRole, _) => vec![],
+            (SubjectKind::Group, _) if of_one_namespace => {
+                vec![ALL_ACCOUNTS.into(), AUTHENTICATED.into()]
+            }
             _ => vec![AUTHENTICATED.into()],
         }
     }
@@ -88,7 +121,9 @@ impl<'a> Subject<'a> {
 impl fmt::Display for Subject<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.kind {
-            SubjectKind::ServiceAccount => write!(f, "ServiceAccount {}/{}", self.namespace, self.name),
+            SubjectKind::ServiceAccount => {
+                write!(f, "ServiceAccount {}/{}", self.namespace, self.name)
+            }
             kind => write!(f, "{kind:?} {}", self.name),
         }
     }
@@ -160,23 +195,41 @@ impl<'p, 'a> ScopedGrants<'p, 'a> {
     /// The grants that allow `request`. URLs count only cluster-wide.
     pub fn allowing(self, request: Request) -> impl Iterator<Item = Grant<'a>> + use<'p, 'a> {
         let applies = self.scope.is_none() || !matches!(request.target, Target::Url(_));
-        let positions = if applies { self.index().allowing(request) } else { Vec::new() };
-        positions.into_iter().map(move |position| self.grant(position as usize))
+        let positions = if applies {
+            self.index().allowing(request)
+        } else {
+            Vec::new()
+        };
+        positions
+            .into_iter()
+            .map(move |position| self.grant(position as usize))
     }
 
     pub fn index(self) -> &'p RuleIndex<'a> {
         let rules = || self.set.rules.iter().map(|(.., rule)| &rule.1);
-        self.set.index.get_or_init(|| RuleIndex::new(rules(), SubresourceWildcards::Match))
+        self.set
+            .index
+            .get_or_init(|| RuleIndex::new(rules(), SubresourceWildcards::Match))
     }
 
     /// Whether this very rule is held, which is far cheaper to tell than whether it is covered.
     pub fn has_rule(self, rule: &Rule) -> bool {
-        self.set.distinct.get_or_init(|| self.set.rules.iter().map(|(.., rule)| &rule.1).collect()).contains(rule)
+        self.set
+            .distinct
+            .get_or_init(|| self.set.rules.iter().map(|(.., rule)| &rule.1).collect())
+            .contains(rule)
     }
 
     fn grant(self, position: usize) -> Grant<'a> {
         let (bound_role, Supplier { role, via }, rule) = self.set.rules[position];
-        Grant { subject: self.subject, scope: self.scope, binding: self.bindings[bound_role], role, rule, via }
+        Grant {
+            subject: self.subject,
+            scope: self.scope,
+            binding: self.bindings[bound_role],
+            role,
+            rule,
+            via,
+        }
     }
 }
 
@@ -209,18 +262,37 @@ impl<'a> Authorizer<'a> {
         };
         let mut dangling = Vec::new();
         for binding in everything().filter(|object| matches!(object.body, Body::Binding { .. })) {
-            let Some((&role, _)) = binding.bound_role().and_then(|role| roles.get_key_value(&role)) else {
+            let Some((&role, _)) = binding
+                .bound_role()
+                .and_then(|role| roles.get_key_value(&role))
+            else {
                 dangling.push(binding);
                 continue;
             };
-            let subjects = binding.subjects().iter().filter_map(|subject| Subject::of(subject, binding));
+            let subjects = binding
+                .subjects()
+                .iter()
+                .filter_map(|subject| Subject::of(subject, binding));
             for subject in subjects.collect::<HashSet<_>>() {
                 bind((subject, binding.scope()), role, Some(binding));
             }
         }
         for name in USER_FACING_ROLES {
-            if let Some((&role, _)) = roles.get_key_value(&Identity::new(Kind::ClusterRole, "", name)) {
-                bind((Subject { kind: SubjectKind::ClusterRole, namespace: "", name }, None), role, None);
+            if let Some((&role, _)) =
+                roles.get_key_value(&Identity::new(Kind::ClusterRole, "", name))
+            {
+                bind(
+                    (
+                        Subject {
+                            kind: SubjectKind::ClusterRole,
+                            namespace: "",
+                            name,
+                        },
+                        None,
+                    ),
+                    role,
+                    None,
+                );
             }
         }
 
@@ -228,24 +300,50 @@ impl<'a> Authorizer<'a> {
         let (mut sets, mut set_of) = (Vec::new(), HashMap::default());
         let (mut scopes, mut grants) = (Vec::with_capacity(bound.len()), 0);
         for (place, (bound_roles, bindings)) in bound {
-            let set = *set_of.entry(bound_roles).or_insert_with_key(|bound_roles: &Vec<&Identity>| {
-                let mut rules = Vec::new();
-                for (position, id) in bound_roles.iter().enumerate() {
-                    for source in roles[id].iter().flat_map(|role| aggregation.suppliers(role)) {
-                        rules.extend(source.role.rules().iter().map(|rule| (position, source, rule)));
-                    }
-                }
-                sets.push(RuleSet { rules, index: OnceLock::new(), distinct: OnceLock::new() });
-                sets.len() - 1
-            });
+            let set =
+                *set_of
+                    .entry(bound_roles)
+                    .or_insert_with_key(|bound_roles: &Vec<&Identity>| {
+                        let mut rules = Vec::new();
+                        for (position, id) in bound_roles.iter().enumerate() {
+                            for source in roles[id]
+                                .iter()
+                                .flat_map(|role| aggregation.suppliers(role))
+                            {
+                                rules.extend(
+                                    source
+                                        .role
+                                        .rules()
+                                        .iter()
+                                        .map(|rule| (position, source, rule)),
+                                );
+                            }
+                        }
+                        sets.push(RuleSet {
+                            rules,
+                            index: OnceLock::new(),
+                            distinct: OnceLock::new(),
+                        });
+                        sets.len() - 1
+                    });
             grants += sets[set].rules.len();
             if grants > limits::GRANTS {
-                let cause = message!("the subjects hold more than the limit of {} rules in all", limits::GRANTS);
-                return Err(Diagnostic::error(Code::Limit, cause).help("report on a part of the input at a time"));
+                let cause = message!(
+                    "the subjects hold more than the limit of {} rules in all",
+                    limits::GRANTS
+                );
+                return Err(Diagnostic::error(Code::Limit, cause)
+                    .help("report on a part of the input at a time"));
             }
             scopes.push((place, Bound { bindings, set }));
         }
-        Ok(Self { scopes, sets, objects, baseline, dangling })
+        Ok(Self {
+            scopes,
+            sets,
+            objects,
+            baseline,
+            dangling,
+        })
     }
 
     /// By subject, and for each its cluster-wide grants first.
@@ -254,20 +352,41 @@ impl<'a> Authorizer<'a> {
     }
 
     pub fn grants_of(&self, subject: Subject, scope: Option<&str>) -> Option<ScopedGrants<'_, 'a>> {
-        let found = self.scopes.binary_search_by(|(place, _)| Ord::cmp(&(place.0, place.1), &(subject, scope)));
+        let found = self
+            .scopes
+            .binary_search_by(|(place, _)| Ord::cmp(&(place.0, place.1), &(subject, scope)));
         found.ok().map(|position| self.grants_at(position))
     }
 
     /// The grants that count for a request in `namespace` by `subject` as a member of `groups`.
-    pub fn applying(&self, subject: Subject, groups: &[String], namespace: Option<&str>) -> Vec<ScopedGrants<'_, 'a>> {
-        let subjects = [subject].into_iter().chain(groups.iter().map(|group| Subject::group(group)));
-        let places = subjects
-            .flat_map(|subject| namespace.map(Some).into_iter().chain([None]).map(move |scope| (subject, scope)));
-        places.filter_map(|(subject, scope)| self.grants_of(subject, scope)).collect()
+    pub fn applying(
+        &self,
+        subject: Subject,
+        groups: &[String],
+        namespace: Option<&str>,
+    ) -> Vec<ScopedGrants<'_, 'a>> {
+        let subjects = [subject]
+            .into_iter()
+            .chain(groups.iter().map(|group| Subject::group(group)));
+        let places = subjects.flat_map(|subject| {
+            namespace
+                .map(Some)
+                .into_iter()
+                .chain([None])
+                .map(move |scope| (subject, scope))
+        });
+        places
+            .filter_map(|(subject, scope)| self.grants_of(subject, scope))
+            .collect()
     }
 
     fn grants_at(&self, position: usize) -> ScopedGrants<'_, 'a> {
         let ((subject, scope), bound) = &self.scopes[position];
-        ScopedGrants { subject: *subject, scope: *scope, bindings: &bound.bindings, set: &self.sets[bound.set] }
+        ScopedGrants {
+            subject: *subject,
+            scope: *scope,
+            bindings: &bound.bindings,
+            set: &self.sets[bound.set],
+        }
     }
 }

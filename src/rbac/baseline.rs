@@ -36,7 +36,10 @@ pub static KUBERNETES: Baseline = Baseline {
     may_have: |id| {
         id.name.starts_with("system:")
             || id.namespace == "kube-system"
-            || matches!(id.name.as_str(), "cluster-admin" | "admin" | "edit" | "view")
+            || matches!(
+                id.name.as_str(),
+                "cluster-admin" | "admin" | "edit" | "view"
+            )
     },
     loaded: OnceLock::new(),
 };
@@ -68,14 +71,20 @@ impl Baseline {
 }
 
 fn load_kubernetes() -> Vec<Object> {
-    let origin = Origin::new(&Location::whole("(Kubernetes)"), "Kubernetes default").of_class(Class::Builtin);
-    let lines = include_str!("kubernetes.jsonl").lines().filter_map(|line| serde_json::from_str(line).ok());
+    let origin = Origin::new(&Location::whole("(Kubernetes)"), "Kubernetes default")
+        .of_class(Class::Builtin);
+    let lines = include_str!("kubernetes.jsonl")
+        .lines()
+        .filter_map(|line| serde_json::from_str(line).ok());
     let object = |line: Line| Object {
         id: Identity::new(line.kind, &line.metadata.namespace, &line.metadata.name),
         labels: line.metadata.labels,
         annotations: Labels::default(),
         body: match line.role_ref {
-            Some(role) => Body::Binding { role, subjects: line.subjects.unwrap_or_default() },
+            Some(role) => Body::Binding {
+                role,
+                subjects: line.subjects.unwrap_or_default(),
+            },
             None => Body::Role {
                 rules: line.rules.into_iter().flatten().map(Into::into).collect(),
                 aggregation: line.aggregation_rule,
@@ -92,8 +101,19 @@ mod tests {
 
     #[test]
     fn every_default_object_loads_and_is_recognised() {
-        let count = |kind| KUBERNETES.objects().iter().filter(|object| object.id.kind == kind).count();
+        let count = |kind| {
+            KUBERNETES
+                .objects()
+                .iter()
+                .filter(|object| object.id.kind == kind)
+                .count()
+        };
         assert_eq!(Kind::ALL.map(count), [68, 49, 7, 7, 0]);
-        assert!(KUBERNETES.objects().iter().all(|object| KUBERNETES.has(&object.id)));
+        assert!(
+            KUBERNETES
+                .objects()
+                .iter()
+                .all(|object| KUBERNETES.has(&object.id))
+        );
     }
 }

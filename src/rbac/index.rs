@@ -41,7 +41,11 @@ enum Pattern<'a> {
 
 impl<'a> Pattern<'a> {
     fn exactly(value: &'a str) -> Self {
-        if value.is_empty() { Self::Empty } else { Self::Exactly(value) }
+        if value.is_empty() {
+            Self::Empty
+        } else {
+            Self::Exactly(value)
+        }
     }
 }
 
@@ -83,10 +87,21 @@ impl Budget {
 
 impl<'a> RuleIndex<'a> {
     pub fn new(rules: impl IntoIterator<Item = &'a Rule>, wildcards: SubresourceWildcards) -> Self {
-        let mut index = Self { postings: HashMap::default(), url_prefix_lengths: BTreeSet::new() };
+        let mut index = Self {
+            postings: HashMap::default(),
+            url_prefix_lengths: BTreeSet::new(),
+        };
         for (position, rule) in (0..).zip(rules) {
-            let by_name = if rule.resource_names.is_empty() { Part::EveryName } else { Part::SomeNames };
-            let urls = if rule.non_resource_urls.is_empty() { None } else { Some(Part::Urls) };
+            let by_name = if rule.resource_names.is_empty() {
+                Part::EveryName
+            } else {
+                Part::SomeNames
+            };
+            let urls = if rule.non_resource_urls.is_empty() {
+                None
+            } else {
+                Some(Part::Urls)
+            };
             for part in urls.into_iter().chain([by_name]) {
                 for &axis in part.axes() {
                     for value in values(rule, axis) {
@@ -110,7 +125,11 @@ impl<'a> RuleIndex<'a> {
         let verb = (Axis::Verb, request.verb);
         match request.target {
             Target::Url(url) => self.covering_all(Part::Urls, [(Axis::Url, url), verb]),
-            Target::Resource { group, resource, name } => {
+            Target::Resource {
+                group,
+                resource,
+                name,
+            } => {
                 let asked = [(Axis::Resource, resource), (Axis::Group, group), verb];
                 let named = name.map(|name| (Axis::Name, name)).into_iter().chain(asked);
                 let mut rules = self.covering_all(Part::EveryName, asked);
@@ -124,12 +143,20 @@ impl<'a> RuleIndex<'a> {
     /// Whether any rule allows anything on this resource. It rules out most questions cheaply.
     pub fn reaches(&self, group: &str, resource: &str) -> bool {
         let asked = [(Axis::Group, group), (Axis::Resource, resource)];
-        [Part::EveryName, Part::SomeNames].iter().any(|&part| !self.covering_all(part, asked).is_empty())
+        [Part::EveryName, Part::SomeNames]
+            .iter()
+            .any(|&part| !self.covering_all(part, asked).is_empty())
     }
 
     /// The parts of `access` that no rule allows, as disjoint pieces.
-    pub fn uncovered<'b>(&self, access: Access<'b>, budget: &mut Budget) -> Result<Vec<Access<'b>>, TooIntricate> {
-        budget.0 = budget.0.saturating_add(access.value_count() * Budget::STEPS_PER_VALUE);
+    pub fn uncovered<'b>(
+        &self,
+        access: Access<'b>,
+        budget: &mut Budget,
+    ) -> Result<Vec<Access<'b>>, TooIntricate> {
+        budget.0 = budget
+            .0
+            .saturating_add(access.value_count() * Budget::STEPS_PER_VALUE);
         let parts: &[Part] = match (access.is_on_urls(), access.values(Axis::Name).is_empty()) {
             (true, _) => &[Part::Urls],
             (false, true) => &[Part::EveryName],
@@ -140,10 +167,15 @@ impl<'a> RuleIndex<'a> {
             for piece in std::mem::take(&mut pieces) {
                 let mut axes = part.axes().to_vec();
                 axes.sort_by_cached_key(|&axis| {
-                    let postings = piece.values(axis).iter().flat_map(|value| self.postings(part, axis, value));
+                    let postings = piece
+                        .values(axis)
+                        .iter()
+                        .flat_map(|value| self.postings(part, axis, value));
                     postings.map(<[u32]>::len).sum::<usize>() / piece.values(axis).len().max(1)
                 });
-                let asked = axes.iter().flat_map(|&axis| piece.values(axis).iter().map(move |value| (axis, *value)));
+                let asked = axes
+                    .iter()
+                    .flat_map(|&axis| piece.values(axis).iter().map(move |value| (axis, *value)));
                 if self.covering_all(part, asked).is_empty() {
                     self.subtract(part, &axes, piece, None, budget, &mut pieces)?;
                 }
@@ -163,7 +195,9 @@ impl<'a> RuleIndex<'a> {
         budget: &mut Budget,
         uncovered: &mut Vec<Access<'b>>,
     ) -> Result<(), TooIntricate> {
-        let Some((&axis, later_axes)) = axes.split_first() else { return Ok(()) };
+        let Some((&axis, later_axes)) = axes.split_first() else {
+            return Ok(());
+        };
         let mut classes: BTreeMap<Vec<u32>, Vec<&str>> = BTreeMap::new();
         for &value in access.values(axis) {
             let rules = self.covering(part, axis, value, among);
@@ -182,7 +216,11 @@ impl<'a> RuleIndex<'a> {
         Ok(())
     }
 
-    fn covering_all<'b>(&self, part: Part, asked: impl IntoIterator<Item = (Axis, &'b str)>) -> Vec<u32> {
+    fn covering_all<'b>(
+        &self,
+        part: Part,
+        asked: impl IntoIterator<Item = (Axis, &'b str)>,
+    ) -> Vec<u32> {
         let mut rules: Option<Vec<u32>> = None;
         for (axis, value) in asked {
             let remaining = self.covering(part, axis, value, rules.as_deref());
@@ -198,7 +236,11 @@ impl<'a> RuleIndex<'a> {
         for posting in self.postings(part, axis, value) {
             match among {
                 None => rules.extend(posting),
-                Some(among) => rules.extend(among.iter().filter(|rule| posting.binary_search(rule).is_ok())),
+                Some(among) => rules.extend(
+                    among
+                        .iter()
+                        .filter(|rule| posting.binary_search(rule).is_ok()),
+                ),
             }
         }
         rules.sort_unstable();
@@ -207,13 +249,29 @@ impl<'a> RuleIndex<'a> {
     }
 
     /// The rules under each pattern that covers `value`.
-    fn postings<'s>(&'s self, part: Part, axis: Axis, value: &'s str) -> impl Iterator<Item = &'s [u32]> {
-        let subresource = value.split_once('/').map(|(_, subresource)| Pattern::Subresource(subresource));
-        let lengths =
-            self.url_prefix_lengths.iter().take_while(move |&&length| axis == Axis::Url && length <= value.len());
-        let prefixes = lengths.filter_map(|&length| value.get(..length)).map(Pattern::Prefix);
-        let patterns = [Pattern::exactly(value), Pattern::Anything].into_iter().chain(subresource).chain(prefixes);
-        patterns.filter_map(move |pattern| self.postings.get(&(part, axis, pattern))).map(Vec::as_slice)
+    fn postings<'s>(
+        &'s self,
+        part: Part,
+        axis: Axis,
+        value: &'s str,
+    ) -> impl Iterator<Item = &'s [u32]> {
+        let subresource = value
+            .split_once('/')
+            .map(|(_, subresource)| Pattern::Subresource(subresource));
+        let lengths = self
+            .url_prefix_lengths
+            .iter()
+            .take_while(move |&&length| axis == Axis::Url && length <= value.len());
+        let prefixes = lengths
+            .filter_map(|&length| value.get(..length))
+            .map(Pattern::Prefix);
+        let patterns = [Pattern::exactly(value), Pattern::Anything]
+            .into_iter()
+            .chain(subresource)
+            .chain(prefixes);
+        patterns
+            .filter_map(move |pattern| self.postings.get(&(part, axis, pattern)))
+            .map(Vec::as_slice)
     }
 }
 
@@ -233,7 +291,9 @@ fn pattern(axis: Axis, value: &str, wildcards: SubresourceWildcards) -> Pattern<
         (Axis::Name, _) => Pattern::exactly(value),
         (Axis::Url, _) if value.ends_with('*') => Pattern::Prefix(value.trim_end_matches('*')),
         _ if value == "*" => Pattern::Anything,
-        (Axis::Resource, Some(subresource)) if wildcards == SubresourceWildcards::Match && !subresource.is_empty() => {
+        (Axis::Resource, Some(subresource))
+            if wildcards == SubresourceWildcards::Match && !subresource.is_empty() =>
+        {
             Pattern::Subresource(subresource)
         }
         _ => Pattern::exactly(value),

@@ -15,7 +15,12 @@ type Text = Arc<str>;
 pub struct Labels(LiteMap<Text, Text>);
 
 pub(crate) fn labels<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Labels {
-    Labels(pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+    Labels(
+        pairs
+            .into_iter()
+            .map(|(key, value)| (key.into(), value.into()))
+            .collect(),
+    )
 }
 
 impl Labels {
@@ -29,14 +34,20 @@ impl Labels {
         if self.is_empty() {
             self.clone_from(others);
         } else if self != others {
-            self.0.extend(others.iter().map(|(key, value)| (key.clone(), value.clone())));
+            self.0.extend(
+                others
+                    .iter()
+                    .map(|(key, value)| (key.clone(), value.clone())),
+            );
         }
     }
 }
 
 impl From<BTreeMap<Text, Text>> for Labels {
     fn from(sorted: BTreeMap<Text, Text>) -> Self {
-        Self(LiteMap::from_sorted_store_unchecked(sorted.into_iter().collect()))
+        Self(LiteMap::from_sorted_store_unchecked(
+            sorted.into_iter().collect(),
+        ))
     }
 }
 

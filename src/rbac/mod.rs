@@ -6,6 +6,7 @@ pub(crate) mod access;
 mod aggregation;
 pub(crate) mod authorizer;
 pub(crate) mod baseline;
+mod identity;
 pub(crate) mod index;
 mod labels;
 mod object;
@@ -15,9 +16,10 @@ pub(crate) mod selector;
 pub(crate) mod set;
 pub(crate) mod validate;
 
+pub(crate) use identity::{Identity, Kind};
 pub(crate) use labels::{Labels, labels};
 pub use object::Object;
 pub(crate) use object::{
-    API_GROUP, AccountFields, Body, Class, Identity, Kind, Origin, Rules, named_subject, service_account,
+    API_GROUP, AccountFields, Body, Class, Origin, Rules, named_subject, service_account,
 };
 pub(crate) use rule::Rule;

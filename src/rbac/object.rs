@@ -1,16 +1,13 @@
-//! The five kinds of RBAC object, each with the reason that it exists.
+//! An RBAC object, with the reason that it exists.
 
-use std::cmp::Ordering;
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{LocalObjectReference, ObjectReference};
 use k8s_openapi::api::rbac::v1::{AggregationRule, RoleRef, Subject};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use serde::Deserialize;
 
-use super::{Labels, Rule};
-use crate::diagnostic::{Location, Message, ToMessage, message, words};
+use super::{Identity, Kind, Labels, Rule};
+use crate::diagnostic::Location;
 use crate::yaml::Located;
 
 pub(crate) const API_GROUP: &str = "rbac.authorization.k8s.io";
@@ -18,104 +15,6 @@ pub(crate) const API_GROUP: &str = "rbac.authorization.k8s.io";
 /// Shared, because OLM copies a role into every target namespace.
 pub(crate) type Rules = Arc<[Located<Rule>]>;
 
-/// In the order of the output.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
-pub enum Kind {
-    #[default]
-    ClusterRole,
-    ClusterRoleBinding,
-    Role,
-    RoleBinding,
-    ServiceAccount,
-}
-
-impl Kind {
-    pub const ALL: [Kind; 5] =
-        [Kind::ClusterRole, Kind::ClusterRoleBinding, Kind::Role, Kind::RoleBinding, Kind::ServiceAccount];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Kind::ClusterRole => "ClusterRole",
-            Kind::ClusterRoleBinding => "ClusterRoleBinding",
-            Kind::Role => "Role",
-            Kind::RoleBinding => "RoleBinding",
-            Kind::ServiceAccount => "ServiceAccount",
-        }
-    }
-
-    pub fn from_name(name: &str) -> Option<Kind> {
-        Kind::ALL.into_iter().find(|kind| kind.name() == name)
-    }
-
-    pub fn api_version(self) -> &'static str {
-        if self == Kind::ServiceAccount { "v1" } else { "rbac.authorization.k8s.io/v1" }
-    }
-
-    pub fn is_namespaced(self) -> bool {
-        !matches!(self, Kind::ClusterRole | Kind::ClusterRoleBinding)
-    }
-}
-
-#[derive(Clone, Debug, Eq)]
-pub struct Identity {
-    pub kind: Kind,
-    /// Empty for the cluster-scoped kinds.
-    pub namespace: String,
-    pub name: String,
-}
-
-// By hand, to keep empty namespaces out of `memcmp`, where they take a very slow path on x86.
-impl Ord for Identity {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.key().cmp(&other.key())
-    }
-}
-
-impl PartialOrd for Identity {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Identity {
-    fn eq(&self, other: &Self) -> bool {
-        self.key() == other.key()
-    }
-}
-
-impl Hash for Identity {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.key().hash(state);
-    }
-}
-
-impl Identity {
-    fn key(&self) -> (Kind, Option<&str>, &str) {
-        (self.kind, self.scope(), &self.name)
-    }
-
-    fn scope(&self) -> Option<&str> {
-        if self.kind.is_namespaced() { Some(&self.namespace) } else { None }
-    }
-
-    /// Drops the namespace of a cluster-scoped kind, as the API server does.
-    pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
-        Self { kind, namespace: if kind.is_namespaced() { namespace.into() } else { String::new() }, name: name.into() }
-    }
-
-    /// `namespace/name`, or the name alone.
-    pub fn path(&self) -> String {
-        if self.namespace.is_empty() { self.name.clone() } else { format!("{}/{}", self.namespace, self.name) }
-    }
-}
-
-impl ToMessage for Identity {
-    fn to_message(&self) -> Message {
-        message!("{} {}", words(self.kind.name()), self.path())
-    }
-}
-
-/// What later stages need to know about how an object came to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Class {
     Installed,
@@ -141,7 +40,12 @@ pub struct Origin {
 
 impl Origin {
     pub fn new(at: &Location, step: impl Into<Arc<str>>) -> Self {
-        Self { at: at.clone(), step: step.into(), class: Class::Installed, is_upgrade: false }
+        Self {
+            at: at.clone(),
+            step: step.into(),
+            class: Class::Installed,
+            is_upgrade: false,
+        }
     }
 
     pub fn of_class(self, class: Class) -> Self {
@@ -159,8 +63,14 @@ pub struct AccountFields {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Body {
     Account(AccountFields),
-    Role { rules: Rules, aggregation: Option<AggregationRule> },
-    Binding { role: RoleRef, subjects: Vec<Subject> },
+    Role {
+        rules: Rules,
+        aggregation: Option<AggregationRule>,
+    },
+    Binding {
+        role: RoleRef,
+        subjects: Vec<Subject>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -173,35 +83,81 @@ pub struct Object {
 }
 
 pub(crate) fn service_account(namespace: Option<&str>, name: &str) -> Subject {
-    Subject { api_group: None, kind: "ServiceAccount".into(), name: name.into(), namespace: namespace.map(Into::into) }
+    Subject {
+        api_group: None,
+        kind: "ServiceAccount".into(),
+        name: name.into(),
+        namespace: namespace.map(Into::into),
+    }
 }
 
 /// A subject of kind `User` or `Group`.
 pub(crate) fn named_subject(kind: &str, name: &str) -> Subject {
-    Subject { api_group: Some(API_GROUP.into()), kind: kind.into(), name: name.into(), namespace: None }
+    Subject {
+        api_group: Some(API_GROUP.into()),
+        kind: kind.into(),
+        name: name.into(),
+        namespace: None,
+    }
 }
 
 impl Object {
     fn new(id: Identity, body: Body, origin: &Origin) -> Self {
-        Self { id, labels: Labels::default(), annotations: Labels::default(), body, origin: origin.clone() }
+        Self {
+            id,
+            labels: Labels::default(),
+            annotations: Labels::default(),
+            body,
+            origin: origin.clone(),
+        }
     }
 
     pub fn account(namespace: &str, name: &str, origin: &Origin) -> Self {
-        Self::new(Identity::new(Kind::ServiceAccount, namespace, name), Body::Account(AccountFields::default()), origin)
+        Self::new(
+            Identity::new(Kind::ServiceAccount, namespace, name),
+            Body::Account(AccountFields::default()),
+            origin,
+        )
     }
 
     /// A Role, or without a namespace a ClusterRole.
-    pub fn role<R>(namespace: Option<&str>, name: &str, rules: impl IntoIterator<Item = R>, origin: &Origin) -> Self
+    pub fn role<R>(
+        namespace: Option<&str>,
+        name: &str,
+        rules: impl IntoIterator<Item = R>,
+        origin: &Origin,
+    ) -> Self
     where
         R: Into<Located<Rule>>,
     {
-        Self::role_sharing(namespace, name, rules.into_iter().map(Into::into).collect(), origin)
+        Self::role_sharing(
+            namespace,
+            name,
+            rules.into_iter().map(Into::into).collect(),
+            origin,
+        )
     }
 
-    pub fn role_sharing(namespace: Option<&str>, name: &str, rules: Rules, origin: &Origin) -> Self {
-        let kind = if namespace.is_some() { Kind::Role } else { Kind::ClusterRole };
+    pub fn role_sharing(
+        namespace: Option<&str>,
+        name: &str,
+        rules: Rules,
+        origin: &Origin,
+    ) -> Self {
+        let kind = if namespace.is_some() {
+            Kind::Role
+        } else {
+            Kind::ClusterRole
+        };
         let id = Identity::new(kind, namespace.unwrap_or_default(), name);
-        Self::new(id, Body::Role { rules, aggregation: None }, origin)
+        Self::new(
+            id,
+            Body::Role {
+                rules,
+                aggregation: None,
+            },
+            origin,
+        )
     }
 
     /// A RoleBinding, or without a namespace a ClusterRoleBinding.
@@ -212,14 +168,32 @@ impl Object {
         subjects: Vec<Subject>,
         origin: &Origin,
     ) -> Self {
-        let kind = if namespace.is_some() { Kind::RoleBinding } else { Kind::ClusterRoleBinding };
-        let role = RoleRef { api_group: API_GROUP.into(), kind: role_kind.name().into(), name: role_name.into() };
-        Self::new(Identity::new(kind, namespace.unwrap_or_default(), name), Body::Binding { role, subjects }, origin)
+        let kind = if namespace.is_some() {
+            Kind::RoleBinding
+        } else {
+            Kind::ClusterRoleBinding
+        };
+        let role = RoleRef {
+            api_group: API_GROUP.into(),
+            kind: role_kind.name().into(),
+            name: role_name.into(),
+        };
+        Self::new(
+            Identity::new(kind, namespace.unwrap_or_default(), name),
+            Body::Binding { role, subjects },
+            origin,
+        )
     }
 
     /// This role, and a binding to it of the same name and scope.
     pub fn bound_to(self, subjects: Vec<Subject>) -> [Object; 2] {
-        let binding = Self::binding(self.scope(), &self.id.name, (self.id.kind, &self.id.name), subjects, &self.origin);
+        let binding = Self::binding(
+            self.scope(),
+            &self.id.name,
+            (self.id.kind, &self.id.name),
+            subjects,
+            &self.origin,
+        );
         [self, binding]
     }
 
@@ -249,7 +223,9 @@ impl Object {
 
     /// Those of an aggregated ClusterRole.
     pub fn selectors(&self) -> &[LabelSelector] {
-        self.aggregation().and_then(|rule| rule.cluster_role_selectors.as_deref()).unwrap_or_default()
+        self.aggregation()
+            .and_then(|rule| rule.cluster_role_selectors.as_deref())
+            .unwrap_or_default()
     }
 
     pub fn subjects(&self) -> &[Subject] {
@@ -261,7 +237,9 @@ impl Object {
 
     /// The role that a binding refers to, if its kind is one that the binding can refer to.
     pub fn bound_role(&self) -> Option<Identity> {
-        let Body::Binding { role, .. } = &self.body else { return None };
+        let Body::Binding { role, .. } = &self.body else {
+            return None;
+        };
         match (Kind::from_name(&role.kind)?, self.id.kind) {
             (kind @ Kind::ClusterRole, _) | (kind @ Kind::Role, Kind::RoleBinding) => {
                 Some(Identity::new(kind, &self.id.namespace, &role.name))
@@ -280,19 +258,35 @@ impl Object {
         }
         match &self.body {
             Body::Account(fields) => {
-                let mountable = fields.secrets.iter().flat_map(|secret| [&secret.name, &secret.namespace]).flatten();
-                for text in fields.image_pull_secrets.iter().map(|secret| &secret.name).chain(mountable) {
+                let mountable = fields
+                    .secrets
+                    .iter()
+                    .flat_map(|secret| [&secret.name, &secret.namespace])
+                    .flatten();
+                for text in fields
+                    .image_pull_secrets
+                    .iter()
+                    .map(|secret| &secret.name)
+                    .chain(mountable)
+                {
                     visit(text);
                 }
             }
             Body::Binding { role, subjects } => {
                 visit(&role.name);
-                for text in subjects.iter().flat_map(|subject| subject.namespace.iter().chain([&subject.name])) {
+                for text in subjects
+                    .iter()
+                    .flat_map(|subject| subject.namespace.iter().chain([&subject.name]))
+                {
                     visit(text);
                 }
             }
             Body::Role { rules, .. } => {
-                for text in rules.iter().flat_map(|rule| rule.lists()).flat_map(|(_, values)| values) {
+                for text in rules
+                    .iter()
+                    .flat_map(|rule| rule.lists())
+                    .flat_map(|(_, values)| values)
+                {
                     visit(text);
                 }
             }

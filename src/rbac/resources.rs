@@ -34,17 +34,32 @@ pub(crate) const SUBRESOURCES: [&str; 15] = [
 pub(crate) fn all() -> &'static [Resource] {
     static ALL: LazyLock<Vec<Resource>> = LazyLock::new(|| {
         let resource = |line: &'static str| {
-            let [name, group, scope, aliases] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+            let [name, group, scope, aliases] = line.split_whitespace().collect::<Vec<_>>()[..]
+            else {
+                return None;
+            };
             let group = if group == "-" { "" } else { group };
-            Some(Resource { name, group, namespaced: scope == "namespaced", aliases: aliases.split(',').collect() })
+            Some(Resource {
+                name,
+                group,
+                namespaced: scope == "namespaced",
+                aliases: aliases.split(',').collect(),
+            })
         };
-        include_str!("resources.txt").lines().filter_map(resource).collect()
+        include_str!("resources.txt")
+            .lines()
+            .filter_map(resource)
+            .collect()
     });
     &ALL
 }
 
-/// Whether a resource, or its subresource, lives in a namespace. `None` if it is not Kubernetes' own.
+/// Whether a resource, or its subresource, lives in a namespace. `None` if it is not Kubernetes'
+/// own.
 pub(crate) fn is_namespaced(group: &str, resource: &str) -> Option<bool> {
     let name = resource.split('/').next()?;
-    all().iter().find(|known| known.name == name && known.group == group).map(|known| known.namespaced)
+    all()
+        .iter()
+        .find(|known| known.name == name && known.group == group)
+        .map(|known| known.namespaced)
 }

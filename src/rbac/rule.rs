@@ -20,19 +20,29 @@ pub struct Rule {
 }
 
 fn null_if_empty<S: Serializer>(verbs: &[String], serializer: S) -> Result<S::Ok, S::Error> {
-    Some(verbs).filter(|verbs| !verbs.is_empty()).serialize(serializer)
+    Some(verbs)
+        .filter(|verbs| !verbs.is_empty())
+        .serialize(serializer)
 }
 
 impl Rule {
     /// A rule from a table row, in which spaces separate the resources and the verbs.
     pub fn new(group: &str, resources: &str, verbs: &str) -> Self {
         let words = |list: &str| list.split(' ').map(String::from).collect();
-        Self { verbs: words(verbs), api_groups: vec![group.into()], resources: words(resources), ..Self::default() }
+        Self {
+            verbs: words(verbs),
+            api_groups: vec![group.into()],
+            resources: words(resources),
+            ..Self::default()
+        }
     }
 
     /// A rule on one resource whose name comes from the input, and so is never split.
     pub fn on(group: &str, resource: &str, verbs: &str) -> Self {
-        Self { resources: vec![resource.into()], ..Self::new(group, "", verbs) }
+        Self {
+            resources: vec![resource.into()],
+            ..Self::new(group, "", verbs)
+        }
     }
 
     pub fn named(mut self, name: &str) -> Self {

@@ -27,12 +27,17 @@ struct Total {
 impl Collector {
     /// An empty collector that counts towards the same limit.
     pub(crate) fn sibling(&self) -> Self {
-        Self { objects: Vec::new(), total: self.total.clone() }
+        Self {
+            objects: Vec::new(),
+            total: self.total.clone(),
+        }
     }
 
     pub(crate) fn absorb(&mut self, siblings: Vec<Self>) {
-        self.objects.reserve(siblings.iter().map(|sibling| sibling.objects.len()).sum());
-        self.objects.extend(siblings.into_iter().flat_map(|sibling| sibling.objects));
+        self.objects
+            .reserve(siblings.iter().map(|sibling| sibling.objects.len()).sum());
+        self.objects
+            .extend(siblings.into_iter().flat_map(|sibling| sibling.objects));
     }
 
     pub(crate) fn add(&mut self, objects: impl IntoIterator<Item = Object>) {
@@ -43,7 +48,9 @@ impl Collector {
         self.objects.extend(objects);
         if let added @ [cause, ..] = &self.objects[first..] {
             self.total.objects.fetch_add(added.len(), Relaxed);
-            self.total.bytes.fetch_add(added.iter().map(Object::size).sum(), Relaxed);
+            self.total
+                .bytes
+                .fetch_add(added.iter().map(Object::size).sum(), Relaxed);
             self.has_room(0, 0, &cause.origin.at);
         }
     }
@@ -60,11 +67,17 @@ impl Collector {
     }
 
     pub(crate) fn into_objects(self) -> Result<Vec<Object>, Diagnostic> {
-        let Some(cause) = self.total.overflowed_at.get() else { return Ok(self.objects) };
+        let Some(cause) = self.total.overflowed_at.get() else {
+            return Ok(self.objects);
+        };
         let (objects, mebibytes) = (limits::OUTPUT_OBJECTS, limits::OUTPUT_BYTES / limits::MIB);
         Err(Diagnostic::error(
             Code::Limit,
-            message!("the RBAC would pass the limit of {} objects or {} MiB", objects, mebibytes),
+            message!(
+                "the RBAC would pass the limit of {} objects or {} MiB",
+                objects,
+                mebibytes
+            ),
         )
         .at(cause)
         .help("split the input, or target fewer namespaces"))
@@ -72,7 +85,11 @@ impl Collector {
 }
 
 /// Sorts, merges equal objects and validates. Both sides of a clash stay in, as a fault.
-pub(crate) fn merge(mut objects: Vec<Object>, baseline: &Baseline, diagnostics: &mut Diagnostics) -> Vec<Object> {
+pub(crate) fn merge(
+    mut objects: Vec<Object>,
+    baseline: &Baseline,
+    diagnostics: &mut Diagnostics,
+) -> Vec<Object> {
     // Ties go by content, so that the layout of the input cannot decide whose labels win.
     parallel::sort_by(&mut objects, |a, b| {
         let rank = |object: &Object| object.origin.class;
@@ -95,7 +112,10 @@ pub(crate) fn merge(mut objects: Vec<Object>, baseline: &Baseline, diagnostics: 
         merged
     });
     let faults = parallel::map_batches(&objects, 512, |batch| {
-        batch.iter().flat_map(|object| validate::faults(object, baseline)).collect::<Vec<_>>()
+        batch
+            .iter()
+            .flat_map(|object| validate::faults(object, baseline))
+            .collect::<Vec<_>>()
     });
     diagnostics.extend(faults.into_iter().flatten());
     objects
@@ -108,7 +128,10 @@ fn merge_into(kept: &mut Object, other: &mut Object) -> bool {
     } else if kept.body != other.body && other.body != bare_account {
         return false;
     }
-    for (own, added) in [(&mut kept.labels, &mut other.labels), (&mut kept.annotations, &mut other.annotations)] {
+    for (own, added) in [
+        (&mut kept.labels, &mut other.labels),
+        (&mut kept.annotations, &mut other.annotations),
+    ] {
         added.overlay(own);
         std::mem::swap(own, added);
     }
@@ -122,8 +145,18 @@ fn clash(first: &Object, second: &Object) -> Diagnostic {
         (Body::Role { .. }, _) => "rules",
         (Body::Account(_), _) => "settings",
     };
-    Diagnostic::fault(Code::Duplicate, message!("{} is made twice, with different {}", first.id, words(difference)))
-        .at(&first.origin.at)
-        .at(&second.origin.at)
-        .help("a cluster holds only one of them, so the other's access would be wrong; rename or remove one")
+    Diagnostic::fault(
+        Code::Duplicate,
+        message!(
+            "{} is made twice, with different {}",
+            first.id,
+            words(difference)
+        ),
+    )
+    .at(&first.origin.at)
+    .at(&second.origin.at)
+    .help(
+        "a cluster holds only one of them, so the other's access would be wrong; rename or remove \
+         one",
+    )
 }

@@ -4,8 +4,7 @@ use k8s_openapi::api::rbac::v1::Subject;
 
 use super::baseline::Baseline;
 use super::{API_GROUP, Body, Kind, Labels, Object, Rule, selector};
-use crate::diagnostic::{Code, Diagnostic, message};
-use crate::diagnostic::{Message, words};
+use crate::diagnostic::{Code, Diagnostic, Message, message, words};
 
 const ANNOTATION_BYTES: usize = 262_144;
 
@@ -19,7 +18,10 @@ pub(crate) fn is_dns_subdomain(name: &str) -> bool {
 }
 
 fn is_dns_part(part: &str) -> bool {
-    has_alphanumeric_ends(part) && part.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-')
+    has_alphanumeric_ends(part)
+        && part
+            .bytes()
+            .all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-')
 }
 
 fn has_alphanumeric_ends(text: &str) -> bool {
@@ -29,7 +31,8 @@ fn has_alphanumeric_ends(text: &str) -> bool {
 
 pub(crate) fn is_label_value(value: &str) -> bool {
     let allowed = |b: u8| b.is_ascii_alphanumeric() || matches!(b, b'.' | b'_' | b'-');
-    value.is_empty() || (value.len() <= 63 && has_alphanumeric_ends(value) && value.bytes().all(allowed))
+    value.is_empty()
+        || (value.len() <= 63 && has_alphanumeric_ends(value) && value.bytes().all(allowed))
 }
 
 pub(crate) fn is_label_key(key: &str) -> bool {
@@ -50,11 +53,16 @@ pub(crate) fn faults(object: &Object, baseline: &Baseline) -> Vec<Diagnostic> {
     let mut faults = Vec::new();
     // The messages leave the object's name out where one cause would spoil many objects.
     let mut refuse = |line: u32, problem: Message| {
-        let fault =
-            Diagnostic::fault(Code::InvalidRbac, message!("the API server would refuse {}", problem)).at(&at.on(line));
+        let fault = Diagnostic::fault(
+            Code::InvalidRbac,
+            message!("the API server would refuse {}", problem),
+        )
+        .at(&at.on(line));
         faults.push(fault.help("correct it; an install on a cluster fails for the same reason"));
     };
-    for problem in identity_problems(object).chain(metadata_problems(&object.labels, &object.annotations)) {
+    for problem in
+        identity_problems(object).chain(metadata_problems(&object.labels, &object.annotations))
+    {
         refuse(0, problem);
     }
     for rule in object.rules() {
@@ -63,18 +71,39 @@ pub(crate) fn faults(object: &Object, baseline: &Baseline) -> Vec<Diagnostic> {
         }
     }
     if let Some(aggregation) = object.aggregation() {
-        let selectors = aggregation.cluster_role_selectors.as_deref().unwrap_or_default();
+        let selectors = aggregation
+            .cluster_role_selectors
+            .as_deref()
+            .unwrap_or_default();
         if selectors.is_empty() || !selectors.iter().all(selector::is_valid) {
-            refuse(0, message!("{}, whose aggregationRule needs one or more valid selectors", object.id));
+            refuse(
+                0,
+                message!(
+                    "{}, whose aggregationRule needs one or more valid selectors",
+                    object.id
+                ),
+            );
         }
     }
     if let Body::Binding { role, subjects } = &object.body {
-        if role.api_group != API_GROUP || !is_role_name(&role.name) || object.bound_role().is_none() {
-            refuse(0, message!("{}, which cannot refer to {} {}", object.id, role.kind, role.name));
+        if role.api_group != API_GROUP || !is_role_name(&role.name) || object.bound_role().is_none()
+        {
+            refuse(
+                0,
+                message!(
+                    "{}, which cannot refer to {} {}",
+                    object.id,
+                    role.kind,
+                    role.name
+                ),
+            );
         }
         for subject in subjects {
             if let Some(problem) = subject_problem(subject, object.id.kind) {
-                refuse(0, message!("the subject {}: {}", subject.name, words(problem)));
+                refuse(
+                    0,
+                    message!("the subject {}: {}", subject.name, words(problem)),
+                );
             }
         }
     }
@@ -82,10 +111,15 @@ pub(crate) fn faults(object: &Object, baseline: &Baseline) -> Vec<Diagnostic> {
         faults.push(
             Diagnostic::fault(
                 Code::InvalidRbac,
-                message!("{} would overwrite the built-in one of that name", object.id),
+                message!(
+                    "{} would overwrite the built-in one of that name",
+                    object.id
+                ),
             )
             .at(at)
-            .help("use another name: Kubernetes relies on this object, and pruning would delete it"),
+            .help(
+                "use another name: Kubernetes relies on this object, and pruning would delete it",
+            ),
         );
     }
     let mut with_variable = None;
@@ -98,10 +132,15 @@ pub(crate) fn faults(object: &Object, baseline: &Baseline) -> Vec<Diagnostic> {
         faults.push(
             Diagnostic::fault(
                 Code::Template,
-                message!("{} holds a variable, and substituting it would change the grant", text),
+                message!(
+                    "{} holds a variable, and substituting it would change the grant",
+                    text
+                ),
             )
             .at(at)
-            .help("substitute the variables before rolecast runs, for example with `flux envsubst`"),
+            .help(
+                "substitute the variables before rolecast runs, for example with `flux envsubst`",
+            ),
         );
     }
     faults
@@ -110,26 +149,56 @@ pub(crate) fn faults(object: &Object, baseline: &Baseline) -> Vec<Diagnostic> {
 fn identity_problems(object: &Object) -> impl Iterator<Item = Message> {
     let id = &object.id;
     let name = match id.kind {
-        Kind::ServiceAccount if !is_dns_subdomain(&id.name) => Some("must be a lower-case DNS subdomain"),
+        Kind::ServiceAccount if !is_dns_subdomain(&id.name) => {
+            Some("must be a lower-case DNS subdomain")
+        }
         _ if !is_role_name(&id.name) => Some("must not be empty, `.` or `..`, nor hold `/` or `%`"),
         _ => None,
     };
-    let namespace = object.scope().filter(|namespace| !is_dns_label(namespace)).map(|namespace| {
-        message!("the namespace {}: it takes 1 to 63 lower-case letters, digits and inner dashes", namespace)
-    });
-    name.map(|rule| message!("{}, whose name {}", id, words(rule))).into_iter().chain(namespace)
+    let namespace = object
+        .scope()
+        .filter(|namespace| !is_dns_label(namespace))
+        .map(|namespace| {
+            message!(
+                "the namespace {}: it takes 1 to 63 lower-case letters, digits and inner dashes",
+                namespace
+            )
+        });
+    name.map(|rule| message!("{}, whose name {}", id, words(rule)))
+        .into_iter()
+        .chain(namespace)
 }
 
-fn metadata_problems<'a>(labels: &'a Labels, annotations: &'a Labels) -> impl Iterator<Item = Message> + 'a {
+fn metadata_problems<'a>(
+    labels: &'a Labels,
+    annotations: &'a Labels,
+) -> impl Iterator<Item = Message> + 'a {
     let label_keys = labels.keys().filter(|key| !is_label_key(key));
-    let annotation_keys = annotations.keys().filter(|key| !is_label_key(&key.to_lowercase()));
-    let keys = label_keys.chain(annotation_keys).map(|key| message!("the label or annotation key {}", key));
-    let values = labels.iter().filter(|(_, value)| !is_label_value(value)).map(|(key, value)| {
-        message!("the label {} set to {}: it takes up to 63 letters, digits and inner `.`, `_` or `-`", key, value)
-    });
-    let size: usize = annotations.iter().map(|(key, value)| key.len() + value.len()).sum();
-    keys.chain(values)
-        .chain((size > ANNOTATION_BYTES).then(|| message!("annotations of over {} bytes", ANNOTATION_BYTES)))
+    let annotation_keys = annotations
+        .keys()
+        .filter(|key| !is_label_key(&key.to_lowercase()));
+    let keys = label_keys
+        .chain(annotation_keys)
+        .map(|key| message!("the label or annotation key {}", key));
+    let values = labels
+        .iter()
+        .filter(|(_, value)| !is_label_value(value))
+        .map(|(key, value)| {
+            message!(
+                "the label {} set to {}: it takes up to 63 letters, digits and inner `.`, `_` or \
+                 `-`",
+                key,
+                value
+            )
+        });
+    let size: usize = annotations
+        .iter()
+        .map(|(key, value)| key.len() + value.len())
+        .sum();
+    keys.chain(values).chain(
+        (size > ANNOTATION_BYTES)
+            .then(|| message!("annotations of over {} bytes", ANNOTATION_BYTES)),
+    )
 }
 
 fn rule_problem(rule: &Rule, kind: Kind) -> Option<&'static str> {
@@ -153,14 +222,18 @@ fn rule_problem(rule: &Rule, kind: Kind) -> Option<&'static str> {
 fn subject_problem(subject: &Subject, binding: Kind) -> Option<&'static str> {
     let group = subject.api_group.as_deref().unwrap_or_default();
     Some(match subject.kind.as_str() {
-        "ServiceAccount" if !is_dns_subdomain(&subject.name) => "an account's name must be a lower-case DNS subdomain",
+        "ServiceAccount" if !is_dns_subdomain(&subject.name) => {
+            "an account's name must be a lower-case DNS subdomain"
+        }
         "ServiceAccount" if !group.is_empty() => "a ServiceAccount has no `apiGroup`",
         "ServiceAccount" if binding == Kind::ClusterRoleBinding && subject.namespace.is_none() => {
             "in a ClusterRoleBinding, a ServiceAccount needs a `namespace`"
         }
         "ServiceAccount" => return None,
         "User" | "Group" if subject.name.is_empty() => "it needs a `name`",
-        "User" | "Group" if group != API_GROUP => "its `apiGroup` must be rbac.authorization.k8s.io",
+        "User" | "Group" if group != API_GROUP => {
+            "its `apiGroup` must be rbac.authorization.k8s.io"
+        }
         "User" | "Group" => return None,
         _ => "its `kind` must be User, Group or ServiceAccount",
     })

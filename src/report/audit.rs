@@ -42,14 +42,22 @@ impl Finding<'_> {
             (None, None) => " cluster-wide".into(),
             (None, Some(_)) => format!(" in {}", listed(&self.namespaces, 4)),
         };
-        let limit = if lead.is_limited_by_name() { ", for some names" } else { "" };
+        let limit = if lead.is_limited_by_name() {
+            ", for some names"
+        } else {
+            ""
+        };
         let role = lead
             .grant
             .is_none()
             .then(|| lead.cause.bound_role())
             .flatten()
             .map(|role| format!(": {} {}", role.kind.name(), role.name));
-        format!("{}{place}{limit}{}", lead.check.title, role.unwrap_or_default())
+        format!(
+            "{}{place}{limit}{}",
+            lead.check.title,
+            role.unwrap_or_default()
+        )
     }
 }
 
@@ -57,7 +65,12 @@ impl Audit<'_> {
     /// Each finding once, with the clusters that have it.
     fn shared(&self) -> Vec<(Clusters<'_>, &Finding<'_>)> {
         clusters::shared(&self.verdict.findings, |finding| {
-            (finding.lead.check.id, finding.lead.severity, finding.message(), finding.lead.at())
+            (
+                finding.lead.check.id,
+                finding.lead.severity,
+                finding.message(),
+                finding.lead.at(),
+            )
         })
     }
 
@@ -66,12 +79,16 @@ impl Audit<'_> {
         let (mut causes, mut positions): (Vec<(_, Vec<_>)>, HashMap<_, usize>) = Default::default();
         for (clusters, finding) in self.shared() {
             let lead = &finding.lead;
-            // Rules that an installer computes have no line of their own, and share that of their cause.
+            // Rules that an installer computes have no line of their own, and share that of their
+            // cause.
             let cause = (
                 clusters.0.clone(),
                 lead.subject,
                 lead.at(),
-                lead.grant.map(|grant| grant.rule).filter(|rule| rule.line() > 0).map(|rule| &**rule),
+                lead.grant
+                    .map(|grant| grant.rule)
+                    .filter(|rule| rule.line() > 0)
+                    .map(|rule| &**rule),
             );
             let position = *positions.entry(cause).or_insert(causes.len());
             match causes.get_mut(position) {
@@ -90,7 +107,11 @@ impl Audit<'_> {
             let lead = &finding.lead;
             page.gap();
             let label = format!("{}[{}]: ", lead.severity.name(), lead.check.id);
-            page.hanging((severity_style(lead.severity), &label), BOLD, &finding.headline());
+            page.hanging(
+                (severity_style(lead.severity), &label),
+                BOLD,
+                &finding.headline(),
+            );
             page.place(2, &lead.at());
             let is_grave = lead.severity >= Severity::High;
             if is_grave && let Some(grant) = lead.grant {
@@ -98,8 +119,13 @@ impl Audit<'_> {
                     row.write(&mut page, (DIM, "   | "));
                 }
             }
-            let mut note =
-                |label: &str, text: &str| page.hanging((DIM, &format!("   = {:7}", format!("{label}:"))), PLAIN, text);
+            let mut note = |label: &str, text: &str| {
+                page.hanging(
+                    (DIM, &format!("   = {:7}", format!("{label}:"))),
+                    PLAIN,
+                    text,
+                )
+            };
             note("who", &lead.subject.to_string());
             if let Some(names) = clusters.label() {
                 note("in", &names);
@@ -111,17 +137,22 @@ impl Audit<'_> {
                 note(
                     "also",
                     &listed(
-                        others.iter().map(|other| format!("{} ({})", other.lead.check.id, other.lead.severity.name())),
+                        others.iter().map(|other| {
+                            format!("{} ({})", other.lead.check.id, other.lead.severity.name())
+                        }),
                         usize::MAX,
                     ),
                 );
             }
             if !finding.also_at.is_empty() {
                 let in_this_file = |at: &Location| at.source == lead.at().source;
-                let places = finding
-                    .also_at
-                    .iter()
-                    .map(|at| if in_this_file(at) { format!("line {}", at.line) } else { at.to_string() });
+                let places = finding.also_at.iter().map(|at| {
+                    if in_this_file(at) {
+                        format!("line {}", at.line)
+                    } else {
+                        at.to_string()
+                    }
+                });
                 note("again", &listed(places, 4));
             }
             // The reason and the remedy are the same each time.
@@ -138,27 +169,51 @@ impl Audit<'_> {
 
     /// Lines to copy. They are not wrapped, so that they can be pasted.
     fn write_offers(&self, page: &mut Page) {
-        let failing = self.verdict.findings.iter().filter(|found| found.item.lead.severity >= self.fail_on);
+        let failing = self
+            .verdict
+            .findings
+            .iter()
+            .filter(|found| found.item.lead.severity >= self.fail_on);
         let mut seen = BTreeSet::new();
-        let offers: Vec<String> =
-            failing.map(|found| offer(&found.item.acceptance())).filter(|offer| seen.insert(offer.clone())).collect();
+        let offers: Vec<String> = failing
+            .map(|found| offer(&found.item.acceptance()))
+            .filter(|offer| seen.insert(offer.clone()))
+            .collect();
         if offers.is_empty() {
             return;
         }
         page.gap();
-        page.line(0, PLAIN, "To let a finding stay, add its entry under `accept` in rolecast.yaml:");
+        page.line(
+            0,
+            PLAIN,
+            "To let a finding stay, add its entry under `accept` in rolecast.yaml:",
+        );
         for offer in offers.iter().take(MOST_OFFERS) {
             page.put(DIM, offer).end_line();
         }
         if offers.len() > MOST_OFFERS {
-            page.line(2, DIM, &format!("and {} more, which --format json lists", offers.len() - MOST_OFFERS));
+            page.line(
+                2,
+                DIM,
+                &format!(
+                    "and {} more, which --format json lists",
+                    offers.len() - MOST_OFFERS
+                ),
+            );
         }
     }
 
     fn summary(&self) -> String {
-        let severities: Vec<Severity> = self.shared().iter().map(|(_, finding)| finding.lead.severity).collect();
+        let severities: Vec<Severity> = self
+            .shared()
+            .iter()
+            .map(|(_, finding)| finding.lead.severity)
+            .collect();
         let by_severity = severities.chunk_by(|a, b| a == b);
-        let counts = listed(by_severity.map(|same| format!("{} {}", same.len(), same[0].name())), usize::MAX);
+        let counts = listed(
+            by_severity.map(|same| format!("{} {}", same.len(), same[0].name())),
+            usize::MAX,
+        );
         let mut summary = match severities.len() {
             0 if self.preface.has_unread() => "Nothing was found in what was read.".into(),
             0 => "No findings.".into(),
@@ -182,10 +237,15 @@ impl Audit<'_> {
         let Verdict { findings, accepted } = self.verdict;
         let body = Body {
             changed_settings: &self.preface.changed_settings,
-            findings: findings.iter().map(|found| FindingJson::of(found.cluster, &found.item, None)).collect(),
+            findings: findings
+                .iter()
+                .map(|found| FindingJson::of(found.cluster, &found.item, None))
+                .collect(),
             accepted: accepted
                 .iter()
-                .map(|found| FindingJson::of(found.cluster, &found.item.0, Some(&found.item.1.reason)))
+                .map(|found| {
+                    FindingJson::of(found.cluster, &found.item.0, Some(&found.item.1.reason))
+                })
                 .collect(),
         };
         json::report(self.preface, body)
@@ -203,7 +263,9 @@ fn offer(entry: &Acceptance) -> String {
         yaml::write_flow(&mut text, &node);
         text
     };
-    let scope = quoted(Node::list(entry.scope.iter().flatten().map(|name| Node::text(name))));
+    let scope = quoted(Node::list(
+        entry.scope.iter().flatten().map(|name| Node::text(name)),
+    ));
     let severity = entry.severity.map_or("", Severity::name);
     format!(
         "  - {{id: {}, subject: {}, scope: {scope}, severity: {severity}, reason: \"\"}}",
@@ -247,10 +309,21 @@ struct FindingJson<'a> {
 impl<'a> FindingJson<'a> {
     fn of(cluster: Option<&'a str>, finding: &'a Finding<'a>, reason: Option<&'a str>) -> Self {
         let lead = &finding.lead;
-        let Acceptance { id, subject, scope, severity, .. } = finding.acceptance();
+        let Acceptance {
+            id,
+            subject,
+            scope,
+            severity,
+            ..
+        } = finding.acceptance();
         Self {
             cluster,
-            accept: Offer { id, subject, scope, severity },
+            accept: Offer {
+                id,
+                subject,
+                scope,
+                severity,
+            },
             id: lead.check.id,
             severity: lead.severity,
             subject: lead.subject,

@@ -15,12 +15,18 @@ impl Clusters<'_> {
     /// `None` for the cluster without a name alone, which needs no mention.
     pub(crate) fn label(&self) -> Option<String> {
         let names = self.0.iter().map(|name| name.unwrap_or("(loose files)"));
-        if self.0.iter().any(Option::is_some) { Some(listed(names, 8)) } else { None }
+        if self.0.iter().any(Option::is_some) {
+            Some(listed(names, 8))
+        } else {
+            None
+        }
     }
 
     /// Such as ` in prod, test`, or nothing.
     pub(crate) fn suffix(&self) -> String {
-        self.label().map(|names| format!(" in {names}")).unwrap_or_default()
+        self.label()
+            .map(|names| format!(" in {names}"))
+            .unwrap_or_default()
     }
 }
 
@@ -31,9 +37,15 @@ pub(crate) fn shared<'i, 'a, T, K: Hash + Eq>(
 ) -> Vec<(Clusters<'a>, &'i T)> {
     let mut distinct: Vec<(Clusters, &T)> = Vec::new();
     let mut positions: HashMap<K, usize> = HashMap::default();
-    let has_several = items.windows(2).any(|pair| pair[0].cluster != pair[1].cluster);
+    let has_several = items
+        .windows(2)
+        .any(|pair| pair[0].cluster != pair[1].cluster);
     for InCluster { cluster, item } in items {
-        let position = if has_several { *positions.entry(key(item)).or_insert(distinct.len()) } else { distinct.len() };
+        let position = if has_several {
+            *positions.entry(key(item)).or_insert(distinct.len())
+        } else {
+            distinct.len()
+        };
         match distinct.get_mut(position) {
             Some((Clusters(names), _)) if names.contains(cluster) => {}
             Some((Clusters(names), _)) => names.push(*cluster),

@@ -33,20 +33,33 @@ impl Part<'_> {
 
 impl<'a> Difference<'a> {
     pub(crate) fn new(preface: &'a Preface, mut change: Change<'a>) -> Self {
-        change.gained.sort_by_key(|gain| Reverse(gain.item.1.map(|(severity, _)| severity)));
+        change
+            .gained
+            .sort_by_key(|gain| Reverse(gain.item.1.map(|(severity, _)| severity)));
         Self { preface, change }
     }
 
     fn summary(&self) -> String {
         let [gained, lost] = [&self.change.gained, &self.change.lost]
             .map(|side| clusters::shared(side, |(permission, _)| permission.key()));
-        let risky =
-            gained.iter().filter(|(_, (_, risk))| risk.is_some_and(|(severity, _)| severity >= Severity::High)).count();
-        let risky = if risky == 0 { String::new() } else { format!(" ({risky} of high or critical risk)") };
+        let risky = gained
+            .iter()
+            .filter(|(_, (_, risk))| risk.is_some_and(|(severity, _)| severity >= Severity::High))
+            .count();
+        let risky = if risky == 0 {
+            String::new()
+        } else {
+            format!(" ({risky} of high or critical risk)")
+        };
         let read = match (gained.len(), lost.len()) {
-            (0, 0) if self.preface.has_unread() => "Nothing that was read gains or loses access.".into(),
+            (0, 0) if self.preface.has_unread() => {
+                "Nothing that was read gains or loses access.".into()
+            }
             (0, 0) => "No change in access.".into(),
-            (gained, lost) => format!("{} gained{risky}, {lost} lost.", counted(gained, "permission")),
+            (gained, lost) => format!(
+                "{} gained{risky}, {lost} lost.",
+                counted(gained, "permission")
+            ),
         };
         read + &self.preface.unread_summary()
     }
@@ -54,10 +67,19 @@ impl<'a> Difference<'a> {
     fn parts(&self) -> Vec<Part<'_>> {
         let mut parts = Vec::new();
         for (is_gain, side) in [(true, &self.change.gained), (false, &self.change.lost)] {
-            for (clusters, rated) in clusters::by_clusters(side, |(permission, _)| permission.key()) {
-                let sections =
-                    table::sections(rated.into_iter().map(|(permission, risk)| (permission, *risk)).collect());
-                parts.push(Part { is_gain, clusters, sections });
+            for (clusters, rated) in clusters::by_clusters(side, |(permission, _)| permission.key())
+            {
+                let sections = table::sections(
+                    rated
+                        .into_iter()
+                        .map(|(permission, risk)| (permission, *risk))
+                        .collect(),
+                );
+                parts.push(Part {
+                    is_gain,
+                    clusters,
+                    sections,
+                });
             }
         }
         parts
@@ -67,9 +89,17 @@ impl<'a> Difference<'a> {
         let mut page = Page::new(has_colour);
         self.preface.write(&mut page);
         for part in self.parts() {
-            let (style, mark) = if part.is_gain { (GREEN, "+") } else { (RED, "-") };
+            let (style, mark) = if part.is_gain {
+                (GREEN, "+")
+            } else {
+                (RED, "-")
+            };
             page.gap();
-            page.line(0, style.bold(), &format!("{}{}", part.title(), part.clusters.suffix()));
+            page.line(
+                0,
+                style.bold(),
+                &format!("{}{}", part.title(), part.clusters.suffix()),
+            );
             for section in &part.sections {
                 section.write(&mut page, (style, mark));
             }
@@ -84,7 +114,11 @@ impl<'a> Difference<'a> {
         self.preface.write_markdown(&mut out);
         out.push_str(&format!("{}\n\n", self.summary()));
         for part in self.parts() {
-            let place = part.clusters.label().map(|names| format!(" in {}", code(&names))).unwrap_or_default();
+            let place = part
+                .clusters
+                .label()
+                .map(|names| format!(" in {}", code(&names)))
+                .unwrap_or_default();
             out.push_str(&format!("### {}{place}\n\n", part.title()));
             for section in &part.sections {
                 section.write_markdown(&mut out, part.is_gain);
@@ -101,8 +135,18 @@ impl<'a> Difference<'a> {
             gained: Vec<Allowed<'a>>,
             lost: Vec<Allowed<'a>>,
         }
-        let [gained, lost] = [&self.change.gained, &self.change.lost]
-            .map(|side| side.iter().map(|one| Allowed::of(one.cluster, &one.item.0, one.item.1)).collect());
-        json::report(self.preface, Body { changed_settings: &self.preface.changed_settings, gained, lost })
+        let [gained, lost] = [&self.change.gained, &self.change.lost].map(|side| {
+            side.iter()
+                .map(|one| Allowed::of(one.cluster, &one.item.0, one.item.1))
+                .collect()
+        });
+        json::report(
+            self.preface,
+            Body {
+                changed_settings: &self.preface.changed_settings,
+                gained,
+                lost,
+            },
+        )
     }
 }

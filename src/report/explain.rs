@@ -21,19 +21,37 @@ pub(crate) struct Explanation<'a> {
 impl Explanation<'_> {
     fn installs(&self) -> Vec<(Clusters<'_>, &&Install)> {
         clusters::shared(self.installs, |one| {
-            (&one.kind, &one.name, &one.namespace, &one.csv, &one.mode, one.at.cited())
+            (
+                &one.kind,
+                &one.name,
+                &one.namespace,
+                &one.csv,
+                &one.mode,
+                one.at.cited(),
+            )
         })
     }
 
     fn parts(&self) -> impl Iterator<Item = (Clusters<'_>, Vec<table::Section<'_>>)> {
         let parts = clusters::by_clusters(self.permissions, Permission::key).into_iter();
         parts.map(|(clusters, own)| {
-            (clusters, table::sections(own.into_iter().map(|permission| (permission, None)).collect()))
+            (
+                clusters,
+                table::sections(
+                    own.into_iter()
+                        .map(|permission| (permission, None))
+                        .collect(),
+                ),
+            )
         })
     }
 
     fn nothing(&self) -> &'static str {
-        if self.preface.has_unread() { "Nothing that was read grants access." } else { "The input grants nothing." }
+        if self.preface.has_unread() {
+            "Nothing that was read grants access."
+        } else {
+            "The input grants nothing."
+        }
     }
 
     pub(crate) fn text(&self, has_colour: bool) -> String {
@@ -43,18 +61,28 @@ impl Explanation<'_> {
             page.line(0, BOLD, "Installs");
         }
         for (clusters, install) in self.installs() {
-            let on = clusters.label().map(|names| format!("[{names}] ")).unwrap_or_default();
+            let on = clusters
+                .label()
+                .map(|names| format!("[{names}] "))
+                .unwrap_or_default();
             let csv = install
                 .csv
                 .iter()
                 .filter(|csv| **csv != install.name)
                 .map(|csv| format!(" ({csv})"))
                 .collect::<String>();
-            let namespace = install.namespace.iter().map(|namespace| format!(" in {namespace}")).collect::<String>();
+            let namespace = install
+                .namespace
+                .iter()
+                .map(|namespace| format!(" in {namespace}"))
+                .collect::<String>();
             page.hanging(
                 (PLAIN, "  - "),
                 PLAIN,
-                &format!("{on}{} {}{csv}{namespace}: {}", install.kind, install.name, install.mode),
+                &format!(
+                    "{on}{} {}{csv}{namespace}: {}",
+                    install.kind, install.name, install.mode
+                ),
             );
             page.place(4, &install.at);
         }
@@ -80,9 +108,14 @@ impl Explanation<'_> {
         if !self.installs.is_empty() {
             out.push_str("### Installs\n\n");
             // The first column is only for named clusters.
-            let skipped = usize::from(self.installs.iter().all(|install| install.cluster.is_none()));
+            let skipped = usize::from(
+                self.installs
+                    .iter()
+                    .all(|install| install.cluster.is_none()),
+            );
             let rows = self.installs().into_iter().map(|(clusters, install)| {
-                let optional = |name: &Option<String>| name.as_deref().map(code).unwrap_or_default();
+                let optional =
+                    |name: &Option<String>| name.as_deref().map(code).unwrap_or_default();
                 let cells = [
                     optional(&clusters.label()),
                     markdown::text(&install.kind),
@@ -93,13 +126,20 @@ impl Explanation<'_> {
                 ];
                 cells[skipped..].to_vec()
             });
-            markdown::table(&mut out, &["Clusters", "Kind", "Name", "Namespace", "CSV", "Mode"][skipped..], rows);
+            markdown::table(
+                &mut out,
+                &["Clusters", "Kind", "Name", "Namespace", "CSV", "Mode"][skipped..],
+                rows,
+            );
         }
         if self.permissions.is_empty() {
             out.push_str(self.nothing());
         }
         for (clusters, sections) in self.parts() {
-            let place = clusters.label().map(|names| format!(" in {}", code(&names))).unwrap_or_default();
+            let place = clusters
+                .label()
+                .map(|names| format!(" in {}", code(&names)))
+                .unwrap_or_default();
             out.push_str(&format!("### Subjects{place}\n\n"));
             for section in sections {
                 section.write_markdown(&mut out, false);
@@ -127,14 +167,31 @@ impl Explanation<'_> {
             cluster: Option<&'a str>,
             permissions: Vec<Allowed<'a>>,
         }
-        let installs = self.installs.iter().map(|one| Installed { install: one.item, cluster: one.cluster }).collect();
-        let by_subject =
-            self.permissions.chunk_by(|a, b| (a.cluster, a.item.grant.subject) == (b.cluster, b.item.grant.subject));
+        let installs = self
+            .installs
+            .iter()
+            .map(|one| Installed {
+                install: one.item,
+                cluster: one.cluster,
+            })
+            .collect();
+        let by_subject = self.permissions.chunk_by(|a, b| {
+            (a.cluster, a.item.grant.subject) == (b.cluster, b.item.grant.subject)
+        });
         let subjects = by_subject.map(|own| Allowances {
             subject: own[0].item.grant.subject,
             cluster: own[0].cluster,
-            permissions: own.iter().map(|one| Allowed::of(one.cluster, &one.item, None).without_subject()).collect(),
+            permissions: own
+                .iter()
+                .map(|one| Allowed::of(one.cluster, &one.item, None).without_subject())
+                .collect(),
         });
-        json::report(self.preface, Body { installs, subjects: subjects.collect() })
+        json::report(
+            self.preface,
+            Body {
+                installs,
+                subjects: subjects.collect(),
+            },
+        )
     }
 }

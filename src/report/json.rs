@@ -29,11 +29,24 @@ pub(crate) fn report(preface: &Preface, body: impl Serialize) -> String {
         help: entry.help.as_ref().map(ToString::to_string),
         accepted: entry.accepted.as_deref(),
     });
-    let unread_texts = preface.unread.iter().map(|entry| format!("{} ({})", entry.reason, entry.at));
-    let mut incomplete: Vec<String> = preface.left_out.iter().map(with_places).chain(unread_texts).collect();
+    let unread_texts = preface
+        .unread
+        .iter()
+        .map(|entry| format!("{} ({})", entry.reason, entry.at));
+    let mut incomplete: Vec<String> = preface
+        .left_out
+        .iter()
+        .map(with_places)
+        .chain(unread_texts)
+        .collect();
     incomplete.dedup();
     let assumptions = preface.assumptions.iter().map(with_places).collect();
-    pretty(&Report { assumptions, incomplete, unread: unread.collect(), body })
+    pretty(&Report {
+        assumptions,
+        incomplete,
+        unread: unread.collect(),
+        body,
+    })
 }
 
 #[derive(Serialize)]
@@ -64,7 +77,10 @@ pub(crate) struct Place {
 impl Place {
     pub(crate) fn of(at: &Location) -> Self {
         let at = at.cited();
-        Self { file: at.source.name.clone(), line: at.line.max(1) }
+        Self {
+            file: at.source.name.clone(),
+            line: at.line.max(1),
+        }
     }
 }
 
@@ -78,7 +94,11 @@ pub(crate) struct Reference {
 
 impl Reference {
     pub(crate) fn to(id: &Identity) -> Self {
-        Self { kind: id.kind.name(), name: id.name.clone(), namespace: id.namespace.clone() }
+        Self {
+            kind: id.kind.name(),
+            name: id.name.clone(),
+            namespace: id.namespace.clone(),
+        }
     }
 }
 
@@ -92,7 +112,10 @@ pub(crate) struct Provenance<'a> {
 
 impl<'a> Provenance<'a> {
     pub(crate) fn of(grant: &Grant<'a>) -> Self {
-        Self { place: Place::of(&grant.at()), step: &grant.cause().origin.step }
+        Self {
+            place: Place::of(&grant.at()),
+            step: &grant.cause().origin.step,
+        }
     }
 }
 
@@ -115,7 +138,10 @@ impl<'a> Granted<'a> {
             resource_names: &grant.rule.resource_names,
             binding: grant.binding.map(|binding| Reference::to(&binding.id)),
             role: Reference::to(
-                &grant.binding.and_then(|binding| binding.bound_role()).unwrap_or_else(|| grant.role.id.clone()),
+                &grant
+                    .binding
+                    .and_then(|binding| binding.bound_role())
+                    .unwrap_or_else(|| grant.role.id.clone()),
             ),
             rule: grant.rule,
             source: Provenance::of(grant),
@@ -138,7 +164,8 @@ pub(crate) struct Allowed<'a> {
     resource_names: &'a [&'a str],
     #[serde(rename = "nonResourceURL", skip_serializing_if = "Option::is_none")]
     url: Option<&'a str>,
-    /// These three appear for a rule that is too large to split. The singular keys then hold the first value.
+    /// These three appear for a rule that is too large to split. The singular keys then hold the
+    /// first value.
     #[serde(skip_serializing_if = "is_single")]
     api_groups: &'a [&'a str],
     #[serde(skip_serializing_if = "is_single")]
@@ -163,7 +190,10 @@ fn is_single(values: &[&str]) -> bool {
 
 impl<'a> Allowed<'a> {
     pub(crate) fn without_subject(self) -> Self {
-        Self { subject: None, ..self }
+        Self {
+            subject: None,
+            ..self
+        }
     }
 
     pub(crate) fn of(
@@ -171,7 +201,8 @@ impl<'a> Allowed<'a> {
         Permission { grant, access }: &'a Permission<'a>,
         risk: Option<(Severity, &'static str)>,
     ) -> Self {
-        let [api_groups, resources, urls] = [Axis::Group, Axis::Resource, Axis::Url].map(|axis| access.values(axis));
+        let [api_groups, resources, urls] =
+            [Axis::Group, Axis::Resource, Axis::Url].map(|axis| access.values(axis));
         Self {
             subject: Some(grant.subject),
             namespace: grant.scope,

@@ -38,7 +38,11 @@ pub(crate) fn message(message: &Message) -> String {
             Part::Value(value) => out.push_str(&code(value)),
             Part::Words(words) => {
                 for (index, piece) in words.split('`').enumerate() {
-                    out.push_str(&if index % 2 == 1 { code(piece) } else { text(piece) });
+                    out.push_str(&if index % 2 == 1 {
+                        code(piece)
+                    } else {
+                        text(piece)
+                    });
                 }
             }
         }
@@ -47,8 +51,16 @@ pub(crate) fn message(message: &Message) -> String {
 }
 
 /// The cells must already be Markdown.
-pub(crate) fn table(out: &mut String, headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
-    out.push_str(&format!("| {} |\n|{}\n", headings.join(" | "), "---|".repeat(headings.len())));
+pub(crate) fn table(
+    out: &mut String,
+    headings: &[&str],
+    rows: impl IntoIterator<Item = Vec<String>>,
+) {
+    out.push_str(&format!(
+        "| {} |\n|{}\n",
+        headings.join(" | "),
+        "---|".repeat(headings.len())
+    ));
     for cells in rows {
         out.push_str(&format!("| {} |\n", cells.join(" | ")));
     }

@@ -11,7 +11,16 @@ use crate::text::printable;
 /// Nodes have numbers for ids, so the input's text appears only in labels, as entity codes.
 fn escaped(text: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || " .,/-".contains(c);
-    printable(text).chars().map(|c| if is_plain(c) { c.into() } else { format!("#{};", u32::from(c)) }).collect()
+    printable(text)
+        .chars()
+        .map(|c| {
+            if is_plain(c) {
+                c.into()
+            } else {
+                format!("#{};", u32::from(c))
+            }
+        })
+        .collect()
 }
 
 #[derive(Default)]
@@ -24,7 +33,10 @@ struct Graph {
 
 impl Graph {
     fn node(&mut self, (open, close): (&str, &str), kind: &str, name: &str) -> usize {
-        let (label, next) = (format!("{open}\"{kind}<br/>{}\"{close}", escaped(name)), self.first_id + self.ids.len());
+        let (label, next) = (
+            format!("{open}\"{kind}<br/>{}\"{close}", escaped(name)),
+            self.first_id + self.ids.len(),
+        );
         *self.ids.entry(label).or_insert_with_key(|label| {
             self.nodes.push_str(&format!("  n{next}{label}\n"));
             next
@@ -33,7 +45,11 @@ impl Graph {
 
     fn object(&mut self, id: &Identity) -> usize {
         self.node(
-            if id.kind.name().ends_with("Binding") { ("{{", "}}") } else { ("[", "]") },
+            if id.kind.name().ends_with("Binding") {
+                ("{{", "}}")
+            } else {
+                ("[", "]")
+            },
             id.kind.name(),
             &id.path(),
         )
@@ -44,7 +60,10 @@ impl Graph {
 pub(crate) fn graph(preface: &Preface, policies: &[InCluster<Authorizer>]) -> String {
     let mut out = String::from("flowchart LR\n");
     let mut comment = |title: &str, text: String| {
-        out.push_str(&format!("  %% {title}: {}\n", escaped(&text.replace(['"', '`', '(', ')'], ""))));
+        out.push_str(&format!(
+            "  %% {title}: {}\n",
+            escaped(&text.replace(['"', '`', '(', ')'], ""))
+        ));
     };
     for (title, entries) in preface.sections() {
         for entry in entries {
@@ -56,17 +75,29 @@ pub(crate) fn graph(preface: &Preface, policies: &[InCluster<Authorizer>]) -> St
     }
     // A comment does not show in the drawing.
     if preface.has_unread() {
-        out.push_str(&format!("  unread[\"{}\"]\n", escaped(preface.unread_summary().trim())));
+        out.push_str(&format!(
+            "  unread[\"{}\"]\n",
+            escaped(preface.unread_summary().trim())
+        ));
     }
     let mut first_id = 0;
-    for (position, InCluster { cluster, item: policy }) in policies.iter().enumerate() {
+    for (
+        position,
+        InCluster {
+            cluster,
+            item: policy,
+        },
+    ) in policies.iter().enumerate()
+    {
         let graph = graph_of(policy, first_id);
         first_id += graph.ids.len();
         match cluster {
             Some(_) if graph.ids.is_empty() => {}
-            Some(name) => {
-                out.push_str(&format!("  subgraph c{position}[\"{}\"]\n{}  end\n", escaped(name), graph.nodes))
-            }
+            Some(name) => out.push_str(&format!(
+                "  subgraph c{position}[\"{}\"]\n{}  end\n",
+                escaped(name),
+                graph.nodes
+            )),
             None => out.push_str(&graph.nodes),
         }
         for (from, arrow, to) in graph.edges {
@@ -77,11 +108,20 @@ pub(crate) fn graph(preface: &Preface, policies: &[InCluster<Authorizer>]) -> St
 }
 
 fn graph_of(policy: &Authorizer, first_id: usize) -> Graph {
-    let mut graph = Graph { first_id, ..Graph::default() };
+    let mut graph = Graph {
+        first_id,
+        ..Graph::default()
+    };
     for binding in policy.objects {
-        let Some(role) = binding.bound_role() else { continue };
+        let Some(role) = binding.bound_role() else {
+            continue;
+        };
         let through = graph.object(&binding.id);
-        for subject in binding.subjects().iter().filter_map(|subject| Subject::of(subject, binding)) {
+        for subject in binding
+            .subjects()
+            .iter()
+            .filter_map(|subject| Subject::of(subject, binding))
+        {
             let label = subject.to_string();
             let (kind, name) = label.split_once(' ').unwrap_or_default();
             let subject = graph.node(("([", "])"), kind, name);
@@ -90,15 +130,23 @@ fn graph_of(policy: &Authorizer, first_id: usize) -> Graph {
         let role = graph.object(&role);
         graph.edges.insert((through, "-->", role));
     }
-    for grant in policy.all_grants().flat_map(|held| held.grants()).filter(|grant| grant.is_from_input()) {
+    for grant in policy
+        .all_grants()
+        .flat_map(|held| held.grants())
+        .filter(|grant| grant.is_from_input())
+    {
         let gathering = match grant.binding {
             Some(binding) => binding.bound_role(),
             None => Some(Identity::new(grant.role.id.kind, "", grant.subject.name)),
         };
-        if let Some(gathering) =
-            gathering.filter(|role| *role != grant.cause().id && grant.cause().bound_role().is_none())
+        if let Some(gathering) = gathering
+            .filter(|role| *role != grant.cause().id && grant.cause().bound_role().is_none())
         {
-            let edge = (graph.object(&gathering), "-. aggregates .->", graph.object(&grant.cause().id));
+            let edge = (
+                graph.object(&gathering),
+                "-. aggregates .->",
+                graph.object(&grant.cause().id),
+            );
             graph.edges.insert(edge);
         }
     }

@@ -58,9 +58,12 @@ impl<'a> Preface<'a> {
     }
 
     pub(super) fn sections(&self) -> impl Iterator<Item = (&'static str, &[Diagnostic])> {
-        [("Assumed", &self.assumptions[..]), ("Left out", &self.left_out)]
-            .into_iter()
-            .filter(|(_, entries)| !entries.is_empty())
+        [
+            ("Assumed", &self.assumptions[..]),
+            ("Left out", &self.left_out),
+        ]
+        .into_iter()
+        .filter(|(_, entries)| !entries.is_empty())
     }
 
     pub(super) fn has_unread(&self) -> bool {
@@ -83,9 +86,18 @@ impl<'a> Preface<'a> {
             summary += &format!(" {} could not be judged.", counted(changed, "change"));
         }
         let rows = [
-            ("unread", count(&|entry| entry.is_open() && entry.changed.is_none())),
-            ("unread and unchanged", count(&|entry| !entry.is_open() && entry.accepted.is_none())),
-            ("unread and accepted", count(&|entry| entry.accepted.is_some())),
+            (
+                "unread",
+                count(&|entry| entry.is_open() && entry.changed.is_none()),
+            ),
+            (
+                "unread and unchanged",
+                count(&|entry| !entry.is_open() && entry.accepted.is_none()),
+            ),
+            (
+                "unread and accepted",
+                count(&|entry| entry.accepted.is_some()),
+            ),
         ];
         for (state, count) in rows.into_iter().filter(|(_, count)| *count > 0) {
             summary += &format!(" {count} {state}.");
@@ -96,18 +108,32 @@ impl<'a> Preface<'a> {
     fn unread_groups(&self) -> Vec<UnreadGroup<'a>> {
         let (mut groups, mut positions) = (Vec::<UnreadGroup>::new(), HashMap::default());
         for entry in self.unread {
-            let position =
-                *positions.entry((&entry.reason, entry.changed, entry.accepted.is_some())).or_insert(groups.len());
+            let position = *positions
+                .entry((&entry.reason, entry.changed, entry.accepted.is_some()))
+                .or_insert(groups.len());
             if position == groups.len() {
-                groups.push(UnreadGroup { first: entry, places: BTreeMap::new() });
+                groups.push(UnreadGroup {
+                    first: entry,
+                    places: BTreeMap::new(),
+                });
             }
-            groups[position].places.entry(&entry.at).or_default().0.push(entry.cluster.as_deref());
+            groups[position]
+                .places
+                .entry(&entry.at)
+                .or_default()
+                .0
+                .push(entry.cluster.as_deref());
         }
         // The first of each code leads, so that a long list still shows every kind of reason.
         let mut seen: HashMap<Code, usize> = HashMap::default();
         let ranks: Vec<usize> = groups
             .iter()
-            .map(|group| *seen.entry(group.first.code).and_modify(|count| *count += 1).or_default())
+            .map(|group| {
+                *seen
+                    .entry(group.first.code)
+                    .and_modify(|count| *count += 1)
+                    .or_default()
+            })
             .collect();
         let mut ranked: Vec<_> = ranks.into_iter().zip(groups).collect();
         ranked.sort_by_key(|(rank, group)| (!group.first.is_open(), *rank));
@@ -118,21 +144,35 @@ impl<'a> Preface<'a> {
     fn shown_groups(&self) -> (Vec<UnreadGroup<'a>>, Option<String>) {
         let mut shown = self.unread_groups();
         let open = shown.iter().filter(|group| group.first.is_open()).count();
-        let most = if open > MOST_OPEN_ENTRIES { MOST_OPEN_ENTRIES } else { open + MOST_ENTRIES };
+        let most = if open > MOST_OPEN_ENTRIES {
+            MOST_OPEN_ENTRIES
+        } else {
+            open + MOST_ENTRIES
+        };
         let mut rest: BTreeMap<&str, usize> = BTreeMap::new();
         for group in shown.split_off(most.min(shown.len())) {
             *rest.entry(group.first.code.name()).or_default() += group.places.len();
         }
         shown.sort_by_key(|group| (!group.first.is_open(), group.first.code));
-        let counts = listed(rest.iter().map(|(code, count)| format!("{count} {code}")), usize::MAX);
+        let counts = listed(
+            rest.iter().map(|(code, count)| format!("{count} {code}")),
+            usize::MAX,
+        );
         let total: usize = rest.values().sum();
-        (shown, (total > 0).then(|| format!("and {total} more ({counts}), which --format json lists")))
+        (
+            shown,
+            (total > 0).then(|| format!("and {total} more ({counts}), which --format json lists")),
+        )
     }
 
     pub(super) fn write(&self, page: &mut Page) {
         if !self.changed_settings.is_empty() {
             page.line(0, YELLOW.bold(), "Settings changed");
-            page.hanging((PLAIN, "  - "), PLAIN, &self.settings_sentence(|key| key.into()));
+            page.hanging(
+                (PLAIN, "  - "),
+                PLAIN,
+                &self.settings_sentence(|key| key.into()),
+            );
             page.gap();
         }
         for (title, entries) in self.sections() {
@@ -145,7 +185,14 @@ impl<'a> Preface<'a> {
                 }
             }
             if entries.len() > MOST_ENTRIES {
-                page.line(2, PLAIN, &format!("and {} more, which --format json lists", entries.len() - MOST_ENTRIES));
+                page.line(
+                    2,
+                    PLAIN,
+                    &format!(
+                        "and {} more, which --format json lists",
+                        entries.len() - MOST_ENTRIES
+                    ),
+                );
             }
             page.gap();
         }
@@ -160,10 +207,25 @@ impl<'a> Preface<'a> {
         let mut helped = BTreeSet::new();
         for group in groups {
             let entry = group.first;
-            page.hanging((PLAIN, "  - "), PLAIN, &format!("{}{} [{}]", group.state(), entry.reason, entry.code.name()));
+            page.hanging(
+                (PLAIN, "  - "),
+                PLAIN,
+                &format!("{}{} [{}]", group.state(), entry.reason, entry.code.name()),
+            );
             let most = if entry.changed == Some(true) { 10 } else { 2 };
-            write_places(page, group.places.iter().map(|(at, clusters)| (*at, clusters.suffix())), most);
-            if let Some(help) = entry.help.as_ref().filter(|help| entry.is_open() && helped.insert(*help)) {
+            write_places(
+                page,
+                group
+                    .places
+                    .iter()
+                    .map(|(at, clusters)| (*at, clusters.suffix())),
+                most,
+            );
+            if let Some(help) = entry
+                .help
+                .as_ref()
+                .filter(|help| entry.is_open() && helped.insert(*help))
+            {
                 page.hanging((DIM, "     = help: "), PLAIN, &help.to_string());
             }
         }
@@ -175,12 +237,19 @@ impl<'a> Preface<'a> {
 
     pub(super) fn write_markdown(&self, out: &mut String) {
         if !self.changed_settings.is_empty() {
-            out.push_str(&format!("**Settings changed**\n\n- {}\n\n", self.settings_sentence(code)));
+            out.push_str(&format!(
+                "**Settings changed**\n\n- {}\n\n",
+                self.settings_sentence(code)
+            ));
         }
         for (title, entries) in self.sections() {
             out.push_str(&format!("**{title}**\n\n"));
             for entry in entries {
-                let place = entry.places.first().map(|at| format!(" ({})", code(&at.to_string()))).unwrap_or_default();
+                let place = entry
+                    .places
+                    .first()
+                    .map(|at| format!(" ({})", code(&at.to_string())))
+                    .unwrap_or_default();
                 out.push_str(&format!("- {}{place}\n", markdown::message(&entry.message)));
             }
             out.push('\n');
@@ -195,26 +264,43 @@ impl<'a> Preface<'a> {
                 format!(
                     "{}{}",
                     code(&at.to_string()),
-                    clusters.label().map(|names| format!(" in {}", code(&names))).unwrap_or_default()
+                    clusters
+                        .label()
+                        .map(|names| format!(" in {}", code(&names)))
+                        .unwrap_or_default()
                 )
             };
             let places = listed(group.places.iter().map(place), 5);
-            out.push_str(&format!("- {}{} ({places})\n", group.state(), markdown::message(&group.first.reason)));
+            out.push_str(&format!(
+                "- {}{} ({places})\n",
+                group.state(),
+                markdown::message(&group.first.reason)
+            ));
         }
         out.extend(rest.map(|rest| format!("- {}\n", markdown::text(&rest))));
         out.push('\n');
     }
 
     fn settings_sentence(&self, quote: impl Fn(&str) -> String) -> String {
-        let keys = listed(self.changed_settings.iter().map(|key| quote(key)), usize::MAX);
+        let keys = listed(
+            self.changed_settings.iter().map(|key| quote(key)),
+            usize::MAX,
+        );
         format!("{keys}. What the new settings leave out or accept is judged all the same.")
     }
 }
 
-fn write_places<'l>(page: &mut Page, places: impl ExactSizeIterator<Item = (&'l Location, String)>, most: usize) {
+fn write_places<'l>(
+    page: &mut Page,
+    places: impl ExactSizeIterator<Item = (&'l Location, String)>,
+    most: usize,
+) {
     let others = places.len().saturating_sub(most);
     for (at, suffix) in places.take(most) {
-        page.put(DIM, "    --> ").put(PLAIN, &at.to_string()).put(DIM, &suffix).end_line();
+        page.put(DIM, "    --> ")
+            .put(PLAIN, &at.to_string())
+            .put(DIM, &suffix)
+            .end_line();
     }
     if others > 0 {
         page.line(8, DIM, &format!("and {others} more"));
@@ -232,10 +318,18 @@ pub(super) fn with_places(entry: &Diagnostic) -> String {
 
 /// Says which roles are bound and unknown, since no report can show what they grant.
 pub(crate) fn note_unknown_roles(policy: &Authorizer, diagnostics: &mut Diagnostics) {
-    for binding in policy.dangling.iter().filter(|binding| !binding.subjects().is_empty()) {
+    for binding in policy
+        .dangling
+        .iter()
+        .filter(|binding| !binding.subjects().is_empty())
+    {
         if let Some(role) = binding.bound_role() {
-            let cause = message!("{} is bound, but is neither in the input nor one of Kubernetes' own", role);
-            diagnostics.push(Diagnostic::incomplete(Code::UnknownRole, cause).at(&binding.origin.at));
+            let cause = message!(
+                "{} is bound, but is neither in the input nor one of Kubernetes' own",
+                role
+            );
+            diagnostics
+                .push(Diagnostic::incomplete(Code::UnknownRole, cause).at(&binding.origin.at));
         }
     }
 }

@@ -22,7 +22,11 @@ pub(crate) fn can_i(answer: &Answer, has_colour: bool) -> String {
         Answer::No => page.line(0, RED.bold(), "no"),
         Answer::Unchecked => {
             page.line(0, GREEN.bold(), "yes");
-            page.line(2, PLAIN, &format!("the group {MASTERS} is allowed everything"));
+            page.line(
+                2,
+                PLAIN,
+                &format!("the group {MASTERS} is allowed everything"),
+            );
         }
         Answer::Yes(grants) => {
             page.line(0, GREEN.bold(), "yes");
@@ -35,8 +39,11 @@ pub(crate) fn can_i(answer: &Answer, has_colour: bool) -> String {
 pub(crate) fn who_can(preface: &Preface, grants: &[InCluster<Grant>], has_colour: bool) -> String {
     let mut page = Page::new(has_colour);
     preface.write(&mut page);
-    let from_input: BTreeSet<Subject> =
-        grants.iter().filter(|one| one.item.is_from_input()).map(|one| one.item.subject).collect();
+    let from_input: BTreeSet<Subject> = grants
+        .iter()
+        .filter(|one| one.item.is_from_input())
+        .map(|one| one.item.subject)
+        .collect();
     let key = |grant: &Grant| {
         (
             grant.subject.to_string(),
@@ -54,9 +61,16 @@ pub(crate) fn who_can(preface: &Preface, grants: &[InCluster<Grant>], has_colour
                 continue;
             }
             page.gap();
-            let on = clusters.label().map(|names| format!(", in {names}")).unwrap_or_default();
+            let on = clusters
+                .label()
+                .map(|names| format!(", in {names}"))
+                .unwrap_or_default();
             page.line(0, BOLD, &format!("{}{on}", own[0].subject));
-            write_grants(&mut page, &own.iter().map(|grant| **grant).collect::<Vec<_>>(), false);
+            write_grants(
+                &mut page,
+                &own.iter().map(|grant| **grant).collect::<Vec<_>>(),
+                false,
+            );
         }
     }
     if !by_default.is_empty() {
@@ -65,11 +79,23 @@ pub(crate) fn who_can(preface: &Preface, grants: &[InCluster<Grant>], has_colour
     }
     for grant in by_default.values() {
         let names = &grant.rule.resource_names;
-        let only = if names.is_empty() { String::new() } else { format!(", only {}", listed(names, 3)) };
-        page.hanging((PLAIN, "  - "), PLAIN, &format!("{}, {}{only}", grant.subject, scope_text(grant.scope)));
+        let only = if names.is_empty() {
+            String::new()
+        } else {
+            format!(", only {}", listed(names, 3))
+        };
+        page.hanging(
+            (PLAIN, "  - "),
+            PLAIN,
+            &format!("{}, {}{only}", grant.subject, scope_text(grant.scope)),
+        );
     }
     page.gap();
-    let counts = format!("{} from the input, {} by default.", counted(from_input.len(), "subject"), by_default.len());
+    let counts = format!(
+        "{} from the input, {} by default.",
+        counted(from_input.len(), "subject"),
+        by_default.len()
+    );
     page.line(0, BOLD, &(counts + &preface.unread_summary()));
     page.finish()
 }
@@ -88,14 +114,20 @@ pub(crate) fn who_can_json(preface: &Preface, grants: &[InCluster<Grant>]) -> St
         widest: Granted<'a>,
         grants: Vec<Granted<'a>>,
     }
-    let by_subject = grants.chunk_by(|a, b| (a.cluster, a.item.subject) == (b.cluster, b.item.subject));
+    let by_subject =
+        grants.chunk_by(|a, b| (a.cluster, a.item.subject) == (b.cluster, b.item.subject));
     let subjects = by_subject.map(|own| Allowed {
         subject: own[0].item.subject,
         cluster: own[0].cluster,
         widest: Granted::of(&own[0].item),
         grants: own.iter().map(|one| Granted::of(&one.item)).collect(),
     });
-    json::report(preface, Body { subjects: subjects.collect() })
+    json::report(
+        preface,
+        Body {
+            subjects: subjects.collect(),
+        },
+    )
 }
 
 fn write_grants(page: &mut Page, grants: &[Grant], names_group: bool) {
@@ -105,9 +137,26 @@ fn write_grants(page: &mut Page, grants: &[Grant], names_group: bool) {
         } else {
             String::new()
         };
-        page.line(2, PLAIN, &format!("{}{group}: {}", scope_text(grant.scope), grant.cause().origin.step));
-        let bound = grant.binding.and_then(|binding| binding.bound_role()).filter(|role| *role != grant.role.id);
-        for id in grant.binding.map(|binding| &binding.id).into_iter().chain(&bound).chain([&grant.role.id]) {
+        page.line(
+            2,
+            PLAIN,
+            &format!(
+                "{}{group}: {}",
+                scope_text(grant.scope),
+                grant.cause().origin.step
+            ),
+        );
+        let bound = grant
+            .binding
+            .and_then(|binding| binding.bound_role())
+            .filter(|role| *role != grant.role.id);
+        for id in grant
+            .binding
+            .map(|binding| &binding.id)
+            .into_iter()
+            .chain(&bound)
+            .chain([&grant.role.id])
+        {
             page.line(4, DIM, &format!("{} {}", id.kind.name(), id.name));
         }
         if grant.is_from_input() {
@@ -118,6 +167,13 @@ fn write_grants(page: &mut Page, grants: &[Grant], names_group: bool) {
         }
     }
     if grants.len() > MOST_GRANTS {
-        page.line(2, PLAIN, &format!("and by {}", counted(grants.len() - MOST_GRANTS, "more rule")));
+        page.line(
+            2,
+            PLAIN,
+            &format!(
+                "and by {}",
+                counted(grants.len() - MOST_GRANTS, "more rule")
+            ),
+        );
     }
 }

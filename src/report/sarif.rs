@@ -12,7 +12,12 @@ use crate::review::audit::checks::{self, Check};
 use crate::severity::Severity;
 use crate::text::printable;
 
-const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'~');
 
 pub(crate) fn log(preface: &Preface, findings: &[(Clusters, &Finding)]) -> String {
     let notifications = preface.sections().flat_map(|(title, entries)| {
@@ -53,7 +58,10 @@ fn rule(check: &Check) -> Value {
 
 fn result((clusters, finding): &(Clusters, &Finding)) -> Value {
     let lead = &finding.lead;
-    let on = clusters.label().map(|names| format!("In {names}, ")).unwrap_or_default();
+    let on = clusters
+        .label()
+        .map(|names| format!("In {names}, "))
+        .unwrap_or_default();
     let level = ["note", "warning", "error", "error"][lead.severity as usize];
     json!({
         "ruleId": lead.check.id,
@@ -67,7 +75,10 @@ fn result((clusters, finding): &(Clusters, &Finding)) -> Value {
 
 /// In a SARIF message, brackets make a link and braces a placeholder.
 fn message(text: &str) -> Value {
-    let text = printable(text).replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
+    let text = printable(text)
+        .replace('\\', "\\\\")
+        .replace('[', "\\[")
+        .replace(']', "\\]");
     json!({"text": text.replace('{', "{{").replace('}', "}}")})
 }
 

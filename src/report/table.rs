@@ -50,16 +50,43 @@ pub(crate) struct Section<'a> {
 
 impl<'a> Row<'a> {
     fn new(access: &Access<'a>, risk: Risk, line: u32) -> Self {
-        const USUAL: [&str; 8] = ["get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"];
+        const USUAL: [&str; 8] = [
+            "get",
+            "list",
+            "watch",
+            "create",
+            "update",
+            "patch",
+            "delete",
+            "deletecollection",
+        ];
         let mut verbs = access.values(Axis::Verb).to_vec();
-        verbs.sort_by_key(|verb| USUAL.iter().position(|usual| usual == verb).unwrap_or(USUAL.len()));
-        Self { verbs, names: BTreeSet::new(), targets: BTreeMap::new(), risk, line, has_later_rules: false }
+        verbs.sort_by_key(|verb| {
+            USUAL
+                .iter()
+                .position(|usual| usual == verb)
+                .unwrap_or(USUAL.len())
+        });
+        Self {
+            verbs,
+            names: BTreeSet::new(),
+            targets: BTreeMap::new(),
+            risk,
+            line,
+            has_later_rules: false,
+        }
     }
 
     fn add(&mut self, access: &Access<'a>) {
         self.names.extend(access.values(Axis::Name));
-        let targets = access.values(Axis::Resource).iter().chain(access.values(Axis::Url));
-        self.targets.entry(access.values(Axis::Group).to_vec()).or_default().extend(targets);
+        let targets = access
+            .values(Axis::Resource)
+            .iter()
+            .chain(access.values(Axis::Url));
+        self.targets
+            .entry(access.values(Axis::Group).to_vec())
+            .or_default()
+            .extend(targets);
     }
 
     /// A rule as it is written.
@@ -78,7 +105,10 @@ impl<'a> Row<'a> {
     /// A line for each API group, and one for the names.
     fn target_lines(&self, quote: impl Fn(&str) -> String) -> Vec<String> {
         let list = |values: &mut dyn Iterator<Item = &&str>| {
-            listed(values.map(|value| quote(if value.is_empty() { "\"\"" } else { value })), MOST_LISTED)
+            listed(
+                values.map(|value| quote(if value.is_empty() { "\"\"" } else { value })),
+                MOST_LISTED,
+            )
         };
         let lines = self.targets.iter().map(|(groups, resources)| {
             let is_self_evident = groups[..] == [""]
@@ -90,18 +120,37 @@ impl<'a> Row<'a> {
                 named => quote(named),
             };
             let resources = list(&mut resources.iter());
-            let label =
-                if groups.is_empty() { "URLs".into() } else { listed(groups.iter().map(group_name), MOST_LISTED) };
-            if is_self_evident { resources } else { format!("{label}: {resources}") }
+            let label = if groups.is_empty() {
+                "URLs".into()
+            } else {
+                listed(groups.iter().map(group_name), MOST_LISTED)
+            };
+            if is_self_evident {
+                resources
+            } else {
+                format!("{label}: {resources}")
+            }
         });
-        lines.chain((!self.names.is_empty()).then(|| format!("(only {})", list(&mut self.names.iter())))).collect()
+        lines
+            .chain(
+                (!self.names.is_empty())
+                    .then(|| format!("(only {})", list(&mut self.names.iter()))),
+            )
+            .collect()
     }
 
     pub(crate) fn write(&self, page: &mut Page, gutter: (Style, &str)) {
-        let mut right: Vec<(Style, String)> =
-            self.target_lines(str::to_owned).into_iter().map(|line| (PLAIN, line)).collect();
-        right
-            .extend(self.risk.map(|(severity, id)| (severity_style(severity), format!("^ {}: {id}", severity.name()))));
+        let mut right: Vec<(Style, String)> = self
+            .target_lines(str::to_owned)
+            .into_iter()
+            .map(|line| (PLAIN, line))
+            .collect();
+        right.extend(self.risk.map(|(severity, id)| {
+            (
+                severity_style(severity),
+                format!("^ {}: {id}", severity.name()),
+            )
+        }));
         page.columns(gutter, (&self.verbs(), VERBS_WIDTH), &right);
     }
 }
@@ -124,10 +173,14 @@ fn without_inherited<'a>(
 ) -> impl Iterator<Item = (&'a Permission<'a>, Risk)> {
     let rank = |permission: &Permission| {
         let subject = permission.grant.subject;
-        USER_FACING_ROLES.iter().position(|role| subject.kind == SubjectKind::ClusterRole && *role == subject.name)
+        USER_FACING_ROLES
+            .iter()
+            .position(|role| subject.kind == SubjectKind::ClusterRole && *role == subject.name)
     };
-    let held: HashSet<_> =
-        permissions.iter().filter_map(|(permission, _)| Some((rank(permission)?, &permission.access))).collect();
+    let held: HashSet<_> = permissions
+        .iter()
+        .filter_map(|(permission, _)| Some((rank(permission)?, &permission.access)))
+        .collect();
     permissions.into_iter().filter(move |(permission, _)| {
         rank(permission).is_none_or(|rank| !held.contains(&(rank + 1, &permission.access)))
     })
@@ -138,12 +191,17 @@ pub(crate) fn sections<'a>(permissions: Vec<(&'a Permission<'a>, Risk)>) -> Vec<
     let mut tree: BTreeMap<Subject, BTreeMap<_, BTreeMap<_, Row>>> = BTreeMap::new();
     for (Permission { grant, access }, risk) in without_inherited(permissions) {
         let at = grant.at();
-        let block = tree.entry(grant.subject).or_default().entry((grant.scope, step(grant), at.source)).or_default();
+        let block = tree
+            .entry(grant.subject)
+            .or_default()
+            .entry((grant.scope, step(grant), at.source))
+            .or_default();
         // A row joins the resources that have the same verbs, or the names of one resource.
         let named = (!access.values(Axis::Name).is_empty())
             .then(|| [Axis::Group, Axis::Resource].map(|axis| access.values(axis)));
-        let row =
-            block.entry((access.values(Axis::Verb), named, risk)).or_insert_with(|| Row::new(access, risk, at.line));
+        let row = block
+            .entry((access.values(Axis::Verb), named, risk))
+            .or_insert_with(|| Row::new(access, risk, at.line));
         row.has_later_rules |= row.line != at.line;
         row.line = row.line.min(at.line);
         row.add(access);
@@ -156,14 +214,22 @@ pub(crate) fn sections<'a>(permissions: Vec<(&'a Permission<'a>, Risk)>) -> Vec<
         let mut blocks: Vec<Block> = Vec::new();
         let mut positions = BTreeMap::new();
         for ((scope, step, source), rows) in by_source {
-            let content: Vec<_> =
-                rows.iter().map(|(key, row)| (*key, row.targets.clone(), row.names.clone())).collect();
-            let position =
-                *positions.entry((scope.is_some(), step.clone(), source.clone(), content)).or_insert(blocks.len());
+            let content: Vec<_> = rows
+                .iter()
+                .map(|(key, row)| (*key, row.targets.clone(), row.names.clone()))
+                .collect();
+            let position = *positions
+                .entry((scope.is_some(), step.clone(), source.clone(), content))
+                .or_insert(blocks.len());
             if position == blocks.len() {
                 let mut rows: Vec<Row> = rows.into_values().collect();
                 rows.sort_by_key(|row| (Reverse(severity(row)), row.line));
-                blocks.push(Block { scopes: Vec::new(), step, at: Location { source, line: 0 }, rows });
+                blocks.push(Block {
+                    scopes: Vec::new(),
+                    step,
+                    at: Location { source, line: 0 },
+                    rows,
+                });
             }
             blocks[position].scopes.push(scope);
         }
@@ -201,39 +267,84 @@ impl Section<'_> {
         page.gap();
         page.line(0, BOLD, &format!("{}{}", self.subject, self.heirs()));
         for block in &self.blocks {
-            let place = if self.is_role() { "wherever it is bound".into() } else { block.place() };
+            let place = if self.is_role() {
+                "wherever it is bound".into()
+            } else {
+                block.place()
+            };
             page.line(2, PLAIN, &format!("{place}: {}", block.step));
             page.place(2, &block.at);
             for row in &block.rows {
                 let line = if row.line == 0 {
                     String::new()
                 } else {
-                    format!("{}{}", row.line, if row.has_later_rules { ".." } else { "" })
+                    format!(
+                        "{}{}",
+                        row.line,
+                        if row.has_later_rules { ".." } else { "" }
+                    )
                 };
-                row.write(page, (if mark == "|" { DIM } else { mark_style }, &format!("{line:>7} {mark} ")));
+                row.write(
+                    page,
+                    (
+                        if mark == "|" { DIM } else { mark_style },
+                        &format!("{line:>7} {mark} "),
+                    ),
+                );
             }
         }
     }
 
     pub(crate) fn write_markdown(&self, out: &mut String, with_risk: bool) {
-        out.push_str(&format!("#### {}{}\n\n", code(&self.subject.to_string()), self.heirs()));
+        out.push_str(&format!(
+            "#### {}{}\n\n",
+            code(&self.subject.to_string()),
+            self.heirs()
+        ));
         let rows = self.blocks.iter().flat_map(|block| {
             block.rows.iter().enumerate().map(move |(index, row)| {
-                let risk = row.risk.map(|(severity, id)| format!("**{}** {id}", severity.name())).unwrap_or_default();
+                let risk = row
+                    .risk
+                    .map(|(severity, id)| format!("**{}** {id}", severity.name()))
+                    .unwrap_or_default();
                 let place = match block.scopes[..] {
                     _ if self.is_role() => "where bound".into(),
                     [None] => "cluster-wide".into(),
-                    _ => listed(block.scopes.iter().flatten().map(|namespace| code(namespace)), 10),
+                    _ => listed(
+                        block
+                            .scopes
+                            .iter()
+                            .flatten()
+                            .map(|namespace| code(namespace)),
+                        10,
+                    ),
                 };
                 let source = if index == 0 {
-                    format!("{}<br>{}", code(&block.at.on(row.line).to_string()), markdown::text(&block.step))
+                    format!(
+                        "{}<br>{}",
+                        code(&block.at.on(row.line).to_string()),
+                        markdown::text(&block.step)
+                    )
                 } else {
                     format!("line {}", row.line)
                 };
-                let cells = [place, code(&row.verbs()), row.target_lines(code).join("<br>"), source];
-                [risk].into_iter().chain(cells).skip(usize::from(!with_risk)).collect()
+                let cells = [
+                    place,
+                    code(&row.verbs()),
+                    row.target_lines(code).join("<br>"),
+                    source,
+                ];
+                [risk]
+                    .into_iter()
+                    .chain(cells)
+                    .skip(usize::from(!with_risk))
+                    .collect()
             })
         });
-        markdown::table(out, &["Risk", "Where", "Verbs", "Resources", "Source"][usize::from(!with_risk)..], rows);
+        markdown::table(
+            out,
+            &["Risk", "Where", "Verbs", "Resources", "Source"][usize::from(!with_risk)..],
+            rows,
+        );
     }
 }

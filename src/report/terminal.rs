@@ -36,13 +36,20 @@ pub(crate) fn wrap(text: &str, width: usize) -> Vec<String> {
     if text.len() <= width {
         return vec![text.into()];
     }
-    let options = textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::wrap(&text, options).into_iter().map(String::from).collect()
+    let options =
+        textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(&text, options)
+        .into_iter()
+        .map(String::from)
+        .collect()
 }
 
 impl Page {
     pub(crate) fn new(has_colour: bool) -> Self {
-        Self { text: String::new(), has_colour }
+        Self {
+            text: String::new(),
+            has_colour,
+        }
     }
 
     pub(crate) fn finish(self) -> String {
@@ -52,7 +59,8 @@ impl Page {
     /// Adds to the current line, without wrapping.
     pub(crate) fn put(&mut self, style: Style, text: &str) -> &mut Self {
         if self.has_colour && style != PLAIN {
-            self.text.push_str(&format!("{style}{}{style:#}", printable(text)));
+            self.text
+                .push_str(&format!("{style}{}{style:#}", printable(text)));
         } else {
             self.text.push_str(&printable(text));
         }
@@ -74,8 +82,17 @@ impl Page {
     /// `lead`, then `text` wrapped so that it hangs under its own start.
     pub(crate) fn hanging(&mut self, (lead_style, lead): (Style, &str), style: Style, text: &str) {
         let padding = " ".repeat(lead.len());
-        for (index, line) in wrap(text, WIDTH.saturating_sub(lead.len())).iter().enumerate() {
-            if index == 0 { self.put(lead_style, lead) } else { self.put(PLAIN, &padding) }.put(style, line).end_line();
+        for (index, line) in wrap(text, WIDTH.saturating_sub(lead.len()))
+            .iter()
+            .enumerate()
+        {
+            if index == 0 {
+                self.put(lead_style, lead)
+            } else {
+                self.put(PLAIN, &padding)
+            }
+            .put(style, line)
+            .end_line();
         }
     }
 
@@ -85,7 +102,9 @@ impl Page {
 
     /// A place is never wrapped, so that it can be clicked.
     pub(crate) fn place(&mut self, indent: usize, at: &Location) {
-        self.put(DIM, &format!("{:indent$}--> ", "")).put(PLAIN, &at.to_string()).end_line();
+        self.put(DIM, &format!("{:indent$}--> ", ""))
+            .put(PLAIN, &at.to_string())
+            .end_line();
     }
 
     /// Two columns after a gutter. `right` has an entry for each line that it starts.
@@ -99,7 +118,11 @@ impl Page {
         let right_width = WIDTH - gutter.len() - left_width - 2;
         let right: Vec<(Style, String)> = right
             .iter()
-            .flat_map(|(style, text)| wrap(text, right_width).into_iter().map(|line| (*style, line)))
+            .flat_map(|(style, text)| {
+                wrap(text, right_width)
+                    .into_iter()
+                    .map(|line| (*style, line))
+            })
             .collect();
         let padding = " ".repeat(gutter.len());
         for index in 0..left.len().max(right.len()) {
@@ -108,7 +131,13 @@ impl Page {
             } else {
                 self.put(PLAIN, &padding)
             };
-            self.put(PLAIN, &format!("{:left_width$}  ", left.get(index).map_or("", String::as_str)));
+            self.put(
+                PLAIN,
+                &format!(
+                    "{:left_width$}  ",
+                    left.get(index).map_or("", String::as_str)
+                ),
+            );
             if let Some((style, line)) = right.get(index) {
                 self.put(*style, line);
             }

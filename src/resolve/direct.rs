@@ -8,7 +8,8 @@ use crate::catalog::Bundle;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, message};
 use crate::model::csv::name_stem;
 
-/// `selections` are what `request` got, and `requested_elsewhere` the packages that other clusters ask for.
+/// `selections` are what `request` got, and `requested_elsewhere` the packages that other clusters
+/// ask for.
 pub(crate) fn installed_directly<'a>(
     bundles: &[Bundle],
     request: &Request,
@@ -27,7 +28,9 @@ pub(crate) fn installed_directly<'a>(
             requested_stems.insert(stem);
         }
         let namespace = match route {
-            Route::Subscription { subscription, .. } => namespaces.of(&subscription.document.namespace, None),
+            Route::Subscription { subscription, .. } => {
+                namespaces.of(&subscription.document.namespace, None)
+            }
             _ => None,
         };
         for operator in [bundle.operator(), stem] {
@@ -37,8 +40,8 @@ pub(crate) fn installed_directly<'a>(
     let mut direct: Vec<&Bundle> = bundles.iter().collect();
     direct.retain(|bundle| {
         let operator = bundle.operator();
-        let is_requested =
-            requested.contains(operator) || (bundle.metadata.package.is_empty() && requested_stems.contains(operator));
+        let is_requested = requested.contains(operator)
+            || (bundle.metadata.package.is_empty() && requested_stems.contains(operator));
         // A mere dependency does not displace an install in another namespace.
         !is_requested && !picked.contains(&(operator, namespaces.of("", Some(bundle))))
     });
@@ -47,24 +50,40 @@ pub(crate) fn installed_directly<'a>(
         if requested.contains(pin.package.as_str()) || picked.contains(&(&pin.package, None)) {
             continue;
         }
-        let versions: Vec<_> = direct.iter().filter(|bundle| bundle.operator() == pin.package).collect();
+        let versions: Vec<_> = direct
+            .iter()
+            .filter(|bundle| bundle.operator() == pin.package)
+            .collect();
         if versions.is_empty() {
             let cause = message!("nothing installs the pinned package {}", pin.package);
             diagnostics.push(Diagnostic::warning(Code::Choice, cause).help("check its spelling"));
         } else if versions.iter().all(|bundle| bundle.csv.name != pin.csv) {
-            let error = Diagnostic::error(Code::MissingBundle, message!("the input has no bundle {}", pin.csv));
-            diagnostics.push(error.at_each(versions.iter().map(|bundle| &bundle.csv.at)).help("correct --pin"));
+            let error = Diagnostic::error(
+                Code::MissingBundle,
+                message!("the input has no bundle {}", pin.csv),
+            );
+            diagnostics.push(
+                error
+                    .at_each(versions.iter().map(|bundle| &bundle.csv.at))
+                    .help("correct --pin"),
+            );
         }
     }
     let mut selections = Vec::new();
     for bundle in direct {
-        if facts.pinned(bundle.operator()).is_some_and(|pin| pin != bundle.csv.name) {
+        if facts
+            .pinned(bundle.operator())
+            .is_some_and(|pin| pin != bundle.csv.name)
+        {
             continue;
         }
         if facts.skips(bundle.operator()) {
             diagnostics.push(skipped(bundle.operator(), &bundle.csv.at));
         } else {
-            selections.push(Selection { bundle: bundle.clone(), route: Route::Direct });
+            selections.push(Selection {
+                bundle: bundle.clone(),
+                route: Route::Direct,
+            });
         }
     }
     selections

@@ -25,28 +25,50 @@ struct Candidate<'r> {
 }
 
 impl<'r, 'a: 'r> Resolver<'r, 'a> {
-    pub(super) fn extension(&mut self, extension: Valid<'a, ClusterExtension>) -> Result<Option<Selection<'a>>, Stop> {
-        let (at, name) = (extension.at(), &extension.value.spec.source.catalog.package_name);
+    pub(super) fn extension(
+        &mut self,
+        extension: Valid<'a, ClusterExtension>,
+    ) -> Result<Option<Selection<'a>>, Stop> {
+        let (at, name) = (
+            extension.at(),
+            &extension.value.spec.source.catalog.package_name,
+        );
         extension.warn_of_unknown_keys("OLM", &mut self.diagnostics);
         if name.is_empty() {
             let cause = "this ClusterExtension has no `spec.source.catalog.packageName`";
-            return Err(Diagnostic::error(Code::InvalidObject, cause).help("name its package").into());
+            return Err(Diagnostic::error(Code::InvalidObject, cause)
+                .help("name its package")
+                .into());
         }
         if self.is_skipped(name, at) {
             return Ok(None);
         }
-        let Candidate { source, package, bundle } = self.best_candidate(extension)?;
+        let Candidate {
+            source,
+            package,
+            bundle,
+        } = self.best_candidate(extension)?;
         if let Some(requirement) = bundle.requires.first() {
-            let cause =
-                message!("OLM v1 refuses a bundle with dependencies, and {} depends on {}", bundle.name, requirement);
+            let cause = message!(
+                "OLM v1 refuses a bundle with dependencies, and {} depends on {}",
+                bundle.name,
+                requirement
+            );
             let help = "install it with a Subscription, or choose a version without dependencies";
             return Err(Diagnostic::error(Code::OlmV1, cause).help(help).into());
         }
 
         // The installer account needs the name of every object, not only of the RBAC.
         let mut previous = None;
-        if let Some(installed) = self.request.facts.installed(name).filter(|installed| *installed != bundle.name) {
-            let Some(content) = self.content(source, package.bundle(installed)?, Depth::Headers, at) else {
+        if let Some(installed) = self
+            .request
+            .facts
+            .installed(name)
+            .filter(|installed| *installed != bundle.name)
+        {
+            let Some(content) =
+                self.content(source, package.bundle(installed)?, Depth::Headers, at)
+            else {
                 return Ok(None);
             };
             previous = Some(Box::new(content));
@@ -56,26 +78,51 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
             None => "it is the highest version that the ClusterExtension allows",
         };
         self.note_choice(bundle, &why.into(), at);
-        let Some(bundle) = self.content(source, bundle, Depth::Headers, at) else { return Ok(None) };
+        let Some(bundle) = self.content(source, bundle, Depth::Headers, at) else {
+            return Ok(None);
+        };
         if let (Layout::Manifests(_), Some(subfolder)) = (&bundle.layout, &bundle.subfolder) {
             let cause = "OLM v1 refuses a bundle with a folder inside `manifests/`";
-            return Err(Diagnostic::error(Code::OlmV1, cause).at(subfolder).help("remove it").into());
+            return Err(Diagnostic::error(Code::OlmV1, cause)
+                .at(subfolder)
+                .help("remove it")
+                .into());
         }
-        Ok(Some(Selection { bundle, route: Route::Extension { extension, previous } }))
+        Ok(Some(Selection {
+            bundle,
+            route: Route::Extension {
+                extension,
+                previous,
+            },
+        }))
     }
 
     /// Among the catalogs: a bundle that is not deprecated, and then the highest priority.
-    fn best_candidate(&mut self, extension: Valid<ClusterExtension>) -> Result<Candidate<'r>, Stop> {
+    fn best_candidate(
+        &mut self,
+        extension: Valid<ClusterExtension>,
+    ) -> Result<Candidate<'r>, Stop> {
         let filter = &extension.spec.source.catalog;
         let (mut candidates, mut first_error) = (Vec::new(), None);
         for source in self.selected_sources(filter) {
-            let Some(package) = self.package(source, &filter.package_name, None, "")? else { continue };
+            let Some(package) = self.package(source, &filter.package_name, None, "")? else {
+                continue;
+            };
             match self.best_fit(package, extension) {
-                Ok(bundle) => candidates.push(Candidate { source, package, bundle }),
+                Ok(bundle) => candidates.push(Candidate {
+                    source,
+                    package,
+                    bundle,
+                }),
                 Err(error) => _ = first_error.get_or_insert(error),
             }
         }
-        let rank = |candidate: &Candidate| (candidate.bundle.is_deprecated, Reverse(self.priority(candidate.source)));
+        let rank = |candidate: &Candidate| {
+            (
+                candidate.bundle.is_deprecated,
+                Reverse(self.priority(candidate.source)),
+            )
+        };
         candidates.sort_by_key(rank);
         // Every source includes the input, and that is not a tie.
         if let [first, second, ..] = &candidates[..]
@@ -88,10 +135,15 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
                 first.source,
                 second.source
             );
-            let help = "OLM refuses this too; set `spec.source.catalog.selector`, or a ClusterCatalog's `priority`";
+            let help = "OLM refuses this too; set `spec.source.catalog.selector`, or a \
+                        ClusterCatalog's `priority`";
             return Err(Diagnostic::error(Code::OlmV1, cause).help(help).into());
         }
-        let no_fit = || first_error.unwrap_or_else(|| self.unknown_package(&filter.package_name, "")).into();
+        let no_fit = || {
+            first_error
+                .unwrap_or_else(|| self.unknown_package(&filter.package_name, ""))
+                .into()
+        };
         candidates.into_iter().next().ok_or_else(no_fit)
     }
 
@@ -99,12 +151,18 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
         let mut sources = self.named_sources();
         sources.retain(|&source| {
             let catalog = self.catalog_object(source);
-            let mut labels = catalog.map(|catalog| catalog.metadata.labels.clone()).unwrap_or_default();
+            let mut labels = catalog
+                .map(|catalog| catalog.metadata.labels.clone())
+                .unwrap_or_default();
             labels.insert(NAME_LABEL.into(), source.into());
             catalog.is_none_or(|catalog| catalog.spec.availability_mode != "Unavailable")
                 && selector::matches(&filter.selector, &labels)
         });
-        if sources.is_empty() { vec![""] } else { sources }
+        if sources.is_empty() {
+            vec![""]
+        } else {
+            sources
+        }
     }
 
     /// The default channel and the upgrade edges play no part in a first install.
@@ -124,22 +182,36 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
         let mut fitting = package.by_version();
         if !filter.version.is_empty() {
             let range = Range::parse(&filter.version, Syntax::Extension).ok_or_else(|| {
-                Diagnostic::error(Code::InvalidObject, message!("{} is not a version range", filter.version))
-                    .help("write it like 1.2.3, 1.2.x, ~1.2 or >=1.2, <2")
+                Diagnostic::error(
+                    Code::InvalidObject,
+                    message!("{} is not a version range", filter.version),
+                )
+                .help("write it like 1.2.3, 1.2.x, ~1.2 or >=1.2, <2")
             })?;
-            fitting.retain(|bundle| bundle.version.as_ref().is_some_and(|version| range.contains(version)));
+            fitting.retain(|bundle| {
+                bundle
+                    .version
+                    .as_ref()
+                    .is_some_and(|version| range.contains(version))
+            });
         }
         fitting.sort_by_key(|bundle| bundle.is_deprecated);
         let best = if package.basis == Basis::Unknown {
             self.only_fit(package, &fitting, extension.at())
         } else {
             let reachable = self.reachable(package, filter)?;
-            fitting.into_iter().find(|bundle| reachable.contains(bundle.name.as_str()))
+            fitting
+                .into_iter()
+                .find(|bundle| reachable.contains(bundle.name.as_str()))
         };
         best.ok_or_else(|| {
-            let versions = package.by_version().into_iter().filter_map(|bundle| bundle.version.as_ref());
+            let versions = package
+                .by_version()
+                .into_iter()
+                .filter_map(|bundle| bundle.version.as_ref());
             let cause = message!(
-                "no bundle of {} fits this ClusterExtension's `version`, `channels` and upgrade path",
+                "no bundle of {} fits this ClusterExtension's `version`, `channels` and upgrade \
+                 path",
                 package.name
             );
             Diagnostic::error(Code::MissingBundle, cause).help(message!(
@@ -151,18 +223,25 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
     }
 
     /// The bundles in the wanted channels that the installed one, if any, may be upgraded to.
-    fn reachable(&self, package: &'r Package, filter: &CatalogFilter) -> Result<HashSet<&'r str>, Diagnostic> {
+    fn reachable(
+        &self,
+        package: &'r Package,
+        filter: &CatalogFilter,
+    ) -> Result<HashSet<&'r str>, Diagnostic> {
         let mut installed = None;
         if let Some(name) = self.request.facts.installed(&package.name)
             && filter.upgrade_constraint_policy != "SelfCertified"
         {
             installed = Some(package.bundle(name)?);
         }
-        let channels =
-            package.channels.iter().filter(|(name, _)| filter.channels.is_empty() || filter.channels.contains(name));
+        let channels = package
+            .channels
+            .iter()
+            .filter(|(name, _)| filter.channels.is_empty() || filter.channels.contains(name));
         let entries = channels.flat_map(|(_, channel)| &channel.entries);
-        let reachable =
-            entries.filter(|entry| installed.is_none_or(|from| entry.name == from.name || entry.succeeds(from)));
+        let reachable = entries.filter(|entry| {
+            installed.is_none_or(|from| entry.name == from.name || entry.succeeds(from))
+        });
         Ok(reachable.map(|entry| entry.name.as_str()).collect())
     }
 }

@@ -34,7 +34,8 @@ pub(crate) struct Selection<'a> {
 pub(crate) enum Route<'a> {
     /// It stands in the input, and nothing subscribes to its package.
     Direct,
-    /// For a dependency, `subscription` is the one that led to it, and `name` that of the one which OLM makes.
+    /// For a dependency, `subscription` is the one that led to it, and `name` that of the one which
+    /// OLM makes.
     Subscription {
         name: String,
         subscription: Valid<'a, Subscription>,
@@ -42,7 +43,10 @@ pub(crate) enum Route<'a> {
         is_upgrade: bool,
     },
     /// `previous` is the bundle that it upgrades from.
-    Extension { extension: Valid<'a, ClusterExtension>, previous: Option<Box<Bundle>> },
+    Extension {
+        extension: Valid<'a, ClusterExtension>,
+        previous: Option<Box<Bundle>>,
+    },
 }
 
 pub(crate) struct Request<'a> {
@@ -63,19 +67,33 @@ pub(crate) struct Resolution<'a> {
 impl Request<'_> {
     /// The packages that are asked for by name.
     pub(crate) fn packages(&self) -> BTreeSet<&str> {
-        let subscribed = self.subscriptions.iter().map(|subscription| &subscription.value.spec.package);
-        let extended = self.extensions.iter().map(|extension| &extension.value.spec.source.catalog.package_name);
+        let subscribed = self
+            .subscriptions
+            .iter()
+            .map(|subscription| &subscription.value.spec.package);
+        let extended = self
+            .extensions
+            .iter()
+            .map(|extension| &extension.value.spec.source.catalog.package_name);
         subscribed.chain(extended).map(String::as_str).collect()
     }
 }
 
 /// The resolution, or else what `index` must hold before there can be one.
-pub(crate) fn resolve<'a>(request: &Request<'a>, index: &Index) -> Result<Resolution<'a>, Vec<Lack>> {
+pub(crate) fn resolve<'a>(
+    request: &Request<'a>,
+    index: &Index,
+) -> Result<Resolution<'a>, Vec<Lack>> {
     let mut resolver = Resolver::new(request, index);
     let mut by_namespace: BTreeMap<Option<&str>, Vec<Valid<Subscription>>> = BTreeMap::new();
     for subscription in &request.subscriptions {
-        let namespace = request.namespaces.of(&subscription.document.namespace, None);
-        by_namespace.entry(namespace).or_default().push(*subscription);
+        let namespace = request
+            .namespaces
+            .of(&subscription.document.namespace, None);
+        by_namespace
+            .entry(namespace)
+            .or_default()
+            .push(*subscription);
     }
     let mut selections = Vec::new();
     for together in by_namespace.values() {
@@ -87,7 +105,10 @@ pub(crate) fn resolve<'a>(request: &Request<'a>, index: &Index) -> Result<Resolu
         selections.extend(resolver.record(selected, package, extension.at()).flatten());
     }
     if resolver.lacks.is_empty() {
-        Ok(Resolution { selections, diagnostics: resolver.diagnostics })
+        Ok(Resolution {
+            selections,
+            diagnostics: resolver.diagnostics,
+        })
     } else {
         Err(resolver.lacks)
     }

@@ -30,25 +30,39 @@ pub(crate) struct Resolver<'r, 'a> {
 
 pub(crate) fn stale_pin(csv: &str) -> Diagnostic {
     let cause = message!(
-        "the pinned bundle {} is outside the channel or version that is asked for, so OLM would not install it",
+        "the pinned bundle {} is outside the channel or version that is asked for, so OLM would \
+         not install it",
         csv
     );
     Diagnostic::warning(Code::Choice, cause).help("check --pin")
 }
 
 pub(crate) fn skipped(package: &str, at: &Location) -> Diagnostic {
-    Diagnostic::unread(Code::SkippedPackage, message!("the package {} is left out by --skip-package", package))
-        .at(at)
-        .about_package(package)
+    Diagnostic::unread(
+        Code::SkippedPackage,
+        message!("the package {} is left out by --skip-package", package),
+    )
+    .at(at)
+    .about_package(package)
 }
 
 impl<'r, 'a> Resolver<'r, 'a> {
     pub(crate) fn new(request: &'r Request<'a>, index: &'r Index) -> Self {
-        Self { request, index, diagnostics: Diagnostics::default(), lacks: Vec::new() }
+        Self {
+            request,
+            index,
+            diagnostics: Diagnostics::default(),
+            lacks: Vec::new(),
+        }
     }
 
     /// Keeps the reason, if a step for `package` stopped. The others can go on.
-    pub(crate) fn record<T>(&mut self, result: Result<T, Stop>, package: &str, at: &Location) -> Option<T> {
+    pub(crate) fn record<T>(
+        &mut self,
+        result: Result<T, Stop>,
+        package: &str,
+        at: &Location,
+    ) -> Option<T> {
         match result {
             Ok(value) => return Some(value),
             Err(Stop::Error(error)) => self.diagnostics.push(error.at(at).about_package(package)),
@@ -65,13 +79,24 @@ impl<'r, 'a> Resolver<'r, 'a> {
         channel: Option<&str>,
         named_csv: &str,
     ) -> Result<Option<&'r Package>, Stop> {
-        let named = [named_csv, self.request.facts.pinned(name).unwrap_or_default()];
+        let named = [
+            named_csv,
+            self.request.facts.pinned(name).unwrap_or_default(),
+        ];
         let query = PackageQuery {
             // Every source without a catalog of its own is the same one.
-            source: if self.index.sources.contains(source) { source.into() } else { String::new() },
+            source: if self.index.sources.contains(source) {
+                source.into()
+            } else {
+                String::new()
+            },
             name: name.into(),
             channel: channel.map(Into::into),
-            named_csvs: named.into_iter().filter(|csv| !csv.is_empty()).map(Into::into).collect(),
+            named_csvs: named
+                .into_iter()
+                .filter(|csv| !csv.is_empty())
+                .map(Into::into)
+                .collect(),
         };
         match self.index.packages.get(&query) {
             Some(Ok(package)) => Ok(package.as_ref()),
@@ -88,11 +113,16 @@ impl<'r, 'a> Resolver<'r, 'a> {
     }
 
     pub(crate) fn catalog_object(&self, name: &str) -> Option<&'a CatalogObject> {
-        self.request.catalog_objects.iter().find(|catalog| catalog.name() == name).map(|catalog| catalog.value)
+        self.request
+            .catalog_objects
+            .iter()
+            .find(|catalog| catalog.name() == name)
+            .map(|catalog| catalog.value)
     }
 
     pub(crate) fn priority(&self, source: &str) -> i64 {
-        self.catalog_object(source).map_or(0, |catalog| catalog.spec.priority)
+        self.catalog_object(source)
+            .map_or(0, |catalog| catalog.spec.priority)
     }
 
     pub(crate) fn is_skipped(&mut self, package: &str, at: &Location) -> bool {
@@ -109,14 +139,19 @@ impl<'r, 'a> Resolver<'r, 'a> {
         } else {
             message!(" for the source {}", source)
         };
-        let cause = message!("no bundle or catalog at hand{} has the package {}", for_source, package);
+        let cause = message!(
+            "no bundle or catalog at hand{} has the package {}",
+            for_source,
+            package
+        );
         Diagnostic::error(Code::MissingPackage, cause).help(
-            "add its catalog and bundle with --catalog (`oc image extract INDEX --path /configs/PACKAGE/:DIR` \
-             fetches the catalog), or leave it out with --skip-package",
+            "add its catalog and bundle with --catalog (`oc image extract INDEX --path \
+             /configs/PACKAGE/:DIR` fetches the catalog), or leave it out with --skip-package",
         )
     }
 
-    /// Without channels, a choice is certain only if there is no other. `fitting` has the likeliest first.
+    /// Without channels, a choice is certain only if there is no other. `fitting` has the likeliest
+    /// first.
     pub(crate) fn only_fit(
         &mut self,
         package: &Package,
@@ -126,42 +161,70 @@ impl<'r, 'a> Resolver<'r, 'a> {
         let likeliest = *fitting.first()?;
         if fitting.len() > 1 {
             let cause = message!(
-                "several bundles of {} fit, and their annotations do not say which one the catalog offers: {}",
+                "several bundles of {} fit, and their annotations do not say which one the \
+                 catalog offers: {}",
                 package.name,
                 values(fitting.iter().map(|bundle| &bundle.name))
             );
-            let refusal = Diagnostic::error(Code::Choice, cause)
-                .at(at)
-                .help("add the package's file-based catalog with --catalog, or choose with --pin PACKAGE=CSV");
+            let refusal = Diagnostic::error(Code::Choice, cause).at(at).help(
+                "add the package's file-based catalog with --catalog, or choose with --pin \
+                 PACKAGE=CSV",
+            );
             let assumed = message!("{} is the bundle that the catalog offers", likeliest.name);
-            self.diagnostics.push(self.request.mode.guess(refusal, assumed));
+            self.diagnostics
+                .push(self.request.mode.guess(refusal, assumed));
         } else if self.request.facts.pinned(&package.name).is_none() {
-            let assumed =
-                message!("{}, the only fitting bundle at hand, is the one that the catalog offers", likeliest.name);
-            self.diagnostics.push(Diagnostic::assumption(Code::Choice, assumed).at(at));
+            let assumed = message!(
+                "{}, the only fitting bundle at hand, is the one that the catalog offers",
+                likeliest.name
+            );
+            self.diagnostics
+                .push(Diagnostic::assumption(Code::Choice, assumed).at(at));
         }
         Some(likeliest)
     }
 
     pub(crate) fn note_choice(&mut self, bundle: &BundleInfo, why: &Message, at: &Location) {
-        let choice = message!("chose {} for the package {}: {}", bundle.name, bundle.package, why);
-        self.diagnostics.push(Diagnostic::note(Code::Choice, choice).at(at));
+        let choice = message!(
+            "chose {} for the package {}: {}",
+            bundle.name,
+            bundle.package,
+            why
+        );
+        self.diagnostics
+            .push(Diagnostic::note(Code::Choice, choice).at(at));
         if bundle.is_deprecated {
             let cause = message!("the catalog marks {} as deprecated", bundle.name);
-            self.diagnostics.push(Diagnostic::warning(Code::Choice, cause).at(at));
+            self.diagnostics
+                .push(Diagnostic::warning(Code::Choice, cause).at(at));
         }
     }
 
     /// The manifests of `bundle`, which the object at `at` asks for.
-    pub(crate) fn content(&mut self, source: &str, bundle: &BundleInfo, depth: Depth, at: &Location) -> Option<Bundle> {
-        let query =
-            BundleQuery { source: source.into(), package: bundle.package.clone(), csv: bundle.name.clone(), depth };
+    pub(crate) fn content(
+        &mut self,
+        source: &str,
+        bundle: &BundleInfo,
+        depth: Depth,
+        at: &Location,
+    ) -> Option<Bundle> {
+        let query = BundleQuery {
+            source: source.into(),
+            package: bundle.package.clone(),
+            csv: bundle.name.clone(),
+            depth,
+        };
         let Some((content, remarks)) = self.index.bundles.get(&query) else {
-            self.lacks.push(Lack::Bundle(query, Box::new(bundle.clone())));
+            self.lacks
+                .push(Lack::Bundle(query, Box::new(bundle.clone())));
             return None;
         };
         for remark in remarks.iter().cloned() {
-            let remark = if content.is_none() { remark.at(at) } else { remark };
+            let remark = if content.is_none() {
+                remark.at(at)
+            } else {
+                remark
+            };
             self.diagnostics.push(remark.about_package(&bundle.package));
         }
         content.clone()

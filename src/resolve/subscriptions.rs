@@ -34,9 +34,16 @@ pub(crate) enum Cause {
 
 impl<'r, 'a: 'r> Resolver<'r, 'a> {
     /// `subscriptions` share one namespace.
-    pub(super) fn subscriptions(&mut self, subscriptions: &[Valid<'a, Subscription>]) -> Vec<Selection<'a>> {
+    pub(super) fn subscriptions(
+        &mut self,
+        subscriptions: &[Valid<'a, Subscription>],
+    ) -> Vec<Selection<'a>> {
         // One Subscription's Manual holds up the InstallPlan of the whole namespace.
-        let is_manual = subscriptions.iter().any(|one| one.spec.install_plan_approval.eq_ignore_ascii_case("Manual"));
+        let is_manual = subscriptions.iter().any(|one| {
+            one.spec
+                .install_plan_approval
+                .eq_ignore_ascii_case("Manual")
+        });
         let lacks_before = self.lacks.len();
         let mut chosen = Vec::new();
         for &subscription in subscriptions {
@@ -47,7 +54,11 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
             }
             let choice = self.subscribe(subscription);
             if let Some(choice) = self.record(choice, package, at) {
-                let upgrade = if is_manual { None } else { self.upgrade(&choice) };
+                let upgrade = if is_manual {
+                    None
+                } else {
+                    self.upgrade(&choice)
+                };
                 chosen.push(choice);
                 chosen.extend(upgrade);
             }
@@ -59,26 +70,53 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
         if self.lacks.len() > lacks_before {
             return Vec::new();
         }
-        chosen.iter().filter_map(|chosen| self.select(chosen, is_manual)).collect()
+        chosen
+            .iter()
+            .filter_map(|chosen| self.select(chosen, is_manual))
+            .collect()
     }
 
     fn subscribe(&mut self, subscription: Valid<'a, Subscription>) -> Result<Chosen<'r, 'a>, Stop> {
         let spec = &subscription.value.spec;
         if spec.package.is_empty() {
-            let cause = message!("the Subscription {} has no `spec.name`", subscription.name());
-            let help = "name its package; if it is a patch, name the overlay that applies it as PATH";
-            return Err(Diagnostic::error(Code::InvalidObject, cause).help(help).into());
+            let cause = message!(
+                "the Subscription {} has no `spec.name`",
+                subscription.name()
+            );
+            let help =
+                "name its package; if it is a patch, name the overlay that applies it as PATH";
+            return Err(Diagnostic::error(Code::InvalidObject, cause)
+                .help(help)
+                .into());
         }
         let pin = self.request.facts.pinned(&spec.package);
-        let needs_one_channel = pin.is_none() && (spec.starting_csv.is_empty() || !spec.channel.is_empty());
-        let only_channel = if needs_one_channel { Some(spec.channel.as_str()) } else { None };
-        let package = self.package(&spec.source, &spec.package, only_channel, &spec.starting_csv)?;
+        let needs_one_channel =
+            pin.is_none() && (spec.starting_csv.is_empty() || !spec.channel.is_empty());
+        let only_channel = if needs_one_channel {
+            Some(spec.channel.as_str())
+        } else {
+            None
+        };
+        let package = self.package(
+            &spec.source,
+            &spec.package,
+            only_channel,
+            &spec.starting_csv,
+        )?;
         let package = package.ok_or_else(|| self.unknown_package(&spec.package, &spec.source))?;
-        let channel = if spec.channel.is_empty() { &package.default_channel } else { &spec.channel };
+        let channel = if spec.channel.is_empty() {
+            &package.default_channel
+        } else {
+            &spec.channel
+        };
         let has_channels = package.basis != Basis::Unknown;
         let (bundle, cause, why) = match (pin, &*spec.starting_csv) {
             (Some(pin), _) => {
-                if has_channels && !package.channel(channel).is_ok_and(|channel| channel.has(pin)) {
+                if has_channels
+                    && !package
+                        .channel(channel)
+                        .is_ok_and(|channel| channel.has(pin))
+                {
                     self.diagnostics.push(stale_pin(pin).at(subscription.at()));
                 }
                 (package.bundle(pin)?, Cause::Pin, "it is pinned".into())
@@ -88,15 +126,35 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
                 (head, Cause::Head, why)
             }
             (None, starting) => {
-                if !spec.channel.is_empty() && has_channels && !package.channel(channel)?.has(starting) {
-                    let cause = message!("the startingCSV {} is not in the channel {}", starting, channel);
-                    let help = "correct `startingCSV` or `channel`, or add that bundle with --catalog";
+                if !spec.channel.is_empty()
+                    && has_channels
+                    && !package.channel(channel)?.has(starting)
+                {
+                    let cause = message!(
+                        "the startingCSV {} is not in the channel {}",
+                        starting,
+                        channel
+                    );
+                    let help =
+                        "correct `startingCSV` or `channel`, or add that bundle with --catalog";
                     return Err(Diagnostic::error(Code::Channel, cause).help(help).into());
                 }
-                (package.bundle(starting)?, Cause::StartingCsv, "it is the startingCSV".into())
+                (
+                    package.bundle(starting)?,
+                    Cause::StartingCsv,
+                    "it is the startingCSV".into(),
+                )
             }
         };
-        Ok(Chosen { source: &spec.source, package, bundle, channel, cause, why, subscription })
+        Ok(Chosen {
+            source: &spec.source,
+            package,
+            bundle,
+            channel,
+            cause,
+            why,
+            subscription,
+        })
     }
 
     fn head(
@@ -105,10 +163,15 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
         asked: &str,
         subscription: Valid<Subscription>,
     ) -> Result<(&'r BundleInfo, Message), Diagnostic> {
-        let channel = if asked.is_empty() { &package.default_channel } else { asked };
+        let channel = if asked.is_empty() {
+            &package.default_channel
+        } else {
+            asked
+        };
         if package.basis == Basis::Unknown {
             let mut fitting = package.by_version();
-            // Annotations that do not count still tell a placeholder from a channel, and guide a report.
+            // Annotations that do not count still tell a placeholder from a channel, and guide a
+            // report.
             if !asked.is_empty() && !package.channels.is_empty() {
                 let annotated = package.channel(asked)?;
                 fitting.sort_by_key(|bundle| !annotated.has(&bundle.name));
@@ -129,10 +192,21 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
                 head.name
             );
             let help = "a file-based catalog in --catalog gives the real head";
-            self.diagnostics.push(Diagnostic::assumption(Code::Channel, assumed).at(subscription.at()).help(help));
+            self.diagnostics.push(
+                Diagnostic::assumption(Code::Channel, assumed)
+                    .at(subscription.at())
+                    .help(help),
+            );
         }
-        let which = words(if asked.is_empty() { "default channel" } else { "channel" });
-        Ok((head, message!("it is the head of the {} {}", which, channel)))
+        let which = words(if asked.is_empty() {
+            "default channel"
+        } else {
+            "channel"
+        });
+        Ok((
+            head,
+            message!("it is the head of the {} {}", which, channel),
+        ))
     }
 
     /// Under automatic approval, OLM does not stay at the startingCSV.
@@ -143,50 +217,90 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
         let head = match starting.package.channel_order(starting.channel) {
             Ok(order) => order[0],
             // Without channels, any later version at hand may be where it goes.
-            Err(_) if starting.package.basis == Basis::Unknown => {
-                *starting.package.by_version().first().filter(|latest| latest.version > starting.bundle.version)?
-            }
+            Err(_) if starting.package.basis == Basis::Unknown => *starting
+                .package
+                .by_version()
+                .first()
+                .filter(|latest| latest.version > starting.bundle.version)?,
             Err(_) => return None,
         };
         if head.name == starting.bundle.name {
             return None;
         }
         let (from, at) = (&starting.bundle.name, starting.subscription.at());
-        let fact = message!("approval is automatic, so OLM goes on from {} to {}", from, head.name);
+        let fact = message!(
+            "approval is automatic, so OLM goes on from {} to {}",
+            from,
+            head.name
+        );
         if self.request.mode.breadth == Breadth::Narrowest {
-            let warning = Diagnostic::warning(Code::Approval, message!("{}, whose RBAC may differ", fact));
-            self.diagnostics.push(warning.at(at).help("set `installPlanApproval: Manual`, or remove `startingCSV`"));
+            let warning =
+                Diagnostic::warning(Code::Approval, message!("{}, whose RBAC may differ", fact));
+            self.diagnostics.push(
+                warning
+                    .at(at)
+                    .help("set `installPlanApproval: Manual`, or remove `startingCSV`"),
+            );
             return None;
         }
-        self.diagnostics.push(Diagnostic::assumption(Code::Approval, message!("{}, and both count", fact)).at(at));
+        self.diagnostics.push(
+            Diagnostic::assumption(Code::Approval, message!("{}, and both count", fact)).at(at),
+        );
         let why = message!("it is the head of the channel {}", starting.channel);
-        Some(Chosen { bundle: head, cause: Cause::Upgrade, why, ..starting.clone() })
+        Some(Chosen {
+            bundle: head,
+            cause: Cause::Upgrade,
+            why,
+            ..starting.clone()
+        })
     }
 
     fn select(&mut self, chosen: &Chosen<'r, 'a>, is_manual: bool) -> Option<Selection<'a>> {
-        let Chosen { source, bundle, channel, cause, subscription, .. } = *chosen;
+        let Chosen {
+            source,
+            bundle,
+            channel,
+            cause,
+            subscription,
+            ..
+        } = *chosen;
         let (at, spec) = (subscription.at(), &subscription.value.spec);
-        if is_manual && cause != Cause::StartingCsv && self.request.facts.pinned(&bundle.package).is_none() {
+        if is_manual
+            && cause != Cause::StartingCsv
+            && self.request.facts.pinned(&bundle.package).is_none()
+        {
             let cause = message!(
-                "approval is Manual in this namespace, and nothing says which version of {} is approved",
+                "approval is Manual in this namespace, and nothing says which version of {} is \
+                 approved",
                 bundle.package
             );
             let help = message!(
-                "set `startingCSV`, or pass --pin {}; otherwise a new head's roles would reach the running operator unapproved",
+                "set `startingCSV`, or pass --pin {}; otherwise a new head's roles would reach \
+                 the running operator unapproved",
                 format!("{}={}", bundle.package, bundle.name)
             );
             let refusal = Diagnostic::error(Code::Approval, cause).at(at).help(help);
             let assumed = message!("{} is approved, although approval is Manual", bundle.name);
-            self.diagnostics.push(self.request.mode.guess(refusal, assumed));
+            self.diagnostics
+                .push(self.request.mode.guess(refusal, assumed));
         }
         self.note_choice(bundle, &chosen.why, at);
         let content = self.content(source, bundle, Depth::KnownKinds, at)?;
         // OLM makes a Subscription of its own for each dependency.
         let name = match cause {
-            Cause::Dependency => [&bundle.package, channel, source, &spec.source_namespace].join("-"),
+            Cause::Dependency => {
+                [&bundle.package, channel, source, &spec.source_namespace].join("-")
+            }
             _ => subscription.name().into(),
         };
-        let route = Route::Subscription { name, subscription, is_upgrade: cause == Cause::Upgrade };
-        Some(Selection { bundle: content, route })
+        let route = Route::Subscription {
+            name,
+            subscription,
+            is_upgrade: cause == Cause::Upgrade,
+        };
+        Some(Selection {
+            bundle: content,
+            route,
+        })
     }
 }

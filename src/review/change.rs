@@ -8,7 +8,6 @@ use super::permissions::{self, Permission};
 use crate::diagnostic::{Diagnostic, Location};
 use crate::parallel;
 use crate::pipeline::{Compared, Comparison, Reading};
-use crate::rbac::access::Access;
 use crate::rbac::authorizer::{Authorizer, Subject, SubjectKind};
 use crate::rbac::baseline::Baseline;
 use crate::severity::Severity;
@@ -22,9 +21,15 @@ pub(crate) struct Change<'a> {
     pub lost: Vec<InCluster<'a, (Permission<'a>, Risk)>>,
 }
 
-fn policies<'a>(compared: &'a Compared, baseline: &'a Baseline) -> Result<[Authorizer<'a>; 2], Diagnostic> {
+fn policies<'a>(
+    compared: &'a Compared,
+    baseline: &'a Baseline,
+) -> Result<[Authorizer<'a>; 2], Diagnostic> {
     let [old, new] = [&compared.old.objects, &compared.new.objects];
-    let (old, new) = parallel::join(|| Authorizer::new(old, baseline), || Authorizer::new(new, baseline));
+    let (old, new) = parallel::join(
+        || Authorizer::new(old, baseline),
+        || Authorizer::new(new, baseline),
+    );
     Ok([old?, new?])
 }
 
@@ -34,27 +39,49 @@ fn gist<'a>(subject: Subject<'a>, at: Location) -> (SubjectKind, &'a str, Locati
 }
 
 /// A gain under any reading counts. A loss counts only if OLD's config sees it too.
-pub(crate) fn permissions<'a>(comparison: &'a Comparison, baseline: &'a Baseline) -> Result<Change<'a>, Diagnostic> {
+pub(crate) fn permissions<'a>(
+    comparison: &'a Comparison,
+    baseline: &'a Baseline,
+) -> Result<Change<'a>, Diagnostic> {
     let (mut change, mut shown) = (Change::default(), HashSet::default());
-    let mut lost_under_old_config: HashMap<Option<&str>, HashSet<(Subject, Option<&str>, Access)>> = HashMap::default();
-    let has_further_readings = comparison.clusters.iter().any(|compared| compared.reading != Reading::First);
+    let mut lost_under_old_config: HashMap<Option<&str>, HashSet<_>> = HashMap::default();
+    let has_further_readings = comparison
+        .clusters
+        .iter()
+        .any(|compared| compared.reading != Reading::First);
     let key = |permission: &Permission<'a>| {
-        (gist(permission.grant.subject, permission.grant.at()), permission.access.clone())
+        (
+            gist(permission.grant.subject, permission.grant.at()),
+            permission.access.clone(),
+        )
     };
-    let exactly =
-        |permission: &Permission<'a>| (permission.grant.subject, permission.grant.scope, permission.access.clone());
+    let exactly = |permission: &Permission<'a>| {
+        (
+            permission.grant.subject,
+            permission.grant.scope,
+            permission.access.clone(),
+        )
+    };
     for compared in &comparison.clusters {
         let [old, new] = policies(compared, baseline)?;
         let cluster = compared.name.as_deref();
-        let losses =
-            || if compared.reading == Reading::Narrowest { Ok(Vec::new()) } else { permissions::gained(&new, &old) };
+        let losses = || {
+            if compared.reading == Reading::Narrowest {
+                Ok(Vec::new())
+            } else {
+                permissions::gained(&new, &old)
+            }
+        };
         let (gained, lost) = parallel::join(|| permissions::gained(&old, &new), losses);
         let (mut gained, lost) = (gained?, lost?);
         match compared.reading {
-            Reading::First => {
-                change.lost.extend(InCluster::all(cluster, lost.into_iter().map(|permission| (permission, None))))
+            Reading::First => change.lost.extend(InCluster::all(
+                cluster,
+                lost.into_iter().map(|permission| (permission, None)),
+            )),
+            Reading::UnderOldConfig => {
+                _ = lost_under_old_config.insert(cluster, lost.iter().map(exactly).collect())
             }
-            Reading::UnderOldConfig => _ = lost_under_old_config.insert(cluster, lost.iter().map(exactly).collect()),
             Reading::Narrowest => {}
         }
         if compared.reading != Reading::First {
@@ -70,25 +97,42 @@ pub(crate) fn permissions<'a>(comparison: &'a Comparison, baseline: &'a Baseline
         change.gained.extend(InCluster::all(cluster, rated));
     }
     change.lost.retain(|lost| {
-        lost_under_old_config.get(&lost.cluster).is_none_or(|also| also.contains(&exactly(&lost.item.0)))
+        lost_under_old_config
+            .get(&lost.cluster)
+            .is_none_or(|also| also.contains(&exactly(&lost.item.0)))
     });
     Ok(change)
 }
 
 /// The findings that NEW has and OLD has not, under any reading.
-pub(crate) fn findings<'a>(comparison: &'a Comparison, baseline: &'a Baseline) -> Result<Verdict<'a>, Diagnostic> {
+pub(crate) fn findings<'a>(
+    comparison: &'a Comparison,
+    baseline: &'a Baseline,
+) -> Result<Verdict<'a>, Diagnostic> {
     let (mut verdict, mut shown) = (Verdict::default(), HashMap::<_, Severity>::default());
     for compared in &comparison.clusters {
         let [old, new] = policies(compared, baseline)?;
         let cluster = compared.name.as_deref();
-        let key =
-            |finding: &Finding<'a>| (cluster, finding.lead.check.id, gist(finding.lead.subject, finding.lead.at()));
+        let key = |finding: &Finding<'a>| {
+            (
+                cluster,
+                finding.lead.check.id,
+                gist(finding.lead.subject, finding.lead.at()),
+            )
+        };
         let mut findings = audit::findings(&new, Some(&old), compared.settings.facts.is_eks());
         if compared.reading != Reading::First {
-            findings
-                .retain(|finding| shown.get(&key(finding)).is_none_or(|severity| *severity < finding.lead.severity));
+            findings.retain(|finding| {
+                shown
+                    .get(&key(finding))
+                    .is_none_or(|severity| *severity < finding.lead.severity)
+            });
         }
-        shown.extend(findings.iter().map(|finding| (key(finding), finding.lead.severity)));
+        shown.extend(
+            findings
+                .iter()
+                .map(|finding| (key(finding), finding.lead.severity)),
+        );
         verdict.add(cluster, findings, &compared.accept);
     }
     Ok(verdict)

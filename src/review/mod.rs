@@ -12,7 +12,10 @@ pub(crate) struct InCluster<'a, T> {
 }
 
 impl<'a, T> InCluster<'a, T> {
-    pub(crate) fn all(cluster: Option<&'a str>, items: impl IntoIterator<Item = T>) -> impl Iterator<Item = Self> {
+    pub(crate) fn all(
+        cluster: Option<&'a str>,
+        items: impl IntoIterator<Item = T>,
+    ) -> impl Iterator<Item = Self> {
         items.into_iter().map(move |item| Self { cluster, item })
     }
 }

@@ -13,7 +13,8 @@ use crate::rbac::access::{Access, Axis};
 use crate::rbac::authorizer::{Authorizer, Grant, MASTERS, ScopedGrants, Subject};
 use crate::rbac::index::{Budget, TooIntricate};
 
-/// A rule is split into one permission for each group and resource, unless that would take more values than this.
+/// A rule is split into one permission for each group and resource, unless that would take more
+/// values than this.
 const MOST_VALUES: usize = 20_000;
 
 /// Some verbs on one resource or URL; for a huge rule, on all of its resources.
@@ -26,17 +27,27 @@ impl<'a> Permission<'a> {
     /// Equal for a permission that two clusters have for the same reason.
     pub fn key(&self) -> impl Hash + Eq + use<'a> {
         let grant = &self.grant;
-        (grant.subject, grant.scope, self.access.clone(), grant.at(), &grant.cause().origin.step)
+        (
+            grant.subject,
+            grant.scope,
+            self.access.clone(),
+            grant.at(),
+            &grant.cause().origin.step,
+        )
     }
 }
 
-/// Everything that the input grants. What a subject has cluster-wide is not repeated for a namespace.
+/// Everything that the input grants. What a subject has cluster-wide is not repeated for a
+/// namespace.
 pub(crate) fn all<'a>(policy: &Authorizer<'a>) -> Result<Vec<Permission<'a>>, Diagnostic> {
     beyond(policy, None)
 }
 
 /// What `new` allows and `old` denies, each `*` being asked literally.
-pub fn gained<'a>(old: &Authorizer<'a>, new: &Authorizer<'a>) -> Result<Vec<Permission<'a>>, Diagnostic> {
+pub fn gained<'a>(
+    old: &Authorizer<'a>,
+    new: &Authorizer<'a>,
+) -> Result<Vec<Permission<'a>>, Diagnostic> {
     let mut seen = HashSet::default();
     let mut gained = beyond(new, Some(old))?;
     // Two rules can grant the same thing, which is still one gain.
@@ -46,40 +57,68 @@ pub fn gained<'a>(old: &Authorizer<'a>, new: &Authorizer<'a>) -> Result<Vec<Perm
             return true;
         }
         let verbs = access.values(Axis::Verb).iter().copied();
-        let verbs: Vec<&str> =
-            verbs.filter(|verb| seen.insert((grant.subject, grant.scope, target.clone(), *verb))).collect();
+        let verbs: Vec<&str> = verbs
+            .filter(|verb| seen.insert((grant.subject, grant.scope, target.clone(), *verb)))
+            .collect();
         *access = access.with(Axis::Verb, &verbs);
         !verbs.is_empty()
     });
     Ok(gained)
 }
 
-fn beyond<'a>(policy: &Authorizer<'a>, old: Option<&Authorizer<'a>>) -> Result<Vec<Permission<'a>>, Diagnostic> {
+fn beyond<'a>(
+    policy: &Authorizer<'a>,
+    old: Option<&Authorizer<'a>>,
+) -> Result<Vec<Permission<'a>>, Diagnostic> {
     let (mut permissions, mut budget) = (Vec::new(), Budget::default());
-    for held in policy.all_grants().filter(|held| old.is_none() || held.subject != Subject::group(MASTERS)) {
+    for held in policy
+        .all_grants()
+        .filter(|held| old.is_none() || held.subject != Subject::group(MASTERS))
+    {
         let (subject, scope) = (held.subject, held.scope);
         let counterpart = old.and_then(|old| old.grants_of(subject, scope));
         // Most rules stand where they stood before, and need no lookup.
         let mut in_same_place = counterpart.into_iter().flat_map(ScopedGrants::grants);
-        let changed = held.grants().filter(|grant| in_same_place.next().is_none_or(|before| before.rule != grant.rule));
+        let changed = held.grants().filter(|grant| {
+            in_same_place
+                .next()
+                .is_none_or(|before| before.rule != grant.rule)
+        });
         let covering = LazyCell::new(|| {
-            let of_old = old.into_iter().flat_map(|old| old.applying(subject, &subject.implied_groups(), scope));
-            of_old.chain(scope.and_then(|_| policy.grants_of(subject, None))).collect::<Vec<_>>()
+            let of_old = old
+                .into_iter()
+                .flat_map(|old| old.applying(subject, &subject.implied_groups(), scope));
+            of_old
+                .chain(scope.and_then(|_| policy.grants_of(subject, None)))
+                .collect::<Vec<_>>()
         });
         for grant in changed.filter(Grant::is_from_input) {
-            if (old.is_some() && is_own_condition(&grant)) || covering.iter().any(|other| other.has_rule(grant.rule)) {
+            if (old.is_some() && is_own_condition(&grant))
+                || covering.iter().any(|other| other.has_rule(grant.rule))
+            {
                 continue;
             }
             let mut pieces: Vec<Access> = Access::of(grant.rule, scope.is_none()).collect();
             for other in covering.iter() {
-                let remaining = pieces.into_iter().map(|piece| other.index().uncovered(piece, &mut budget));
-                pieces =
-                    remaining.collect::<Result<Vec<_>, _>>().map_err(|TooIntricate| too_intricate(&grant))?.concat();
+                let remaining = pieces
+                    .into_iter()
+                    .map(|piece| other.index().uncovered(piece, &mut budget));
+                pieces = remaining
+                    .collect::<Result<Vec<_>, _>>()
+                    .map_err(|TooIntricate| too_intricate(&grant))?
+                    .concat();
             }
-            permissions.extend(pieces.iter().flat_map(by_resource).map(|access| Permission { grant, access }));
+            permissions.extend(
+                pieces
+                    .iter()
+                    .flat_map(by_resource)
+                    .map(|access| Permission { grant, access }),
+            );
             if permissions.len() > limits::PERMISSIONS {
-                let cause =
-                    message!("the report would list more than the limit of {} permissions", limits::PERMISSIONS);
+                let cause = message!(
+                    "the report would list more than the limit of {} permissions",
+                    limits::PERMISSIONS
+                );
                 return Err(Diagnostic::error(Code::Limit, cause)
                     .at(&grant.at())
                     .help("report on a part of the input at a time"));
@@ -89,11 +128,13 @@ fn beyond<'a>(policy: &Authorizer<'a>, old: Option<&Authorizer<'a>>) -> Result<V
     Ok(permissions)
 }
 
-/// OLM lets each operator report on itself, through an object whose name changes with every version.
+/// OLM lets each operator report on itself, through an object whose name changes with every
+/// version.
 pub(crate) fn is_own_condition(grant: &Grant) -> bool {
     let rule = grant.rule;
     grant.scope == Some(grant.subject.namespace)
-        && (grant.role.origin.class != Class::Plain || grant.role.labels.contains_key("olm.managed"))
+        && (grant.role.origin.class != Class::Plain
+            || grant.role.labels.contains_key("olm.managed"))
         && rule.resources == ["operatorconditions"]
         && rule.api_groups == [V0_GROUP]
         && rule.verbs == ["get", "update", "patch"]
@@ -109,12 +150,19 @@ fn by_resource<'a>(access: &Access<'a>) -> Vec<Access<'a>> {
         return vec![access.clone()];
     }
     let split = |access: &Access<'a>, axis| {
-        access.values(axis).iter().map(|value| access.with(axis, &[value])).collect::<Vec<_>>()
+        access
+            .values(axis)
+            .iter()
+            .map(|value| access.with(axis, &[value]))
+            .collect::<Vec<_>>()
     };
     if access.is_on_urls() {
         return split(access, Axis::Url);
     }
-    split(access, Axis::Group).iter().flat_map(|group| split(group, Axis::Resource)).collect()
+    split(access, Axis::Group)
+        .iter()
+        .flat_map(|group| split(group, Axis::Resource))
+        .collect()
 }
 
 fn too_intricate(grant: &Grant) -> Diagnostic {

@@ -49,8 +49,8 @@ impl Acceptance {
         if names_one_thing && is_given(&self.reason) {
             return Ok(());
         }
-        let cause =
-            "each entry of `accept` needs a `reason`, and either an `id` and a `subject`, a `path`, or a `package`";
+        let cause = "each entry of `accept` needs a `reason`, and either an `id` and a `subject`, \
+                     a `path`, or a `package`";
         Err(Diagnostic::error(Code::Config, cause)
             .help("copy the entry that the audit offers, and say why it may stay"))
     }

@@ -29,14 +29,31 @@ pub(crate) struct Request {
 
 impl Configuration {
     /// Flags win over a cluster's settings, and those over the rest of the file.
-    pub(crate) fn resolve(request: &Request, mut file: Layer, files: &Files) -> Result<Self, Diagnostic> {
-        if request.paths.iter().filter(|path| *path == Path::new(STDIN)).count() > 1 {
-            return Err(Diagnostic::error(Code::Usage, "standard input can be read only once").help("give `-` once"));
+    pub(crate) fn resolve(
+        request: &Request,
+        mut file: Layer,
+        files: &Files,
+    ) -> Result<Self, Diagnostic> {
+        if request
+            .paths
+            .iter()
+            .filter(|path| *path == Path::new(STDIN))
+            .count()
+            > 1
+        {
+            return Err(
+                Diagnostic::error(Code::Usage, "standard input can be read only once")
+                    .help("give `-` once"),
+            );
         }
         let clusters = std::mem::take(&mut file.clusters);
         let mut declared = BTreeMap::new();
         for (name, layer) in clusters {
-            let mut settings = request.flags.clone().over(layer.over(file.clone())).resolve()?;
+            let mut settings = request
+                .flags
+                .clone()
+                .over(layer.over(file.clone()))
+                .resolve()?;
             if settings.input.paths.is_empty() {
                 settings.input.paths.push(request.folder.join("."));
             }
@@ -64,27 +81,47 @@ impl Configuration {
 
         if !declared.is_empty() {
             common.input.paths.clear();
-            return Ok(Self { common, declared, selected });
+            return Ok(Self {
+                common,
+                declared,
+                selected,
+            });
         }
         if common.input.paths.is_empty() {
             // What a config's folder holds must not depend on where rolecast is run from.
             let is_for_folder = common.output.folder.is_some() && request.flags.out.is_none();
-            common.input.paths.push(if is_for_folder { request.folder.join(".") } else { ".".into() });
+            common.input.paths.push(if is_for_folder {
+                request.folder.join(".")
+            } else {
+                ".".into()
+            });
         }
         if !request.paths.is_empty() {
             common.replace_paths(request, files);
         }
-        Ok(Self { common, declared, selected })
+        Ok(Self {
+            common,
+            declared,
+            selected,
+        })
     }
 
-    /// For one side of `diff OLD NEW`: just `path`, with a declared cluster's settings if it is for only one.
+    /// For one side of `diff OLD NEW`: just `path`, with a declared cluster's settings if it is for
+    /// only one.
     pub(crate) fn for_path(mut self, path: &Path) -> Self {
-        let only =
-            if self.declared.len() == 1 { self.declared.pop_first().map(|(_, settings)| settings) } else { None };
+        let only = if self.declared.len() == 1 {
+            self.declared.pop_first().map(|(_, settings)| settings)
+        } else {
+            None
+        };
         let mut common = only.unwrap_or(self.common);
         common.input.paths = vec![path.to_owned()];
         common.output.folder = None;
-        Self { common, declared: BTreeMap::new(), selected: self.selected }
+        Self {
+            common,
+            declared: BTreeMap::new(),
+            selected: self.selected,
+        }
     }
 
     pub(crate) fn all_settings(&self) -> impl Iterator<Item = &Settings> {
@@ -98,8 +135,14 @@ impl Configuration {
 
 impl Settings {
     fn replace_paths(&mut self, request: &Request, files: &Files) {
-        let real = |paths: &[PathBuf]| paths.iter().map(|path| files.find(path).real).collect::<Vec<_>>();
-        // The config's folder belongs to its inputs. Rendering others into it would remove their roles.
+        let real = |paths: &[PathBuf]| {
+            paths
+                .iter()
+                .map(|path| files.find(path).real)
+                .collect::<Vec<_>>()
+        };
+        // The config's folder belongs to its inputs. Rendering others into it would remove their
+        // roles.
         if request.flags.out.is_none() && real(&self.input.paths) != real(&request.paths) {
             self.output.folder = None;
         }
@@ -109,18 +152,32 @@ impl Settings {
 
 /// Keeps the clusters that have an input under one of `paths`. If some path has no such cluster,
 /// it changes nothing and says no.
-fn keep_those_under(paths: &[PathBuf], declared: &mut BTreeMap<String, Settings>, files: &Files) -> bool {
+fn keep_those_under(
+    paths: &[PathBuf],
+    declared: &mut BTreeMap<String, Settings>,
+    files: &Files,
+) -> bool {
     let is_under = |settings: &Settings, path: &PathBuf| {
-        settings.input.paths.iter().any(|input| files.absolute(input).starts_with(files.absolute(path)))
+        settings
+            .input
+            .paths
+            .iter()
+            .any(|input| files.absolute(input).starts_with(files.absolute(path)))
     };
-    if !paths.iter().all(|path| declared.values().any(|settings| is_under(settings, path))) {
+    if !paths
+        .iter()
+        .all(|path| declared.values().any(|settings| is_under(settings, path)))
+    {
         return false;
     }
     declared.retain(|_, settings| paths.iter().any(|path| is_under(settings, path)));
     true
 }
 
-pub(crate) fn unknown_cluster<'a>(name: &str, known: impl IntoIterator<Item = &'a String>) -> Diagnostic {
+pub(crate) fn unknown_cluster<'a>(
+    name: &str,
+    known: impl IntoIterator<Item = &'a String>,
+) -> Diagnostic {
     let mut known = known.into_iter().peekable();
     let help = match known.peek() {
         Some(_) => message!("the clusters are {}", values(known)),

@@ -50,24 +50,45 @@ pub struct Facts {
 
 impl Facts {
     pub(super) fn check(&self) -> Result<(), Diagnostic> {
-        let targets = if self.target_namespaces == ["*"] { &[] } else { &self.target_namespaces[..] };
-        let others = [&self.install_namespace, &self.che_operator_namespace, &self.che_devworkspace_namespace];
-        if let Some(invalid) = others.into_iter().flatten().chain(targets).find(|name| !is_dns_label(name)) {
-            return Err(Diagnostic::error(Code::Config, message!("{} is not a valid namespace", invalid))
-                .help("use 1 to 63 lower-case letters, digits and inner dashes; as a target, '*' must stand alone"));
+        let targets = if self.target_namespaces == ["*"] {
+            &[]
+        } else {
+            &self.target_namespaces[..]
+        };
+        let others = [
+            &self.install_namespace,
+            &self.che_operator_namespace,
+            &self.che_devworkspace_namespace,
+        ];
+        if let Some(invalid) = others
+            .into_iter()
+            .flatten()
+            .chain(targets)
+            .find(|name| !is_dns_label(name))
+        {
+            return Err(Diagnostic::error(
+                Code::Config,
+                message!("{} is not a valid namespace", invalid),
+            )
+            .help(
+                "use 1 to 63 lower-case letters, digits and inner dashes; as a target, '*' must \
+                 stand alone",
+            ));
         }
         if self.olm_version.is_some_and(|release| release.0 != 0)
             || self.olm_v1_version.is_some_and(|release| release.0 != 1)
         {
             let cause = "--olm-version takes a release 0.x, and --olm-v1-version a release 1.x";
             return Err(Diagnostic::error(Code::Config, cause).help(
-                "give OLM's own release, not OpenShift's: --olm-version 0.26 for 4.14, --olm-v1-version 1.1 for 4.18",
+                "give OLM's own release, not OpenShift's: --olm-version 0.26 for 4.14, \
+                 --olm-v1-version 1.1 for 4.18",
             ));
         }
         for choices in [&self.pin, &self.upgrade_from] {
             for choice in choices {
                 if chosen(choices, &choice.package) != Some(&choice.csv) {
-                    let cause = message!("two bundles are named for the package {}", choice.package);
+                    let cause =
+                        message!("two bundles are named for the package {}", choice.package);
                     return Err(Diagnostic::error(Code::Config, cause).help("keep one"));
                 }
             }
@@ -76,12 +97,18 @@ impl Facts {
     }
 
     pub fn default_namespace(&self) -> Option<&str> {
-        self.install_namespace.as_deref().or(self.destination_namespace.as_deref())
+        self.install_namespace
+            .as_deref()
+            .or(self.destination_namespace.as_deref())
     }
 
     /// The namespace of an object that may state its own.
     pub fn namespace_for<'a>(&'a self, own: &'a str) -> Option<&'a str> {
-        if own.is_empty() { self.default_namespace() } else { Some(own) }
+        if own.is_empty() {
+            self.default_namespace()
+        } else {
+            Some(own)
+        }
     }
 
     /// The name of the CSV that `package` is pinned to.
@@ -108,5 +135,8 @@ impl Facts {
 }
 
 fn chosen<'a>(choices: &'a [BundleChoice], package: &str) -> Option<&'a str> {
-    choices.iter().find(|choice| choice.package == package).map(|choice| choice.csv.as_str())
+    choices
+        .iter()
+        .find(|choice| choice.package == package)
+        .map(|choice| choice.csv.as_str())
 }

@@ -36,9 +36,12 @@ pub(crate) fn read(
         if !files.find(&misnamed).is_file() {
             return Ok(None);
         }
-        let error = Diagnostic::error(Code::Config, "rolecast does not look for its config under this name")
-            .at(&files.location(&misnamed))
-            .help("rename it to rolecast.yaml, or pass it with --config");
+        let error = Diagnostic::error(
+            Code::Config,
+            "rolecast does not look for its config under this name",
+        )
+        .at(&files.location(&misnamed))
+        .help("rename it to rolecast.yaml, or pass it with --config");
         return Err(diagnostics.fail(error));
     }
     let bytes = diagnostics.require(files.require(&file))?;
@@ -47,26 +50,47 @@ pub(crate) fn read(
     Ok(Some(layer))
 }
 
-pub(crate) fn from_bytes(bytes: &[u8], at: &Location, diagnostics: &mut Diagnostics) -> Result<Layer, Failed> {
+pub(crate) fn from_bytes(
+    bytes: &[u8],
+    at: &Location,
+    diagnostics: &mut Diagnostics,
+) -> Result<Layer, Failed> {
     let text = yaml::decode_text(bytes);
-    let parsed: Result<Vec<Node>, _> = yaml::split(&text).iter().map(|chunk| chunk.parse()).collect();
+    let parsed: Result<Vec<Node>, _> = yaml::split(&text)
+        .iter()
+        .map(|chunk| chunk.parse())
+        .collect();
     let mut documents = diagnostics.require(parsed.map_err(|error| error.at(at)))?;
     documents.retain(|document| !matches!(document.value, Value::Null));
     let [document] = &documents[..] else {
-        let error = Diagnostic::error(Code::Config, "a config file holds exactly one document").at(at);
-        return Err(diagnostics.fail(error.help("start it with `apiVersion: rolecast.dev/v1` and `kind: Rolecast`")));
+        let error =
+            Diagnostic::error(Code::Config, "a config file holds exactly one document").at(at);
+        return Err(diagnostics
+            .fail(error.help("start it with `apiVersion: rolecast.dev/v1` and `kind: Rolecast`")));
     };
     from_document(document, at, diagnostics)
 }
 
-pub(crate) fn from_document(document: &Node, at: &Location, diagnostics: &mut Diagnostics) -> Result<Layer, Failed> {
+pub(crate) fn from_document(
+    document: &Node,
+    at: &Location,
+    diagnostics: &mut Diagnostics,
+) -> Result<Layer, Failed> {
     let at = at.on(document.line);
     let decoded = yaml::decode::<Config>(document, KeyCase::Exact);
-    let config = decoded.value.map_err(|error| Diagnostic { code: Code::Config, ..error.at(&at) });
+    let config = decoded.value.map_err(|error| Diagnostic {
+        code: Code::Config,
+        ..error.at(&at)
+    });
     let config = diagnostics.require(config)?;
     if (config.api_version.as_str(), config.kind.as_str()) != ("rolecast.dev/v1", "Rolecast") {
-        let error = Diagnostic::error(Code::Config, "this is not a config that this release of rolecast reads").at(&at);
-        return Err(diagnostics.fail(error.help("it needs `apiVersion: rolecast.dev/v1` and `kind: Rolecast`")));
+        let error = Diagnostic::error(
+            Code::Config,
+            "this is not a config that this release of rolecast reads",
+        )
+        .at(&at);
+        return Err(diagnostics
+            .fail(error.help("it needs `apiVersion: rolecast.dev/v1` and `kind: Rolecast`")));
     }
     for unknown in &decoded.unknown_keys {
         let error = Diagnostic::error(Code::Config, message!("unknown key {}", unknown.key));
@@ -83,17 +107,21 @@ fn check(layer: &Layer) -> Result<(), Diagnostic> {
         // It becomes part of a path.
         let is_plain = |part: &str| {
             part.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+                && part
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
         };
         if !name.split('/').all(is_plain) {
-            return Err(Diagnostic::error(Code::Config, message!("{} is not a valid name for a cluster", name))
-                .help("start with a letter or a digit, and go on with those, `.`, `_` or `-`"));
+            return Err(Diagnostic::error(
+                Code::Config,
+                message!("{} is not a valid name for a cluster", name),
+            )
+            .help("start with a letter or a digit, and go on with those, `.`, `_` or `-`"));
         }
         if !cluster.clusters.is_empty() {
             let cause = message!("the cluster {} has `clusters` of its own", name);
-            return Err(
-                Diagnostic::error(Code::Config, cause).help("list every cluster directly under `spec.clusters`")
-            );
+            return Err(Diagnostic::error(Code::Config, cause)
+                .help("list every cluster directly under `spec.clusters`"));
         }
         cluster.clone().resolve()?;
     }

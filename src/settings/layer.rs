@@ -132,7 +132,11 @@ impl Layer {
     /// This layer where it has a value, and `below` elsewhere. Only `accept` adds up.
     pub(super) fn over(self, below: Self) -> Self {
         Self {
-            exclude_folder: if self.exclude.is_some() { self.exclude_folder } else { below.exclude_folder },
+            exclude_folder: if self.exclude.is_some() {
+                self.exclude_folder
+            } else {
+                below.exclude_folder
+            },
             install_namespace: self.install_namespace.or(below.install_namespace),
             target_namespaces: self.target_namespaces.or(below.target_namespaces),
             catalog: self.catalog.or(below.catalog),
@@ -148,12 +152,16 @@ impl Layer {
             kots_version: self.kots_version.or(below.kots_version),
             kots_minimal_rbac: self.kots_minimal_rbac.or(below.kots_minimal_rbac),
             kubermatic_cluster: self.kubermatic_cluster.or(below.kubermatic_cluster),
-            kubermatic_all_projects: self.kubermatic_all_projects.or(below.kubermatic_all_projects),
+            kubermatic_all_projects: self
+                .kubermatic_all_projects
+                .or(below.kubermatic_all_projects),
             che_version: self.che_version.or(below.che_version),
             che_flavor: self.che_flavor.or(below.che_flavor),
             che_service_monitors: self.che_service_monitors.or(below.che_service_monitors),
             che_operator_namespace: self.che_operator_namespace.or(below.che_operator_namespace),
-            che_devworkspace_namespace: self.che_devworkspace_namespace.or(below.che_devworkspace_namespace),
+            che_devworkspace_namespace: self
+                .che_devworkspace_namespace
+                .or(below.che_devworkspace_namespace),
             inputs: self.inputs.or(below.inputs),
             out: self.out.or(below.out),
             accept: [self.accept, below.accept].concat(),
@@ -187,18 +195,40 @@ impl Layer {
         let input = Input {
             paths: self.inputs.unwrap_or_default(),
             catalogs: self.catalog.unwrap_or_default(),
-            exclude: Patterns { folder: self.exclude_folder, patterns: self.exclude.unwrap_or_default() },
+            exclude: Patterns {
+                folder: self.exclude_folder,
+                patterns: self.exclude.unwrap_or_default(),
+            },
             raw: self.raw.unwrap_or_default(),
         };
-        let output = Output { folder: self.out, all: self.all.unwrap_or_default() };
-        Ok(Settings { input, facts, output, accept: self.accept })
+        let output = Output {
+            folder: self.out,
+            all: self.all.unwrap_or_default(),
+        };
+        Ok(Settings {
+            input,
+            facts,
+            output,
+            accept: self.accept,
+        })
     }
 
     /// Takes the paths in it to be relative to `folder`.
     pub(super) fn anchor_at(&mut self, folder: &Path) {
-        let catalogs = self.catalog.iter_mut().flatten().map(|catalog| &mut catalog.path);
+        let catalogs = self
+            .catalog
+            .iter_mut()
+            .flatten()
+            .map(|catalog| &mut catalog.path);
         let accepted = self.accept.iter_mut().flat_map(|entry| &mut entry.path);
-        for path in self.inputs.iter_mut().flatten().chain(&mut self.out).chain(catalogs).chain(accepted) {
+        for path in self
+            .inputs
+            .iter_mut()
+            .flatten()
+            .chain(&mut self.out)
+            .chain(catalogs)
+            .chain(accepted)
+        {
             *path = folder.join(&path);
         }
         self.exclude_folder = folder.to_owned();
@@ -248,14 +278,19 @@ impl Layer {
                 out: cluster.out.clone(),
                 ..Self::default()
             };
-            self.clusters = other.clusters.iter().map(|(name, cluster)| (name.clone(), inputs(cluster))).collect();
+            self.clusters = other
+                .clusters
+                .iter()
+                .map(|(name, cluster)| (name.clone(), inputs(cluster)))
+                .collect();
         }
         self
     }
 
     /// The keys whose values differ, such as `exclude` and `clusters.prod.inputs`.
     pub fn changed_keys(&self, other: &Self) -> Vec<String> {
-        let [own, others] = [self, other].map(|layer| serde_json::to_value(layer).unwrap_or_default());
+        let [own, others] =
+            [self, other].map(|layer| serde_json::to_value(layer).unwrap_or_default());
         let mut changed = Vec::new();
         add_changed_keys("", &own, &others, &mut changed);
         changed
@@ -265,8 +300,15 @@ impl Layer {
 fn add_changed_keys(path: &str, one: &Value, other: &Value, changed: &mut Vec<String>) {
     match (one, other) {
         (Value::Object(own), Value::Object(others)) => {
-            for key in own.keys().chain(others.keys().filter(|key| !own.contains_key(*key))) {
-                let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
+            for key in own
+                .keys()
+                .chain(others.keys().filter(|key| !own.contains_key(*key)))
+            {
+                let path = if path.is_empty() {
+                    key.clone()
+                } else {
+                    format!("{path}.{key}")
+                };
                 add_changed_keys(&path, &one[key], &other[key], changed);
             }
         }

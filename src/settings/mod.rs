@@ -79,12 +79,20 @@ impl Output {
         if !self.is_per_cluster() {
             return Some(folder.clone());
         }
-        Some(folder.to_string_lossy().replace(CLUSTER_PLACEHOLDER, cluster).into())
+        Some(
+            folder
+                .to_string_lossy()
+                .replace(CLUSTER_PLACEHOLDER, cluster)
+                .into(),
+        )
     }
 
     /// The folder that holds every cluster's output.
     pub fn common_folder(&self) -> Option<&Path> {
-        self.folder.as_ref()?.ancestors().find(|folder| !has_placeholder(folder))
+        self.folder
+            .as_ref()?
+            .ancestors()
+            .find(|folder| !has_placeholder(folder))
     }
 }
 

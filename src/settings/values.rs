@@ -17,8 +17,18 @@ impl FromStr for Release {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let core = text.trim().trim_start_matches(['v', 'V']).split(['-', '+']).next().unwrap_or_default();
-        match core.split('.').map(str::parse).collect::<Result<Vec<u64>, _>>().as_deref() {
+        let core = text
+            .trim()
+            .trim_start_matches(['v', 'V'])
+            .split(['-', '+'])
+            .next()
+            .unwrap_or_default();
+        match core
+            .split('.')
+            .map(str::parse)
+            .collect::<Result<Vec<u64>, _>>()
+            .as_deref()
+        {
             Ok(&[major, minor]) => Ok(Self(major, minor, 0)),
             Ok(&[major, minor, patch]) => Ok(Self(major, minor, patch)),
             _ => Err("expected a version such as 1.46.0"),
@@ -43,10 +53,14 @@ impl FromStr for BundleChoice {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text.split_once('=').map(|(package, csv)| (package.trim(), csv.trim())) {
-            Some((package, csv)) if !package.is_empty() && !csv.is_empty() => {
-                Ok(Self { package: package.into(), csv: csv.into() })
-            }
+        match text
+            .split_once('=')
+            .map(|(package, csv)| (package.trim(), csv.trim()))
+        {
+            Some((package, csv)) if !package.is_empty() && !csv.is_empty() => Ok(Self {
+                package: package.into(),
+                csv: csv.into(),
+            }),
             _ => Err("expected PACKAGE=CSV"),
         }
     }
@@ -76,13 +90,23 @@ impl FromStr for CatalogPath {
         if path.is_empty() {
             return Err("expected PATH or SOURCE=PATH");
         }
-        Ok(Self { source: Some(source).filter(|source| !source.is_empty()).map(Into::into), path: path.into() })
+        Ok(Self {
+            source: Some(source)
+                .filter(|source| !source.is_empty())
+                .map(Into::into),
+            path: path.into(),
+        })
     }
 }
 
 impl fmt::Display for CatalogPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}={}", self.source.as_deref().unwrap_or_default(), self.path.display())
+        write!(
+            f,
+            "{}={}",
+            self.source.as_deref().unwrap_or_default(),
+            self.path.display()
+        )
     }
 }
 
@@ -132,7 +156,9 @@ pub(crate) fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
         fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Vec<T>, A::Error> {
             let mut values = Vec::new();
             while let Some((key, value)) = entries.next_entry::<String, String>()? {
-                values.push(T::deserialize(StrDeserializer::<A::Error>::new(&format!("{key}={value}")))?);
+                values.push(T::deserialize(StrDeserializer::<A::Error>::new(&format!(
+                    "{key}={value}"
+                )))?);
             }
             Ok(values)
         }
@@ -141,9 +167,17 @@ pub(crate) fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer.deserialize_any(Values(PhantomData)).map(Some)
 }
 
-pub(crate) fn comma_separated<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+pub(crate) fn comma_separated<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<String>>, D::Error> {
     let lists: Vec<String> = one_or_many(deserializer)?.unwrap_or_default();
-    Ok(Some(lists.iter().flat_map(|list| list.split(',')).map(|item| item.trim().into()).collect()))
+    Ok(Some(
+        lists
+            .iter()
+            .flat_map(|list| list.split(','))
+            .map(|item| item.trim().into())
+            .collect(),
+    ))
 }
 
 /// An item of a flag's comma-separated list.

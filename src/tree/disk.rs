@@ -12,7 +12,10 @@ impl Tree for Disk {
     fn entry_type(&self, real: &Path) -> EntryType {
         match real.symlink_metadata().map_err(Obstacle::from) {
             // A shell's `<(command)` is such a link, and only the kernel can follow it.
-            Ok(_) if real.starts_with("/proc") && real.parent().is_some_and(|folder| folder.ends_with("fd")) => {
+            Ok(_)
+                if real.starts_with("/proc")
+                    && real.parent().is_some_and(|folder| folder.ends_with("fd")) =>
+            {
                 EntryType::Special
             }
             Ok(metadata) => type_of(metadata.file_type()),
@@ -39,7 +42,10 @@ impl Tree for Disk {
 
     fn open(&self, real: &Path) -> Result<OpenFile, Obstacle> {
         let file = fs::File::open(real)?;
-        Ok(OpenFile { size: file.metadata()?.len(), reader: Box::new(file) })
+        Ok(OpenFile {
+            size: file.metadata()?.len(),
+            reader: Box::new(file),
+        })
     }
 }
 
@@ -59,11 +65,15 @@ fn type_of(file_type: fs::FileType) -> EntryType {
 fn is_submodule(folder: &Path) -> bool {
     folder.ancestors().skip(1).any(|top| {
         let modules = top.join(".gitmodules");
-        let is_file = modules.symlink_metadata().is_ok_and(|metadata| metadata.is_file());
+        let is_file = modules
+            .symlink_metadata()
+            .is_ok_and(|metadata| metadata.is_file());
         is_file
             && fs::read_to_string(modules).is_ok_and(|text| {
                 let mut settings = text.lines().filter_map(|line| line.split_once('='));
-                settings.any(|(key, value)| key.trim() == "path" && top.join(value.trim().trim_matches('"')) == folder)
+                settings.any(|(key, value)| {
+                    key.trim() == "path" && top.join(value.trim().trim_matches('"')) == folder
+                })
             })
     })
 }

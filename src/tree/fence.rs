@@ -14,7 +14,11 @@ pub(crate) struct Fence {
 
 impl Fence {
     fn check(&self, real: &Path) -> Result<(), Obstacle> {
-        if real.starts_with(&self.inside) { Ok(()) } else { Err(Obstacle::OutsideFence) }
+        if real.starts_with(&self.inside) {
+            Ok(())
+        } else {
+            Err(Obstacle::OutsideFence)
+        }
     }
 }
 

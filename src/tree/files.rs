@@ -65,28 +65,50 @@ pub struct Files {
 
 impl Files {
     pub(super) fn new(tree: Arc<dyn Tree>, working_directory: PathBuf) -> Self {
-        Self { tree, working_directory, label: String::new(), exclude: None, progress: ProgressBar::hidden() }
+        Self {
+            tree,
+            working_directory,
+            label: String::new(),
+            exclude: None,
+            progress: ProgressBar::hidden(),
+        }
     }
 
     pub fn on_disk() -> Result<Self, Diagnostic> {
         let here = Path::new(".").canonicalize().map_err(|error| {
-            Diagnostic::error(Code::CannotRead, message!("cannot find the working directory: {}", words(error)))
+            Diagnostic::error(
+                Code::CannotRead,
+                message!("cannot find the working directory: {}", words(error)),
+            )
         })?;
         Ok(Self::new(Arc::new(Disk), here))
     }
 
     pub(super) fn in_tree(&self, tree: impl Tree + 'static, label: String) -> Self {
-        Self { tree: Arc::new(tree), label, ..self.clone() }
+        Self {
+            tree: Arc::new(tree),
+            label,
+            ..self.clone()
+        }
     }
 
     /// `folder` must be a real path.
     pub fn fenced_in(&self, folder: PathBuf) -> Self {
-        self.in_tree(Fence { tree: self.tree.clone(), inside: folder }, self.label.clone())
+        self.in_tree(
+            Fence {
+                tree: self.tree.clone(),
+                inside: folder,
+            },
+            self.label.clone(),
+        )
     }
 
     /// Listings and walks leave out what `exclude` matches.
     pub fn excluding(&self, exclude: Option<Exclude>) -> Self {
-        Self { exclude, ..self.clone() }
+        Self {
+            exclude,
+            ..self.clone()
+        }
     }
 
     pub fn working_directory(&self) -> &Path {
@@ -99,7 +121,9 @@ impl Files {
     }
 
     pub fn is_excluded(&self, entry: &Entry) -> bool {
-        self.exclude.as_ref().is_some_and(|exclude| exclude.matches(&self.absolute(&entry.path), entry.is_folder()))
+        self.exclude
+            .as_ref()
+            .is_some_and(|exclude| exclude.matches(&self.absolute(&entry.path), entry.is_folder()))
     }
 
     /// The name of `path` in messages and reports.
@@ -113,13 +137,23 @@ impl Files {
     }
 
     pub fn find(&self, path: &Path) -> Entry {
-        let (real, entry_type) = self.resolve(&self.working_directory, path, &mut Links::new(), &mut 0);
-        Entry { path: path.to_owned(), real, entry_type }
+        let (real, entry_type) =
+            self.resolve(&self.working_directory, path, &mut Links::new(), &mut 0);
+        Entry {
+            path: path.to_owned(),
+            real,
+            entry_type,
+        }
     }
 
     pub fn find_in(&self, folder: &Entry, relative: impl AsRef<Path>) -> Entry {
-        let (real, entry_type) = self.resolve(&folder.real, relative.as_ref(), &mut Links::new(), &mut 0);
-        Entry { path: folder.path.join(relative), real, entry_type }
+        let (real, entry_type) =
+            self.resolve(&folder.real, relative.as_ref(), &mut Links::new(), &mut 0);
+        Entry {
+            path: folder.path.join(relative),
+            real,
+            entry_type,
+        }
     }
 
     /// The folder that holds `entry`, going by its path.
@@ -135,25 +169,47 @@ impl Files {
     /// As kustomize finds it: `..` goes by spelling, and only then are links followed.
     pub fn find_lexically(&self, folder: &Entry, relative: &str, links: &mut Links) -> Entry {
         let spelled = normalized(&folder.real.join(relative));
-        let shared = folder.real.ancestors().find_map(|above| Some((above, spelled.strip_prefix(above).ok()?)));
+        let shared = folder
+            .real
+            .ancestors()
+            .find_map(|above| Some((above, spelled.strip_prefix(above).ok()?)));
         let (from, rest) = shared.unwrap_or((&folder.real, &spelled));
         let (real, entry_type) = self.resolve(from, rest, links, &mut 0);
         let mut path = normalized(&folder.path.join(relative));
         // From a linked folder, `..` leads elsewhere than its spelling says.
         if self.absolute(&path) != spelled && self.find(&path).real != real {
-            path = real.strip_prefix(&self.working_directory).unwrap_or(&real).to_owned();
+            path = real
+                .strip_prefix(&self.working_directory)
+                .unwrap_or(&real)
+                .to_owned();
         }
-        Entry { path, real, entry_type }
+        Entry {
+            path,
+            real,
+            entry_type,
+        }
     }
 
-    fn resolve(&self, from: &Path, path: &Path, links: &mut Links, followed: &mut usize) -> (PathBuf, EntryType) {
+    fn resolve(
+        &self,
+        from: &Path,
+        path: &Path,
+        links: &mut Links,
+        followed: &mut usize,
+    ) -> (PathBuf, EntryType) {
         let (mut real, mut entry_type) = (from.to_owned(), EntryType::Folder);
         let mut parts = path.components();
         while let Some(part) = parts.next() {
             if entry_type != EntryType::Folder {
-                let entry_type =
-                    if matches!(entry_type, EntryType::Blocked(_)) { entry_type } else { EntryType::Missing };
-                return (normalized(&real.join(part).join(parts.as_path())), entry_type);
+                let entry_type = if matches!(entry_type, EntryType::Blocked(_)) {
+                    entry_type
+                } else {
+                    EntryType::Missing
+                };
+                return (
+                    normalized(&real.join(part).join(parts.as_path())),
+                    entry_type,
+                );
             }
             match part {
                 Component::CurDir => {}
@@ -171,14 +227,20 @@ impl Files {
         (real, entry_type)
     }
 
-    fn follow(&self, link: PathBuf, links: &mut Links, followed: &mut usize) -> (PathBuf, EntryType) {
+    fn follow(
+        &self,
+        link: PathBuf,
+        links: &mut Links,
+        followed: &mut usize,
+    ) -> (PathBuf, EntryType) {
         *followed += 1;
         if *followed > MOST_LINKS {
             return (link, EntryType::Blocked(Obstacle::LinkLoop));
         }
         match self.tree.link_target(&link) {
             Ok(target) => {
-                let (real, entry_type) = self.resolve(link.parent().unwrap_or(&link), &target, links, followed);
+                let (real, entry_type) =
+                    self.resolve(link.parent().unwrap_or(&link), &target, links, followed);
                 links.insert(link, real.clone());
                 (real, entry_type)
             }
@@ -197,7 +259,11 @@ impl Files {
                 EntryType::Link => self.follow(folder.real.join(&name), &mut Links::new(), &mut 0),
                 other => (folder.real.join(&name), other),
             };
-            let entry = Entry { path: folder.path.join(name), real, entry_type };
+            let entry = Entry {
+                path: folder.path.join(name),
+                real,
+                entry_type,
+            };
             if !self.is_excluded(&entry) {
                 entries.push(entry);
             }
@@ -232,7 +298,8 @@ impl Files {
 
     /// For a caller that cannot go on without the file.
     pub fn require(&self, file: &Entry) -> Result<Vec<u8>, Diagnostic> {
-        self.read(file).map_err(|obstacle| self.error(file, &obstacle))
+        self.read(file)
+            .map_err(|obstacle| self.error(file, &obstacle))
     }
 }
 
@@ -246,7 +313,9 @@ fn check_present(entry: &Entry) -> Result<(), Obstacle> {
 
 pub(crate) fn check_not_pointer(start_of_file: &[u8]) -> Result<(), Obstacle> {
     if start_of_file.starts_with(LFS_POINTER) {
-        return Err(Obstacle::LfsPointer(String::from_utf8_lossy(start_of_file).into()));
+        return Err(Obstacle::LfsPointer(
+            String::from_utf8_lossy(start_of_file).into(),
+        ));
     }
     Ok(())
 }
@@ -262,7 +331,11 @@ fn read_limited(mut reader: impl Read, expected: u64) -> Result<Vec<u8>, Obstacl
     }
     let mut bytes = Vec::with_capacity(expected as usize + 1);
     reader.by_ref().take(limit).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 == limit && reader.read(&mut [0])? > 0 { Err(Obstacle::TooLarge) } else { Ok(bytes) }
+    if bytes.len() as u64 == limit && reader.read(&mut [0])? > 0 {
+        Err(Obstacle::TooLarge)
+    } else {
+        Ok(bytes)
+    }
 }
 
 #[cfg(test)]
@@ -283,22 +356,51 @@ mod tests {
     #[test]
     fn dots_follow_links_as_the_kernel_does_or_go_by_spelling_as_kustomize_does() {
         let files = files();
-        assert_eq!(files.find(Path::new("linked/../file")).real, Path::new("/repository/a/file"));
+        assert_eq!(
+            files.find(Path::new("linked/../file")).real,
+            Path::new("/repository/a/file")
+        );
         let root = files.find(Path::new("."));
         let mut links = Links::new();
-        assert!(files.find_lexically(&root, "linked/../file", &mut links).is_missing());
-        assert!(files.find_lexically(&root, "linked/other", &mut links).is_file());
-        assert_eq!(links, Links::from([("/repository/linked".into(), "/repository/a/deep".into())]));
-        assert_eq!(files.find(Path::new("loop")).entry_type, EntryType::Blocked(Obstacle::LinkLoop));
+        assert!(
+            files
+                .find_lexically(&root, "linked/../file", &mut links)
+                .is_missing()
+        );
+        assert!(
+            files
+                .find_lexically(&root, "linked/other", &mut links)
+                .is_file()
+        );
+        assert_eq!(
+            links,
+            Links::from([("/repository/linked".into(), "/repository/a/deep".into())])
+        );
+        assert_eq!(
+            files.find(Path::new("loop")).entry_type,
+            EntryType::Blocked(Obstacle::LinkLoop)
+        );
     }
 
     #[test]
     fn a_fence_tells_nothing_of_what_is_outside() {
         let fenced = files().fenced_in("/repository".into());
         for path in ["out", "../secret", "../absent", "/secret"] {
-            assert_eq!(fenced.read(&fenced.find(Path::new(path))), Err(Obstacle::OutsideFence), "{path}");
+            assert_eq!(
+                fenced.read(&fenced.find(Path::new(path))),
+                Err(Obstacle::OutsideFence),
+                "{path}"
+            );
         }
-        assert_eq!(fenced.list(&fenced.find(Path::new(".."))).err(), Some(Obstacle::OutsideFence));
-        assert_eq!(fenced.read(&fenced.find(Path::new("../repository/a/file"))).unwrap(), b"text");
+        assert_eq!(
+            fenced.list(&fenced.find(Path::new(".."))).err(),
+            Some(Obstacle::OutsideFence)
+        );
+        assert_eq!(
+            fenced
+                .read(&fenced.find(Path::new("../repository/a/file")))
+                .unwrap(),
+            b"text"
+        );
     }
 }

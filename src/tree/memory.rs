@@ -13,7 +13,9 @@ impl Files {
     /// Paths are relative to the working directory, `/repository`. A text `-> TARGET` is a link.
     pub fn in_memory(files: &[(&str, &str)]) -> Self {
         let here = Path::new("/repository");
-        let files = files.iter().map(|(path, text)| (here.join(path), text.to_string()));
+        let files = files
+            .iter()
+            .map(|(path, text)| (here.join(path), text.to_string()));
         Self::new(Arc::new(Memory(files.collect())), here.to_owned())
     }
 }
@@ -33,12 +35,25 @@ impl Tree for Memory {
     }
 
     fn list(&self, real: &Path) -> Result<Vec<(OsString, EntryType)>, Obstacle> {
-        let mut names: Vec<_> = self.0.keys().filter_map(|path| path.strip_prefix(real).ok()?.iter().next()).collect();
+        let mut names: Vec<_> = self
+            .0
+            .keys()
+            .filter_map(|path| path.strip_prefix(real).ok()?.iter().next())
+            .collect();
         names.dedup();
-        Ok(names.into_iter().map(|name| (name.to_owned(), self.entry_type(&real.join(name)))).collect())
+        Ok(names
+            .into_iter()
+            .map(|name| (name.to_owned(), self.entry_type(&real.join(name))))
+            .collect())
     }
 
     fn open(&self, real: &Path) -> Result<OpenFile, Obstacle> {
-        Ok(self.0.get(real).ok_or(Obstacle::Missing)?.clone().into_bytes().into())
+        Ok(self
+            .0
+            .get(real)
+            .ok_or(Obstacle::Missing)?
+            .clone()
+            .into_bytes()
+            .into())
     }
 }

@@ -55,6 +55,9 @@ pub struct OpenFile {
 
 impl From<Vec<u8>> for OpenFile {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { size: bytes.len() as u64, reader: Box::new(std::io::Cursor::new(bytes)) }
+        Self {
+            size: bytes.len() as u64,
+            reader: Box::new(std::io::Cursor::new(bytes)),
+        }
     }
 }

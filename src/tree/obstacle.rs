@@ -39,32 +39,53 @@ impl Obstacle {
     pub fn at(&self, place: &Location) -> Diagnostic {
         let or_exclude = "correct that, or leave it out with --exclude";
         let error = match self {
-            Self::Missing => Diagnostic::error(Code::CannotRead, "cannot read this: there is no such file or folder")
-                .help("check the path"),
-            Self::LinkLoop => Diagnostic::error(Code::CannotRead, "this link leads in a circle").help(or_exclude),
+            Self::Missing => Diagnostic::error(
+                Code::CannotRead,
+                "cannot read this: there is no such file or folder",
+            )
+            .help("check the path"),
+            Self::LinkLoop => {
+                Diagnostic::error(Code::CannotRead, "this link leads in a circle").help(or_exclude)
+            }
             Self::Special => Diagnostic::error(Code::CannotRead, "this is not a regular file")
                 .help("name it as an argument to read it, or leave it out with --exclude"),
             Self::TooLarge => {
-                let cause = message!("this is larger than the limit of {} MiB", limits::FILE_BYTES / limits::MIB);
-                Diagnostic::error(Code::Limit, cause).help("split it, or leave it out with --exclude")
+                let cause = message!(
+                    "this is larger than the limit of {} MiB",
+                    limits::FILE_BYTES / limits::MIB
+                );
+                Diagnostic::error(Code::Limit, cause)
+                    .help("split it, or leave it out with --exclude")
             }
-            Self::OutsideFence => Diagnostic::error(Code::OutsideRepository, "this path leads out of the repository")
-                .help("keep every input inside the repository"),
-            Self::AbsentSubmodule(_) => Diagnostic::error(Code::Submodule, "this submodule is not checked out")
-                .help("run `git submodule update --init --recursive`, or leave it out with --exclude"),
-            Self::MovedSubmodule => {
-                Diagnostic::error(Code::Submodule, "this submodule is not at the commit that the repository records")
-                    .help("run `git submodule update --recursive`, or stage the submodule")
+            Self::OutsideFence => Diagnostic::error(
+                Code::OutsideRepository,
+                "this path leads out of the repository",
+            )
+            .help("keep every input inside the repository"),
+            Self::AbsentSubmodule(_) => {
+                Diagnostic::error(Code::Submodule, "this submodule is not checked out").help(
+                    "run `git submodule update --init --recursive`, or leave it out with --exclude",
+                )
             }
-            Self::NotFetched(_) => Diagnostic::error(Code::Git, "this partial clone has not fetched this file")
-                .help("fetch it, for example with `git fetch --refetch --no-filter`"),
-            Self::LfsPointer(_) => {
-                Diagnostic::error(Code::LfsPointer, "this is a Git LFS pointer, not the file itself")
-                    .help("run `git lfs pull`, or leave it out with --exclude")
+            Self::MovedSubmodule => Diagnostic::error(
+                Code::Submodule,
+                "this submodule is not at the commit that the repository records",
+            )
+            .help("run `git submodule update --recursive`, or stage the submodule"),
+            Self::NotFetched(_) => {
+                Diagnostic::error(Code::Git, "this partial clone has not fetched this file")
+                    .help("fetch it, for example with `git fetch --refetch --no-filter`")
             }
-            Self::Other(cause) => {
-                Diagnostic::error(Code::CannotRead, message!("cannot read this: {}", words(cause))).help(or_exclude)
-            }
+            Self::LfsPointer(_) => Diagnostic::error(
+                Code::LfsPointer,
+                "this is a Git LFS pointer, not the file itself",
+            )
+            .help("run `git lfs pull`, or leave it out with --exclude"),
+            Self::Other(cause) => Diagnostic::error(
+                Code::CannotRead,
+                message!("cannot read this: {}", words(cause)),
+            )
+            .help(or_exclude),
         };
         error.at(place)
     }

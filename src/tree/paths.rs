@@ -24,8 +24,15 @@ pub(crate) fn parent(path: &Path) -> PathBuf {
 }
 
 pub(crate) fn has_manifest_extension(path: &Path) -> bool {
-    let extension = path.as_os_str().as_encoded_bytes().rsplit(|&b| b == b'.').next().unwrap_or_default();
-    [&b"yaml"[..], b"yml", b"json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+    let extension = path
+        .as_os_str()
+        .as_encoded_bytes()
+        .rsplit(|&b| b == b'.')
+        .next()
+        .unwrap_or_default();
+    [&b"yaml"[..], b"yml", b"json"]
+        .iter()
+        .any(|known| extension.eq_ignore_ascii_case(known))
 }
 
 /// The way from `folder` to `path`, such as `../base/a.yaml`. Both must be absolute.

@@ -29,7 +29,9 @@ impl Scratch {
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
         let folder = builder.prefix("rolecast-").tempdir()?;
-        LIVE.lock().unwrap_or_else(PoisonError::into_inner).push(folder.path().to_owned());
+        LIVE.lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(folder.path().to_owned());
         Ok(Self(folder))
     }
 
@@ -39,7 +41,9 @@ impl Scratch {
 
     /// Where the copy of a real path goes. The whole path is kept, so that `..` works as it did.
     pub(crate) fn path_of(&self, real: &Path) -> PathBuf {
-        let names = real.components().filter(|part| matches!(part, Component::Normal(_)));
+        let names = real
+            .components()
+            .filter(|part| matches!(part, Component::Normal(_)));
         self.root().join(names.collect::<PathBuf>())
     }
 
@@ -72,7 +76,9 @@ impl Drop for Scratch {
     fn drop(&mut self) {
         let _writing = WRITING.read();
         fs::remove_dir_all(self.root()).ok();
-        LIVE.lock().unwrap_or_else(PoisonError::into_inner).retain(|path| path != self.root());
+        LIVE.lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .retain(|path| path != self.root());
     }
 }
 

@@ -37,14 +37,16 @@ impl Files {
             let first = pending.len();
             for child in children {
                 let name = child.path.file_name().unwrap_or_default();
-                let is_editors_lock = child.is_missing() && name.as_encoded_bytes().starts_with(b".#");
+                let is_editors_lock =
+                    child.is_missing() && name.as_encoded_bytes().starts_with(b".#");
                 if name == ".git" || is_editors_lock {
                     continue;
                 }
                 if child.is_folder() {
                     let is_link = child.real != entry.real.join(name);
-                    let is_repeat =
-                        is_link && (entry.real.starts_with(&child.real) || !linked.insert(child.real.clone()));
+                    let is_repeat = is_link
+                        && (entry.real.starts_with(&child.real)
+                            || !linked.insert(child.real.clone()));
                     if is_repeat || !enters(&child) {
                         continue;
                     }
@@ -75,7 +77,11 @@ mod tests {
             ("other/c", ""),
         ]);
         let walk = files.walk(&files.find(Path::new("in")), |_| true);
-        let paths: Vec<_> = walk.files.iter().map(|file| file.path.to_str().unwrap()).collect();
+        let paths: Vec<_> = walk
+            .files
+            .iter()
+            .map(|file| file.path.to_str().unwrap())
+            .collect();
         assert_eq!(paths, ["in/.hidden/a", "in/b", "in/x/c"]);
     }
 }

@@ -3,48 +3,13 @@
 
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
-use std::ops::Deref;
 
 use serde::de::value::{StrDeserializer, U32Deserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
-use serde::{Deserialize, Serialize};
 
+use super::keys::{KeyCase, UnknownKey, folds_to, winning_spelling};
 use super::{Error, Field, Node, Value};
-use crate::diagnostic::Message;
 use crate::diagnostic::{message, words};
-
-/// How keys are matched to fields.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum KeyCase {
-    /// As the API server and OLM v1 do.
-    Exact,
-    /// In any letter case, as Go's `encoding/json`, and so OLM v0 and kustomize, do.
-    Folded,
-}
-
-/// A key that matched no field of a structure whose serde name starts with `Strict`.
-#[derive(Clone, Debug)]
-pub(crate) struct UnknownKey {
-    pub key: String,
-    pub line: u32,
-    pub fields: &'static [&'static str],
-}
-
-impl UnknownKey {
-    pub(crate) fn probably_meant(&self) -> Option<&'static str> {
-        let key = self.key.to_lowercase().replace(['-', '_'], "");
-        let likeness = |field: &str| strsim::normalized_damerau_levenshtein(&key, &field.to_lowercase());
-        let nearest = self.fields.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-        nearest.filter(|field| likeness(field) >= 0.7)
-    }
-
-    pub(crate) fn advice(&self) -> Message {
-        match self.probably_meant() {
-            Some(field) => message!("did you mean `{}`?", words(field)),
-            None => message!("the keys here are {}", words(self.fields.join(", "))),
-        }
-    }
-}
 
 pub(crate) struct Decoded<T> {
     pub value: Result<T, Error>,
@@ -54,45 +19,20 @@ pub(crate) struct Decoded<T> {
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(node: &Node, case: KeyCase) -> Decoded<T> {
-    let state = State { case, unknown_keys: RefCell::default(), miscased: Cell::new(false) };
-    let value = NodeDeserializer { node, state: &state }.read(std::marker::PhantomData);
-    Decoded { value, unknown_keys: state.unknown_keys.take(), miscased: state.miscased.get() }
-}
-
-/// A value with the line that it starts on. The line plays no part in comparing or writing it.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename = "$Located")]
-pub struct Located<T>(pub u32, pub T);
-
-impl<T> Located<T> {
-    pub fn line(&self) -> u32 {
-        self.0
+    let state = State {
+        case,
+        unknown_keys: RefCell::default(),
+        miscased: Cell::new(false),
+    };
+    let value = NodeDeserializer {
+        node,
+        state: &state,
     }
-}
-
-impl<T> From<T> for Located<T> {
-    fn from(computed: T) -> Self {
-        Self(0, computed)
-    }
-}
-
-impl<T> Deref for Located<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.1
-    }
-}
-
-impl<T: PartialEq> PartialEq for Located<T> {
-    fn eq(&self, other: &Self) -> bool {
-        self.1 == other.1
-    }
-}
-
-impl<T: Serialize> Serialize for Located<T> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.1.serialize(serializer)
+    .read(std::marker::PhantomData);
+    Decoded {
+        value,
+        unknown_keys: state.unknown_keys.take(),
+        miscased: state.miscased.get(),
     }
 }
 
@@ -113,7 +53,8 @@ type Matched<'a> = (Option<&'static str>, &'a Field<'a>);
 
 impl<'a> NodeDeserializer<'a> {
     fn read<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Error> {
-        seed.deserialize(self).map_err(|error| on_line(error, self.node.line))
+        seed.deserialize(self)
+            .map_err(|error| on_line(error, self.node.line))
     }
 
     fn mismatch<T>(self, expected: &str) -> Result<T, Error> {
@@ -126,12 +67,18 @@ impl<'a> NodeDeserializer<'a> {
             Value::Map(_) => "a map",
         };
         let help = match (expected, found) {
-            ("text", "a boolean" | "a number") => "put it in quotes: unquoted, yes, no, on, off and 1.0 are not text",
+            ("text", "a boolean" | "a number") => {
+                "put it in quotes: unquoted, yes, no, on, off and 1.0 are not text"
+            }
             ("a boolean", _) => "write true or false, without quotes",
             ("a list", _) => "write it as a list, such as [value]",
             _ => "correct the value",
         };
-        Err(Error::invalid(self.node.line, message!("expected {}, found {}", words(expected), words(found)), help))
+        Err(Error::invalid(
+            self.node.line,
+            message!("expected {}, found {}", words(expected), words(found)),
+            help,
+        ))
     }
 
     fn entries(self) -> Result<&'a [Field<'a>], Error> {
@@ -141,17 +88,32 @@ impl<'a> NodeDeserializer<'a> {
         }
     }
 
-    fn match_fields(self, name: &str, fields: &'static [&'static str]) -> Result<Vec<Matched<'a>>, Error> {
+    fn match_fields(
+        self,
+        name: &str,
+        fields: &'static [&'static str],
+    ) -> Result<Vec<Matched<'a>>, Error> {
         let mut matched: Vec<Matched> = Vec::with_capacity(fields.len());
         for entry in self.entries()? {
-            let field = fields.iter().find(|field| **field == entry.key).or_else(|| {
-                let folded = fields.iter().find(|field| folds_to(&entry.key, field))?;
-                self.state.miscased.set(true);
-                if self.state.case == KeyCase::Folded { Some(folded) } else { None }
-            });
+            let field = fields
+                .iter()
+                .find(|field| **field == entry.key)
+                .or_else(|| {
+                    let folded = fields.iter().find(|field| folds_to(&entry.key, field))?;
+                    self.state.miscased.set(true);
+                    if self.state.case == KeyCase::Folded {
+                        Some(folded)
+                    } else {
+                        None
+                    }
+                });
             let Some(&field) = field else {
                 if name.starts_with("Strict") {
-                    let unknown = UnknownKey { key: entry.key.to_string(), line: entry.line, fields };
+                    let unknown = UnknownKey {
+                        key: entry.key.to_string(),
+                        line: entry.line,
+                        fields,
+                    };
                     self.state.unknown_keys.borrow_mut().push(unknown);
                 }
                 continue;
@@ -163,30 +125,6 @@ impl<'a> NodeDeserializer<'a> {
         }
         Ok(matched)
     }
-}
-
-/// Go folds by Unicode's rules, under which the long s and the Kelvin sign are ASCII letters.
-fn folds_to(key: &str, field: &str) -> bool {
-    key.eq_ignore_ascii_case(field)
-        || (!key.is_ascii() && key.replace('\u{17f}', "s").replace('\u{212a}', "k").eq_ignore_ascii_case(field))
-}
-
-/// Go meets the keys in byte order, so the greater one wins. But it reads the second value over
-/// the first, which blends the two unless they are text or lists of text.
-fn winning_spelling<'a>(a: &'a Field<'a>, b: &'a Field<'a>, field: &str) -> Result<&'a Field<'a>, Error> {
-    let is_word_list = |node: &Node| match &node.value {
-        Value::List(items) => items.iter().all(|item| item.as_str().is_some()),
-        other => matches!(other, Value::Null),
-    };
-    let both = [&a.node, &b.node];
-    if both.into_iter().all(is_word_list) || both.iter().all(|node| node.as_str().is_some()) {
-        return Ok(if a.key > b.key { a } else { b });
-    }
-    Err(Error::invalid(
-        b.line,
-        message!("`{}` is given twice, in different letter case", words(field)),
-        "keep one of them",
-    ))
 }
 
 fn on_line(mut error: Error, line: u32) -> Error {
@@ -232,7 +170,11 @@ impl<'de> de::Deserializer<'de> for NodeDeserializer<'_> {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        if matches!(self.node.value, Value::Null) { visitor.visit_none() } else { visitor.visit_some(self) }
+        if matches!(self.node.value, Value::Null) {
+            visitor.visit_none()
+        } else {
+            visitor.visit_some(self)
+        }
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -241,20 +183,37 @@ impl<'de> de::Deserializer<'de> for NodeDeserializer<'_> {
             Value::List(items) => items,
             _ => return self.mismatch("a list"),
         };
-        visitor.visit_seq(Items { line: None, items: items.iter(), state: self.state })
+        visitor.visit_seq(Items {
+            line: None,
+            items: items.iter(),
+            state: self.state,
+        })
     }
 
-    fn deserialize_tuple_struct<V: Visitor<'de>>(self, name: &str, _: usize, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        name: &str,
+        _: usize,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         if name != "$Located" {
             return self.deserialize_seq(visitor);
         }
         let items = std::slice::from_ref(self.node).iter();
-        visitor.visit_seq(Items { line: Some(self.node.line), items, state: self.state })
+        visitor.visit_seq(Items {
+            line: Some(self.node.line),
+            items,
+            state: self.state,
+        })
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         let fields = self.entries()?.iter().map(|entry| (None, entry));
-        visitor.visit_map(Fields { fields, current: None, state: self.state })
+        visitor.visit_map(Fields {
+            fields,
+            current: None,
+            state: self.state,
+        })
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -264,14 +223,27 @@ impl<'de> de::Deserializer<'de> for NodeDeserializer<'_> {
         visitor: V,
     ) -> Result<V::Value, Error> {
         let fields = self.match_fields(name, fields)?.into_iter();
-        visitor.visit_map(Fields { fields, current: None, state: self.state })
+        visitor.visit_map(Fields {
+            fields,
+            current: None,
+            state: self.state,
+        })
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: &[&str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         match self.node.as_str() {
             Some(variant) => visitor.visit_enum(variant.into_deserializer()),
             None => self.mismatch("text"),
@@ -297,11 +269,23 @@ struct Items<'a> {
 impl<'de> de::SeqAccess<'de> for Items<'_> {
     type Error = Error;
 
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Error> {
         if let Some(line) = self.line.take() {
             return seed.deserialize(U32Deserializer::new(line)).map(Some);
         }
-        self.items.next().map(|node| NodeDeserializer { node, state: self.state }.read(seed)).transpose()
+        self.items
+            .next()
+            .map(|node| {
+                NodeDeserializer {
+                    node,
+                    state: self.state,
+                }
+                .read(seed)
+            })
+            .transpose()
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -318,15 +302,27 @@ struct Fields<'a, I> {
 impl<'de, 'a, I: Iterator<Item = Matched<'a>>> de::MapAccess<'de> for Fields<'a, I> {
     type Error = Error;
 
-    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Error> {
         self.current = self.fields.next();
-        let key = |(field, entry): Matched| seed.deserialize(StrDeserializer::new(field.unwrap_or(&entry.key)));
+        let key = |(field, entry): Matched| {
+            seed.deserialize(StrDeserializer::new(field.unwrap_or(&entry.key)))
+        };
         self.current.map(key).transpose()
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
-        let (field, entry) = self.current.ok_or_else(|| <Error as de::Error>::custom("a value has no key"))?;
-        NodeDeserializer { node: &entry.node, state: self.state }.read(seed).map_err(|mut error| {
+        let (field, entry) = self
+            .current
+            .ok_or_else(|| <Error as de::Error>::custom("a value has no key"))?;
+        NodeDeserializer {
+            node: &entry.node,
+            state: self.state,
+        }
+        .read(seed)
+        .map_err(|mut error| {
             error.fields.extend(field);
             on_line(error, entry.line)
         })
@@ -336,11 +332,18 @@ impl<'de, 'a, I: Iterator<Item = Matched<'a>>> de::MapAccess<'de> for Fields<'a,
 /// serde's own wording would quote the offending value.
 impl de::Error for Error {
     fn custom<T: Display>(message: T) -> Self {
-        Self { help: None, ..Self::invalid(0, words(message), "") }
+        Self {
+            help: None,
+            ..Self::invalid(0, words(message), "")
+        }
     }
 
     fn invalid_type(_: de::Unexpected, expected: &dyn de::Expected) -> Self {
-        Self::invalid(0, message!("expected {}", words(expected)), "correct the value")
+        Self::invalid(
+            0,
+            message!("expected {}", words(expected)),
+            "correct the value",
+        )
     }
 
     fn invalid_value(found: de::Unexpected, expected: &dyn de::Expected) -> Self {
@@ -348,6 +351,10 @@ impl de::Error for Error {
     }
 
     fn unknown_variant(_: &str, expected: &'static [&'static str]) -> Self {
-        Self::invalid(0, message!("expected one of {}", words(expected.join(", "))), "correct the value")
+        Self::invalid(
+            0,
+            message!("expected one of {}", words(expected.join(", "))),
+            "correct the value",
+        )
     }
 }

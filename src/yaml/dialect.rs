@@ -15,15 +15,28 @@ pub(crate) struct Difference {
 }
 
 fn differs(offset: usize, cause: &'static str, help: &'static str) -> Result<(), Difference> {
-    Err(Difference { offset, cause, help })
+    Err(Difference {
+        offset,
+        cause,
+        help,
+    })
 }
 
 /// Checks what needs no parsing: the characters, and lines that look like separators.
 pub(crate) fn check_text(text: &str) -> Result<(), Difference> {
     // Without a branch per byte this compiles to vector code; most blocks are plain ASCII.
     const BLOCK: usize = 256;
-    let unusual = |block: &[u8]| block.iter().fold(false, |any, &b| any | ((b < b' ') & (b != b'\n')) | (b > b'~'));
-    for (index, _) in text.as_bytes().chunks(BLOCK).enumerate().filter(|(_, block)| unusual(block)) {
+    let unusual = |block: &[u8]| {
+        block.iter().fold(false, |any, &b| {
+            any | ((b < b' ') & (b != b'\n')) | (b > b'~')
+        })
+    };
+    for (index, _) in text
+        .as_bytes()
+        .chunks(BLOCK)
+        .enumerate()
+        .filter(|(_, block)| unusual(block))
+    {
         let block = index * BLOCK..text.len().min((index + 1) * BLOCK);
         for offset in block {
             if let Some(c) = text.get(offset..).and_then(|rest| rest.chars().next()) {
@@ -31,8 +44,11 @@ pub(crate) fn check_text(text: &str) -> Result<(), Difference> {
             }
         }
     }
-    let dashes =
-        if text.starts_with("---") { Some(0) } else { memmem::find(text.as_bytes(), b"\n---").map(|at| at + 1) };
+    let dashes = if text.starts_with("---") {
+        Some(0)
+    } else {
+        memmem::find(text.as_bytes(), b"\n---").map(|at| at + 1)
+    };
     match dashes {
         Some(offset) => differs(
             offset,
@@ -51,7 +67,11 @@ fn check_character(offset: usize, c: char) -> Result<(), Difference> {
             "a raw U+0085, U+2028 or U+2029 ends the line for Kubernetes, but not in most editors",
             "remove it, or write it as an escape inside double quotes",
         ),
-        '\0' => differs(offset, "the text holds a NUL character", "save the file as UTF-8"),
+        '\0' => differs(
+            offset,
+            "the text holds a NUL character",
+            "save the file as UTF-8",
+        ),
         _ if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') => differs(
             offset,
             "the text holds a control character, which Kubernetes refuses",
@@ -62,10 +82,17 @@ fn check_character(offset: usize, c: char) -> Result<(), Difference> {
 }
 
 pub(crate) fn check_anchor(offset: usize, name: &str) -> Result<(), Difference> {
-    if name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-') {
+    if name
+        .bytes()
+        .all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-')
+    {
         return Ok(());
     }
-    differs(offset, "Kubernetes would end this anchor's name earlier", "use only letters, digits, `_` and `-`")
+    differs(
+        offset,
+        "Kubernetes would end this anchor's name earlier",
+        "use only letters, digits, `_` and `-`",
+    )
 }
 
 /// Checks the scalar `value`, written at `span` of `text`.
@@ -111,8 +138,15 @@ pub(crate) fn check_scalar(
             if value.trim_start_matches('\n').starts_with('\t') =>
         {
             let before = text.get(..span.start).unwrap_or_default().trim_end();
-            if !before.trim_end_matches(['+', '-']).ends_with(|c: char| c.is_ascii_digit()) {
-                return differs(span.start, "Kubernetes refuses a block of text that starts with a tab", "use spaces");
+            if !before
+                .trim_end_matches(['+', '-'])
+                .ends_with(|c: char| c.is_ascii_digit())
+            {
+                return differs(
+                    span.start,
+                    "Kubernetes refuses a block of text that starts with a tab",
+                    "use spaces",
+                );
             }
         }
         _ => {}
@@ -123,10 +157,16 @@ pub(crate) fn check_scalar(
 /// Checks `gap`, a stretch of block structure between two tokens, for tabs that indent.
 pub(crate) fn check_gap(text: &str, gap: Range<usize>) -> Result<(), Difference> {
     let bytes = text.as_bytes();
-    for tab in memchr_iter(b'\t', bytes.get(gap.clone()).unwrap_or_default()).map(|at| gap.start + at) {
+    for tab in
+        memchr_iter(b'\t', bytes.get(gap.clone()).unwrap_or_default()).map(|at| gap.start + at)
+    {
         let starts_line = |before: &[u8]| matches!(before.last(), None | Some(b'\n' | b'\r'));
         let before = &bytes[..tab];
-        let lead = before.iter().rev().take_while(|b| matches!(b, b' ' | b'-' | b'?')).count();
+        let lead = before
+            .iter()
+            .rev()
+            .take_while(|b| matches!(b, b' ' | b'-' | b'?'))
+            .count();
         let (earlier, lead) = before.split_at(tab - lead);
         if starts_line(earlier) && (lead.is_empty() || !lead.trim_ascii().is_empty()) {
             return differs(tab, "Kubernetes refuses a tab as indentation", "use spaces");

@@ -6,14 +6,19 @@
 
 mod de;
 mod dialect;
+mod keys;
+mod located;
 mod node;
 mod outline;
 mod parse;
+mod refusal;
 mod scalar;
 mod stream;
 mod write;
 
-pub(crate) use de::{Decoded, KeyCase, Located, UnknownKey, decode};
+pub(crate) use de::{Decoded, decode};
+pub(crate) use keys::{KeyCase, UnknownKey};
+pub(crate) use located::Located;
 pub use node::Node;
 pub(crate) use node::{Field, Value};
 pub(crate) use stream::{Chunk, Format};
@@ -35,20 +40,33 @@ pub struct Error {
 
 impl Error {
     fn new(line: u32, message: impl Into<Message>, help: &'static str) -> Self {
-        Self { line, code: Code::Syntax, message: message.into(), help: Some(help), fields: Vec::new() }
+        Self {
+            line,
+            code: Code::Syntax,
+            message: message.into(),
+            help: Some(help),
+            fields: Vec::new(),
+        }
     }
 
     fn invalid(line: u32, message: Message, help: &'static str) -> Self {
-        Self { code: Code::InvalidObject, ..Self::new(line, message, help) }
+        Self {
+            code: Code::InvalidObject,
+            ..Self::new(line, message, help)
+        }
     }
 
     fn limit(line: u32, message: Message, help: &'static str) -> Self {
-        Self { code: Code::Limit, ..Self::new(line, message, help) }
+        Self {
+            code: Code::Limit,
+            ..Self::new(line, message, help)
+        }
     }
 
     /// This error as found in the source of `place`.
     pub fn at(&self, place: &Location) -> Diagnostic {
-        let mut diagnostic = Diagnostic::error(self.code, self.full_message()).at(&place.on(self.line));
+        let mut diagnostic =
+            Diagnostic::error(self.code, self.full_message()).at(&place.on(self.line));
         diagnostic.help = self.help.map(Message::from);
         diagnostic
     }

@@ -38,7 +38,11 @@ pub struct Field<'a> {
 
 impl<'a> Node<'a> {
     pub fn new(value: Value<'a>) -> Self {
-        Self { line: 0, end: 0, value }
+        Self {
+            line: 0,
+            end: 0,
+            value,
+        }
     }
 
     pub fn text(text: &'a str) -> Self {
@@ -50,7 +54,11 @@ impl<'a> Node<'a> {
     }
 
     pub fn map(entries: impl IntoIterator<Item = (&'a str, Node<'a>)>) -> Self {
-        let entries = entries.into_iter().map(|(key, node)| Field { key: key.into(), line: 0, node });
+        let entries = entries.into_iter().map(|(key, node)| Field {
+            key: key.into(),
+            line: 0,
+            node,
+        });
         Self::new(Value::Map(entries.collect()))
     }
 
@@ -88,11 +96,17 @@ impl<'a> Node<'a> {
 
     /// The items of a list, or the values of a map.
     pub fn children(&self) -> impl Iterator<Item = &Node<'a>> {
-        self.as_list().unwrap_or_default().iter().chain(self.entries().iter().map(|entry| &entry.node))
+        self.as_list()
+            .unwrap_or_default()
+            .iter()
+            .chain(self.entries().iter().map(|entry| &entry.node))
     }
 
     pub fn get(&self, key: &str) -> Option<&Node<'a>> {
-        self.entries().iter().find(|entry| entry.key == key).map(|entry| &entry.node)
+        self.entries()
+            .iter()
+            .find(|entry| entry.key == key)
+            .map(|entry| &entry.node)
     }
 
     pub fn at(&self, path: &[&str]) -> Option<&Node<'a>> {
@@ -118,7 +132,9 @@ impl<'a> Node<'a> {
             Value::Int(value) => key.hash_one((2, value)),
             Value::Float(value) => key.hash_one((3, value.to_bits())),
             Value::Text(text) => key.hash_one(text),
-            Value::List(items) => items.iter().fold(4, |sum, item| key.hash_one((sum, item.digest_with(key)))),
+            Value::List(items) => items
+                .iter()
+                .fold(4, |sum, item| key.hash_one((sum, item.digest_with(key)))),
             Value::Map(entries) => entries
                 .iter()
                 .map(|entry| key.hash_one((&entry.key, entry.node.digest_with(key))))
@@ -136,7 +152,9 @@ impl Serialize for Node<'_> {
             Value::Float(value) => serializer.serialize_f64(*value),
             Value::Text(text) => serializer.serialize_str(text),
             Value::List(items) => serializer.collect_seq(items.iter()),
-            Value::Map(entries) => serializer.collect_map(entries.iter().map(|entry| (&entry.key, &entry.node))),
+            Value::Map(entries) => {
+                serializer.collect_map(entries.iter().map(|entry| (&entry.key, &entry.node)))
+            }
         }
     }
 }

@@ -20,7 +20,12 @@ impl<'a> Chunk<'a> {
             Format::Json => {
                 // Borrowing fails for a key with an escape in it, which is just what is wanted.
                 let fields: BTreeMap<&str, &RawValue> = serde_json::from_str(self.text).ok()?;
-                Some(fields.into_iter().map(|(key, value)| (key, word(value.get()))).collect())
+                Some(
+                    fields
+                        .into_iter()
+                        .map(|(key, value)| (key, word(value.get())))
+                        .collect(),
+                )
             }
             Format::Yaml => block_map_outline(self.text),
         }
@@ -31,7 +36,8 @@ impl<'a> Chunk<'a> {
 /// keys all start in column 0. So it is enough that every such line is a plain key, a comment
 /// or a list item. An escaped, aliased, tagged, explicit or merge key is none of these.
 fn block_map_outline(text: &str) -> Option<Vec<Heading<'_>>> {
-    let is_content = |line: &&str| !matches!(line.trim_ascii_start().bytes().next(), None | Some(b'#'));
+    let is_content =
+        |line: &&str| !matches!(line.trim_ascii_start().bytes().next(), None | Some(b'#'));
     heading(text.lines().find(is_content)?)?;
     let mut headings = Vec::new();
     for start in unindented_lines(text.as_bytes())? {
@@ -45,7 +51,9 @@ fn block_map_outline(text: &str) -> Option<Vec<Heading<'_>>> {
 
 fn heading(line: &str) -> Option<Heading<'_>> {
     let (key, rest) = line.split_at(line.find(|c: char| !c.is_ascii_alphanumeric())?);
-    let value = rest.strip_prefix(':').filter(|value| value.is_empty() || value.starts_with(' '))?;
+    let value = rest
+        .strip_prefix(':')
+        .filter(|value| value.is_empty() || value.starts_with(' '))?;
     (!key.is_empty()).then(|| (key, word(value.trim_matches(' '))))
 }
 
@@ -64,14 +72,30 @@ fn unindented_lines(bytes: &[u8]) -> Option<Vec<usize>> {
     const MOST_LINES: usize = 10_000;
     // No branch per byte, so that this compiles to vector code.
     let notable = |(&b, &next): (&u8, &u8)| {
-        ((b == b'\n') & (next != b' ')) | ((b == b'\r') & (next != b'\n')) | (b == 0xc2) | (b == 0xe2)
+        ((b == b'\n') & (next != b' '))
+            | ((b == b'\r') & (next != b'\n'))
+            | (b == 0xc2)
+            | (b == 0xe2)
     };
     let mut starts = vec![0; usize::from(!bytes.starts_with(b" "))];
-    for (index, (block, following)) in bytes.chunks(BLOCK).zip(bytes.get(1..)?.chunks(BLOCK)).enumerate() {
-        if !block.iter().zip(following).fold(false, |any, pair| any | notable(pair)) {
+    for (index, (block, following)) in bytes
+        .chunks(BLOCK)
+        .zip(bytes.get(1..)?.chunks(BLOCK))
+        .enumerate()
+    {
+        if !block
+            .iter()
+            .zip(following)
+            .fold(false, |any, pair| any | notable(pair))
+        {
             continue;
         }
-        for (within, _) in block.iter().zip(following).enumerate().filter(|(_, pair)| notable(*pair)) {
+        for (within, _) in block
+            .iter()
+            .zip(following)
+            .enumerate()
+            .filter(|(_, pair)| notable(*pair))
+        {
             let at = index * BLOCK + within;
             match bytes[at..] {
                 [b'\n', ..] if starts.len() < MOST_LINES => starts.push(at + 1),

@@ -4,11 +4,12 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
-use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Span, StrInput, StructureStyle};
+use granit_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput, StructureStyle};
 
 use super::dialect::{self, Difference};
+use super::refusal::{syntax_error, too_deep};
 use super::{Chunk, Error, Field, Format, Node, Value, scalar};
-use crate::diagnostic::{message, words};
+use crate::diagnostic::message;
 use crate::limits;
 
 /// What a node weighs towards the alias limit, apart from its text.
@@ -29,7 +30,8 @@ impl<'a> Chunk<'a> {
         if !self.text.contains("<<") && !self.text.contains("merge") {
             return None;
         }
-        self.parse_with(limits::DOCUMENT_NODES, Merges::FillInOnly).ok()
+        self.parse_with(limits::DOCUMENT_NODES, Merges::FillInOnly)
+            .ok()
     }
 
     fn parse_with(&self, most_nodes: usize, merges: Merges) -> Result<Node<'a>, Error> {
@@ -112,7 +114,8 @@ impl<'a> Builder<'a> {
                     return Err(Error::new(
                         self.line(span.start),
                         "Kubernetes would ignore everything from here to the next `---` line",
-                        "check the indentation, and separate documents with `---` and LF or CRLF line ends",
+                        "check the indentation, and separate documents with `---` and LF or CRLF \
+                         line ends",
                     ));
                 }
                 (Event::DocumentStart { .. }, _) => {
@@ -129,56 +132,115 @@ impl<'a> Builder<'a> {
         loop {
             let (event, span) = match self.events.next_event() {
                 Some(Ok(next)) => next,
-                Some(Err(error)) => return Err(self.syntax_error(&error)),
-                None => return Err(Error::new(self.chunk.first_line, "the document ends early", "complete it")),
+                Some(Err(error)) => {
+                    return Err(syntax_error(
+                        &error,
+                        self.chunk.text,
+                        self.line(*error.marker()),
+                    ));
+                }
+                None => {
+                    return Err(Error::new(
+                        self.chunk.first_line,
+                        "the document ends early",
+                        "complete it",
+                    ));
+                }
             };
             if self.checks_tabs {
                 if self.flow_depth == 0 {
                     let gap = self.checked_to..offset(span.start);
-                    dialect::check_gap(self.chunk.text, gap).map_err(|difference| self.refuse(difference))?;
+                    dialect::check_gap(self.chunk.text, gap)
+                        .map_err(|difference| self.refuse(difference))?;
                 }
                 self.checked_to = self.checked_to.max(offset(span.end));
             }
-            let Event::Anchor { name, .. } = &event else { return Ok((event, span)) };
-            dialect::check_anchor(offset(span.start), name).map_err(|difference| self.refuse(difference))?;
+            let Event::Anchor { name, .. } = &event else {
+                return Ok((event, span));
+            };
+            dialect::check_anchor(offset(span.start), name)
+                .map_err(|difference| self.refuse(difference))?;
         }
     }
 
     fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Node<'a>, Error> {
         let line = self.line(span.start);
-        let (weight_before, deepest_before) = (self.weight, std::mem::replace(&mut self.deepest, depth));
+        let (weight_before, deepest_before) =
+            (self.weight, std::mem::replace(&mut self.deepest, depth));
         self.weight += NODE_WEIGHT;
         self.nodes += 1;
         if self.nodes > self.most_nodes {
-            let cause = message!("the document has more than {} keys and values", self.most_nodes);
+            let cause = message!(
+                "the document has more than {} keys and values",
+                self.most_nodes
+            );
             return Err(Error::limit(line, cause, "split it into several documents"));
         }
         if depth > limits::NESTING {
             return Err(too_deep(line));
         }
         let (anchor, (value, end)) = match event {
-            Event::Scalar { value, style, anchor_id, tag, .. } => {
+            Event::Scalar {
+                value,
+                style,
+                anchor_id,
+                tag,
+                ..
+            } => {
                 if self.chunk.format == Format::Yaml {
                     let written = offset(span.start)..offset(span.end);
-                    dialect::check_scalar(self.chunk.text, written, &value, style, self.flow_depth > 0)
-                        .map_err(|difference| self.refuse(difference))?;
+                    dialect::check_scalar(
+                        self.chunk.text,
+                        written,
+                        &value,
+                        style,
+                        self.flow_depth > 0,
+                    )
+                    .map_err(|difference| self.refuse(difference))?;
                 }
                 self.weight += value.len();
                 let omitted = matches!(style, ScalarStyle::Plain { implicit: true, .. });
                 let text = if omitted { Cow::Borrowed("") } else { value };
-                let value = scalar::resolve(text, matches!(style, ScalarStyle::Plain { .. }), tag.as_deref())
-                    .map_err(|cause| Error::new(line, cause, "write it as text in quotes, without a tag"))?;
+                let value = scalar::resolve(
+                    text,
+                    matches!(style, ScalarStyle::Plain { .. }),
+                    tag.as_deref(),
+                )
+                .map_err(|cause| {
+                    Error::new(line, cause, "write it as text in quotes, without a tag")
+                })?;
                 (anchor_id, (value, 0))
             }
-            Event::SequenceStart { style, anchor_id, .. } => (anchor_id, self.within(style, depth, Self::list)?),
-            Event::MappingStart { style, anchor_id, .. } => (anchor_id, self.within(style, depth, Self::map)?),
+            Event::SequenceStart {
+                style, anchor_id, ..
+            } => (anchor_id, self.within(style, depth, Self::list)?),
+            Event::MappingStart {
+                style, anchor_id, ..
+            } => (anchor_id, self.within(style, depth, Self::map)?),
             Event::Alias { anchor_id, .. } => (0, (self.alias(anchor_id, line, depth)?, 0)),
-            _ => return Err(Error::new(line, "a value is missing", "complete the document")),
+            _ => {
+                return Err(Error::new(
+                    line,
+                    "a value is missing",
+                    "complete the document",
+                ));
+            }
         };
-        let node = Node { line, end: end as u32, value };
+        let node = Node {
+            line,
+            end: end as u32,
+            value,
+        };
         if anchor != 0 {
             let (weight, height) = (self.weight - weight_before, self.deepest - depth);
-            self.anchors.insert(anchor, Anchored { node: node.clone(), weight, height });
+            self.anchors.insert(
+                anchor,
+                Anchored {
+                    node: node.clone(),
+                    weight,
+                    height,
+                },
+            );
         }
         self.deepest = self.deepest.max(deepest_before);
         Ok(node)
@@ -202,7 +264,10 @@ impl<'a> Builder<'a> {
         loop {
             let (event, span) = self.next()?;
             if matches!(event, Event::SequenceEnd { .. }) {
-                return Ok((Value::List(self.items.drain(first..).collect()), offset(span.start)));
+                return Ok((
+                    Value::List(self.items.drain(first..).collect()),
+                    offset(span.start),
+                ));
             }
             let item = self.node(event, span, depth)?;
             self.items.push(item);
@@ -214,10 +279,15 @@ impl<'a> Builder<'a> {
         loop {
             let (event, span) = self.next()?;
             if matches!(event, Event::MappingEnd { .. }) {
-                return Ok((Value::Map(last_of_each_key(self.entries.drain(first..))), offset(span.start)));
+                return Ok((
+                    Value::Map(last_of_each_key(self.entries.drain(first..))),
+                    offset(span.start),
+                ));
             }
             let merges = is_merge_key(&event);
-            let Node { line, value: key, .. } = self.node(event, span, depth)?;
+            let Node {
+                line, value: key, ..
+            } = self.node(event, span, depth)?;
             let (event, span) = self.next()?;
             let is_alias = event.is_alias();
             let node = self.node(event, span, depth)?;
@@ -230,7 +300,11 @@ impl<'a> Builder<'a> {
                 continue;
             }
             let key = scalar::key_text(key).ok_or_else(|| {
-                Error::new(line, "a key is not text", "put the key in quotes; if this is a template, render it first")
+                Error::new(
+                    line,
+                    "a key is not text",
+                    "put the key in quotes; if this is a template, render it first",
+                )
             })?;
             self.entries.push(Field { key, line, node });
         }
@@ -243,7 +317,11 @@ impl<'a> Builder<'a> {
         };
         for map in maps.iter().rev() {
             let Value::Map(entries) = &map.value else {
-                return Err(Error::new(line, "`<<` needs a map or a list of maps", "give it one, or remove it"));
+                return Err(Error::new(
+                    line,
+                    "`<<` needs a map or a list of maps",
+                    "give it one, or remove it",
+                ));
             };
             self.entries.extend_from_slice(entries);
         }
@@ -252,7 +330,11 @@ impl<'a> Builder<'a> {
 
     fn alias(&mut self, anchor: usize, line: u32, depth: usize) -> Result<Value<'a>, Error> {
         let Some(anchored) = self.anchors.get(&anchor) else {
-            return Err(Error::new(line, "an alias stands inside its own anchor", "write the value out"));
+            return Err(Error::new(
+                line,
+                "an alias stands inside its own anchor",
+                "write the value out",
+            ));
         };
         self.weight += anchored.weight;
         self.aliased += anchored.weight;
@@ -260,7 +342,9 @@ impl<'a> Builder<'a> {
         if self.deepest > limits::NESTING {
             return Err(too_deep(line));
         }
-        if self.aliased > limits::ALIAS_BYTES.min(self.chunk.text.len().saturating_mul(limits::ALIAS_FACTOR)) {
+        if self.aliased
+            > limits::ALIAS_BYTES.min(self.chunk.text.len().saturating_mul(limits::ALIAS_FACTOR))
+        {
             let cause = message!(
                 "aliases expand past the limit of {} times the document's size, or {} MiB",
                 limits::ALIAS_FACTOR,
@@ -272,52 +356,31 @@ impl<'a> Builder<'a> {
     }
 
     fn line(&self, marker: Marker) -> u32 {
-        self.chunk.first_line.saturating_add(marker.line().saturating_sub(1) as u32)
+        self.chunk
+            .first_line
+            .saturating_add(marker.line().saturating_sub(1) as u32)
     }
 
     fn refuse(&self, difference: Difference) -> Error {
-        let before = self.chunk.text.as_bytes().get(..difference.offset).unwrap_or_default();
-        let line = self.chunk.first_line.saturating_add(memchr::memchr_iter(b'\n', before).count() as u32);
+        let before = self
+            .chunk
+            .text
+            .as_bytes()
+            .get(..difference.offset)
+            .unwrap_or_default();
+        let line = self
+            .chunk
+            .first_line
+            .saturating_add(memchr::memchr_iter(b'\n', before).count() as u32);
         Error::new(line, difference.cause, difference.help)
     }
-
-    fn syntax_error(&self, error: &ScanError) -> Error {
-        let line = self.line(*error.marker());
-        let cause = match error.kind() {
-            ErrorKind::RecursionLimitExceeded => return too_deep(line),
-            // The parser's own words would quote the character, which may be part of a secret.
-            ErrorKind::UnexpectedCharacter { .. } => "unexpected character".into(),
-            _ => error.info(),
-        };
-        let text = self.chunk.text;
-        let help = if text.contains("{{") {
-            "render the template first, or leave the file out with --exclude"
-        } else if text.contains(":\u{a0}") {
-            "a colon is followed by a no-break space (U+00A0); use a plain space"
-        } else if text.starts_with("```") {
-            "remove the Markdown fence around it"
-        } else if cause.contains("tab") {
-            "indent with spaces"
-        } else if cause.contains("escape") {
-            "remove the backslash, or double it"
-        } else {
-            "correct the syntax; a value that starts with a symbol such as `*` needs quotes"
-        };
-        Error::new(line, message!("invalid YAML: {}", words(cause)), help)
-    }
-}
-
-fn too_deep(line: u32) -> Error {
-    Error::limit(
-        line,
-        message!("nesting is deeper than the limit of {} levels", limits::NESTING),
-        "flatten the document",
-    )
 }
 
 fn is_merge_key(event: &Event) -> bool {
     match event {
-        Event::Scalar { value, style, tag, .. } if value == "<<" => match tag {
+        Event::Scalar {
+            value, style, tag, ..
+        } if value == "<<" => match tag {
             None => matches!(style, ScalarStyle::Plain { .. }),
             Some(tag) => {
                 let (handle, suffix) = tag.parts();
@@ -332,11 +395,16 @@ fn is_merge_key(event: &Event) -> bool {
 fn last_of_each_key<'a>(entries: std::vec::Drain<'_, Field<'a>>) -> Rc<[Field<'a>]> {
     // Comparing pairs beats hashing for the small maps that make up most documents.
     let all = entries.as_slice();
-    let repeats = |(index, entry): (usize, &Field)| all[..index].iter().any(|earlier| earlier.key == entry.key);
+    let repeats = |(index, entry): (usize, &Field)| {
+        all[..index].iter().any(|earlier| earlier.key == entry.key)
+    };
     if all.len() <= 24 && !all.iter().enumerate().any(repeats) {
         return entries.collect();
     }
     let mut seen = HashSet::default();
-    let kept: Vec<Field> = entries.rev().filter(|entry| seen.insert(entry.key.clone())).collect();
+    let kept: Vec<Field> = entries
+        .rev()
+        .filter(|entry| seen.insert(entry.key.clone()))
+        .collect();
     kept.into_iter().rev().collect()
 }

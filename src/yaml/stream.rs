@@ -25,7 +25,11 @@ pub struct Chunk<'a> {
 pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     // kubectl drops one CR from each line before it parses, so a doubled CR is one line break.
-    if memmem::find(text.as_bytes(), b"\r\r\n").is_some() { text.replace("\r\n", "\n").into() } else { text }
+    if memmem::find(text.as_bytes(), b"\r\r\n").is_some() {
+        text.replace("\r\n", "\n").into()
+    } else {
+        text
+    }
 }
 
 /// Cuts a stream into documents: JSON values, or else YAML between `---` lines.
@@ -39,7 +43,11 @@ pub fn split(text: &str) -> Vec<Chunk<'_>> {
     let chunks = ranges.into_iter().map(|(start, end)| {
         first_line += memchr_iter(b'\n', &text.as_bytes()[counted..start]).count() as u32;
         counted = start;
-        Chunk { text: &text[start..end], first_line, format }
+        Chunk {
+            text: &text[start..end],
+            first_line,
+            format,
+        }
     });
     chunks.collect()
 }
@@ -66,10 +74,16 @@ fn json_ranges(text: &str) -> Option<Vec<(usize, usize)>> {
 fn yaml_ranges(text: &str) -> Vec<(usize, usize)> {
     let later_lines = memmem::find_iter(text.as_bytes(), b"\n---").map(|newline| newline + 1);
     let (mut ranges, mut start) = (Vec::new(), 0);
-    let first_line = if text.starts_with("---") { Some(0) } else { None };
+    let first_line = if text.starts_with("---") {
+        Some(0)
+    } else {
+        None
+    };
     for line in first_line.into_iter().chain(later_lines) {
-        let next_line = memchr(b'\n', &text.as_bytes()[line..]).map_or(text.len(), |end| line + end + 1);
-        // Any other line that starts with three dashes stays in its document, which is then refused.
+        let next_line =
+            memchr(b'\n', &text.as_bytes()[line..]).map_or(text.len(), |end| line + end + 1);
+        // Any other line that starts with three dashes stays in its document, which is then
+        // refused.
         if ranges.len() == FILE_DOCUMENTS {
             break;
         } else if is_separator(&text[line..next_line]) {
@@ -87,5 +101,6 @@ fn yaml_ranges(text: &str) -> Vec<(usize, usize)> {
 
 fn is_separator(line: &str) -> bool {
     let rest = line[3..].trim_matches([' ', '\t', '\r', '\n']);
-    rest.is_empty() || (rest.starts_with('#') && !rest.contains(['\r', '\u{85}', '\u{2028}', '\u{2029}']))
+    rest.is_empty()
+        || (rest.starts_with('#') && !rest.contains(['\r', '\u{85}', '\u{2028}', '\u{2029}']))
 }

@@ -85,10 +85,16 @@ fn pad(out: &mut String, indent: usize) {
 fn write_text(out: &mut String, text: &str) {
     const RETYPED: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
     let stays_text = text.starts_with(|c: char| c.is_ascii_alphabetic())
-        && text.bytes().all(|b| b.is_ascii_alphanumeric() || matches!(b, b'.' | b'_' | b'/' | b':' | b'-'))
+        && text
+            .bytes()
+            .all(|b| b.is_ascii_alphanumeric() || matches!(b, b'.' | b'_' | b'/' | b':' | b'-'))
         && !text.ends_with(':')
         && !RETYPED.iter().any(|word| text.eq_ignore_ascii_case(word));
-    if stays_text { out.push_str(text) } else { write_quoted(out, text) }
+    if stays_text {
+        out.push_str(text)
+    } else {
+        write_quoted(out, text)
+    }
 }
 
 fn write_quoted(out: &mut String, text: &str) {

@@ -87,10 +87,16 @@ fn on_permissions() -> Vec<Case> {
 
 /// The id, its severity, the manifests that fire it, and a near miss.
 fn on_bindings() -> Vec<(&'static str, &'static str, String, String)> {
-    let (harmless, secrets) = ([rule("get", "x.io", "things")], [rule("get", "", "secrets")]);
+    let (harmless, secrets) = (
+        [rule("get", "x.io", "things")],
+        [rule("get", "", "secrets")],
+    );
     let to = |subject| granted(subject, None, &harmless);
     let operator = |rules: &[Value], cluster_rules: &[Value], targets: Value| {
-        stream(&[csv("demo.v1", rules, cluster_rules), group("a/g", json!({"targetNamespaces": targets}))])
+        stream(&[
+            csv("demo.v1", rules, cluster_rules),
+            group("a/g", json!({"targetNamespaces": targets})),
+        ])
     };
     let aggregating = |rules: &[Value]| {
         rbac(
@@ -102,24 +108,54 @@ fn on_bindings() -> Vec<(&'static str, &'static str, String, String)> {
     };
     let bound = |role| binding("b", role, "User u").to_string();
     vec![
-        ("anonymous-subject", "critical", to("Group system:unauthenticated"), to("Group system:authenticated")),
+        (
+            "anonymous-subject",
+            "critical",
+            to("Group system:unauthenticated"),
+            to("Group system:authenticated"),
+        ),
         (
             "everyone-subject",
             "high",
             granted("Group system:serviceaccounts", None, &secrets),
             to("Group system:serviceaccounts"),
         ),
-        ("masters-group", "high", to("Group system:masters"), to("User system:masters")),
-        ("default-account", "medium", to("ServiceAccount a/default"), to("ServiceAccount default/a")),
-        ("missing-role", "low", bound("ClusterRole absent"), bound("ClusterRole view")),
-        ("promoted-scope", "medium", operator(&secrets, &[], json!([])), operator(&harmless, &secrets, json!([]))),
+        (
+            "masters-group",
+            "high",
+            to("Group system:masters"),
+            to("User system:masters"),
+        ),
+        (
+            "default-account",
+            "medium",
+            to("ServiceAccount a/default"),
+            to("ServiceAccount default/a"),
+        ),
+        (
+            "missing-role",
+            "low",
+            bound("ClusterRole absent"),
+            bound("ClusterRole view"),
+        ),
+        (
+            "promoted-scope",
+            "medium",
+            operator(&secrets, &[], json!([])),
+            operator(&harmless, &secrets, json!([])),
+        ),
         (
             "wider-than-target",
             "medium",
             operator(&[], &secrets, json!(["a"])),
             operator(&[], &[rule("get", "", "nodes")], json!(["a"])),
         ),
-        ("aggregated-risk", "high", aggregating(&secrets), aggregating(&harmless)),
+        (
+            "aggregated-risk",
+            "high",
+            aggregating(&secrets),
+            aggregating(&harmless),
+        ),
     ]
 }
 
@@ -127,14 +163,19 @@ fn on_bindings() -> Vec<(&'static str, &'static str, String, String)> {
 fn each_check_fires_and_has_a_near_miss() {
     let mut tested = BTreeSet::new();
     for (id, severities, firing, near_miss) in on_permissions() {
-        let in_both_scopes =
-            |rules: &[Value]| [None, Some("team")].map(|namespace| severity(id, &granted("User u", namespace, rules)));
+        let in_both_scopes = |rules: &[Value]| {
+            [None, Some("team")].map(|namespace| severity(id, &granted("User u", namespace, rules)))
+        };
         assert_eq!(in_both_scopes(&firing), severities, "{id}");
         assert_eq!(in_both_scopes(&near_miss), ["-", "-"], "{id}");
         tested.insert(id);
     }
     for (id, expected, firing, near_miss) in on_bindings() {
-        assert_eq!([severity(id, &firing), severity(id, &near_miss)], [expected, "-"], "{id}");
+        assert_eq!(
+            [severity(id, &firing), severity(id, &near_miss)],
+            [expected, "-"],
+            "{id}"
+        );
         tested.insert(id);
     }
     assert_eq!(tested, checks().map(|check| check.id).collect());
@@ -144,44 +185,105 @@ fn each_check_fires_and_has_a_near_miss() {
 fn severity_follows_names_and_namespaces() {
     let of = |namespace, rules: &[Value]| findings(&granted("User u", namespace, rules), "");
     let named = rule("get", "", "secrets=one");
-    assert_eq!(of(None, std::slice::from_ref(&named)), ["read-secrets medium"]);
-    assert_eq!(of(None, &[named, rule("list", "", "secrets")]), ["read-secrets high"]);
-    assert_eq!(of(None, &[rule("list", "", "secrets=")]), ["read-secrets high"]);
-    assert_eq!(of(None, &[rule("bind", RBAC, "clusterroles=cluster-admin")]), ["bind critical"]);
-    assert_eq!(of(Some("kube-system"), &[rule("get", "", "secrets nodes/proxy")]), ["read-secrets high"]);
-    assert_eq!(of(Some("team"), &[rule("impersonate", "", "users")]), [""; 0]);
-    assert_eq!(of(None, &[rule("get", "apps", "secrets"), rule("get", "", "pods")]), [""; 0]);
-    let configmaps = granted("User u", Some("kube-system"), &[rule("patch", "", "configmaps")]);
+    assert_eq!(
+        of(None, std::slice::from_ref(&named)),
+        ["read-secrets medium"]
+    );
+    assert_eq!(
+        of(None, &[named, rule("list", "", "secrets")]),
+        ["read-secrets high"]
+    );
+    assert_eq!(
+        of(None, &[rule("list", "", "secrets=")]),
+        ["read-secrets high"]
+    );
+    assert_eq!(
+        of(None, &[rule("bind", RBAC, "clusterroles=cluster-admin")]),
+        ["bind critical"]
+    );
+    assert_eq!(
+        of(
+            Some("kube-system"),
+            &[rule("get", "", "secrets nodes/proxy")]
+        ),
+        ["read-secrets high"]
+    );
+    assert_eq!(
+        of(Some("team"), &[rule("impersonate", "", "users")]),
+        [""; 0]
+    );
+    assert_eq!(
+        of(
+            None,
+            &[rule("get", "apps", "secrets"), rule("get", "", "pods")]
+        ),
+        [""; 0]
+    );
+    let configmaps = granted(
+        "User u",
+        Some("kube-system"),
+        &[rule("patch", "", "configmaps")],
+    );
     assert_eq!(findings(&configmaps, ""), ["write-configmaps medium"]);
-    assert_eq!(findings(&configmaps, "--platform eks"), ["eks-aws-auth critical", "write-configmaps medium"]);
+    assert_eq!(
+        findings(&configmaps, "--platform eks"),
+        ["eks-aws-auth critical", "write-configmaps medium"]
+    );
 }
 
 #[test]
 fn one_cause_is_one_finding() {
     assert_eq!(
-        findings(&binding("b", "ClusterRole cluster-admin", "User u").to_string(), ""),
+        findings(
+            &binding("b", "ClusterRole cluster-admin", "User u").to_string(),
+            ""
+        ),
         ["cluster-admin critical"]
     );
-    assert_eq!(findings(&fixture("kots/current/application.yaml"), ""), ["namespace-admin high"]);
     assert_eq!(
-        findings(&rbac("ClusterRole", "unbound", json!({"rules": [rule("*", "*", "*")]})).to_string(), ""),
+        findings(&fixture("kots/current/application.yaml"), ""),
+        ["namespace-admin high"]
+    );
+    assert_eq!(
+        findings(
+            &rbac(
+                "ClusterRole",
+                "unbound",
+                json!({"rules": [rule("*", "*", "*")]})
+            )
+            .to_string(),
+            ""
+        ),
         [""; 0]
     );
-    let report = piped("audit -", granted("User u", None, &[rule("*", "", "secrets")]))
-        .prints("also:  write-secrets (high), wildcard (low)")
-        .stdout;
+    let report = piped(
+        "audit -",
+        granted("User u", None, &[rule("*", "", "secrets")]),
+    )
+    .prints("also:  write-secrets (high), wildcard (low)")
+    .stdout;
     assert_eq!(report.matches("-->").count(), 1);
 }
 
 #[test]
 fn the_exit_status_follows_fail_on_and_accepted_findings() {
-    let tree = Tree::new().with("my rbac.json", granted("ServiceAccount a/b", None, &[rule("get", "", "secrets")]));
+    let tree = Tree::new().with(
+        "my rbac.json",
+        granted("ServiceAccount a/b", None, &[rule("get", "", "secrets")]),
+    );
     tree.rolecast("audit").succeeds();
-    let sarif = tree.rolecast("audit --fail-on high --format sarif").exits(1).json();
+    let sarif = tree
+        .rolecast("audit --fail-on high --format sarif")
+        .exits(1)
+        .json();
     let result = &sarif["runs"][0]["results"][0];
     assert_eq!(
-        [&result["ruleId"], &result["level"], &result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]]
-            .map(text),
+        [
+            &result["ruleId"],
+            &result["level"],
+            &result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
+        ]
+        .map(text),
         ["read-secrets", "error", "my%20rbac.json"]
     );
 
@@ -189,13 +291,23 @@ fn the_exit_status_follows_fail_on_and_accepted_findings() {
         let accept = json!([{"id": id, "subject": subject, "reason": "it syncs them"}]);
         tree.write(
             "rolecast.yaml",
-            object("rolecast.dev/v1", "Rolecast", "c", json!({"spec": {"accept": accept}})).to_string(),
+            object(
+                "rolecast.dev/v1",
+                "Rolecast",
+                "c",
+                json!({"spec": {"accept": accept}}),
+            )
+            .to_string(),
         );
         tree.rolecast("audit --fail-on high")
     };
-    accepting("read-secrets", "ServiceAccount a/b").succeeds().prints("1 accepted");
+    accepting("read-secrets", "ServiceAccount a/b")
+        .succeeds()
+        .prints("1 accepted");
     accepting("read-secrets", "system:serviceaccount:a:b").succeeds();
-    accepting("read-secrets", "ServiceAccount a/other").exits(1).says("does not occur");
+    accepting("read-secrets", "ServiceAccount a/other")
+        .exits(1)
+        .says("does not occur");
     accepting("read-secret", "ServiceAccount a/b").refuses("unknown check");
 }
 

@@ -7,24 +7,36 @@ use crate::support::*;
 
 fn subscription(package: &str, mut spec: Value) -> Value {
     spec["name"] = package.into();
-    object("operators.coreos.com/v1alpha1", "Subscription", &format!("ns/{package}"), json!({"spec": spec}))
+    object(
+        "operators.coreos.com/v1alpha1",
+        "Subscription",
+        &format!("ns/{package}"),
+        json!({"spec": spec}),
+    )
 }
 
 pub fn extension(package: &str, mut filter: Value, mut spec: Value) -> Value {
     filter["packageName"] = package.into();
     spec["namespace"] = "ns".into();
     spec["source"] = json!({"sourceType": "Catalog", "catalog": filter});
-    object("olm.operatorframework.io/v1", "ClusterExtension", package, json!({"spec": spec}))
+    object(
+        "olm.operatorframework.io/v1",
+        "ClusterExtension",
+        package,
+        json!({"spec": spec}),
+    )
 }
 
-/// A package with inline manifests. Each channel is `name: versions`, and each version replaces the one before.
+/// A package with inline manifests. Each channel is `name: versions`, and each version replaces the
+/// one before.
 fn package(name: &str, channels: &[&str], properties: &[Value]) -> String {
     let channels: Vec<(&str, Vec<&str>)> = channels
         .iter()
         .map(|channel| channel.split_once(": ").unwrap())
         .map(|(name, versions)| (name, versions.split(' ').collect()))
         .collect();
-    let mut documents = vec![json!({"schema": "olm.package", "name": name, "defaultChannel": channels[0].0})];
+    let mut documents =
+        vec![json!({"schema": "olm.package", "name": name, "defaultChannel": channels[0].0})];
     for (channel, versions) in &channels {
         let mut entries = Vec::new();
         for (position, version) in versions.iter().enumerate() {
@@ -38,13 +50,19 @@ fn package(name: &str, channels: &[&str], properties: &[Value]) -> String {
             ];
             documents.push(json!({"schema": "olm.bundle", "package": name, "name": csv_name, "properties": ([&own, properties].concat())}));
         }
-        documents.push(json!({"schema": "olm.channel", "package": name, "name": channel, "entries": entries}));
+        documents.push(
+            json!({"schema": "olm.channel", "package": name, "name": channel, "entries": entries}),
+        );
     }
     stream(&documents)
 }
 
 fn lib() -> String {
-    package("lib", &["stable: 1.0.0 1.1.0 2.0.0", "edge: 4.0.0", "fast: 3.0.0"], &[api("olm.gvk")])
+    package(
+        "lib",
+        &["stable: 1.0.0 1.1.0 2.0.0", "edge: 4.0.0", "fast: 3.0.0"],
+        &[api("olm.gvk")],
+    )
 }
 
 fn api(kind: &str) -> Value {
@@ -56,14 +74,21 @@ fn needs(package: &str, range: &str) -> Value {
 }
 
 fn with_catalog(catalog: &str, wanted: &[Value]) -> Tree {
-    Tree::new().with("catalog/index.json", catalog).with("wanted.json", stream(wanted))
+    Tree::new()
+        .with("catalog/index.json", catalog)
+        .with("wanted.json", stream(wanted))
 }
 
 #[track_caller]
 fn chosen(tree: &Tree, arguments: &str) -> Vec<String> {
-    let explained = tree.rolecast(&format!("explain --format json {arguments}")).succeeds().json();
-    let mut csvs: Vec<String> =
-        list(&explained["installs"]).iter().map(|install| text(&install["csv"]).into()).collect();
+    let explained = tree
+        .rolecast(&format!("explain --format json {arguments}"))
+        .succeeds()
+        .json();
+    let mut csvs: Vec<String> = list(&explained["installs"])
+        .iter()
+        .map(|install| text(&install["csv"]).into())
+        .collect();
     csvs.sort();
     csvs
 }
@@ -73,16 +98,34 @@ fn a_subscription_gets_the_head_its_starting_csv_or_its_pin() {
     for (spec, pin, version) in [
         (json!({}), "", "2.0.0"),
         (json!({"channel": "fast"}), "", "3.0.0"),
-        (json!({"channel": "stable", "startingCSV": "lib.v1.0.0", "installPlanApproval": "Manual"}), "", "1.0.0"),
-        (json!({"startingCSV": "lib.v4.0.0", "installPlanApproval": "Manual"}), "", "4.0.0"),
-        (json!({"channel": "stable"}), "--pin lib=lib.v1.1.0", "1.1.0"),
+        (
+            json!({"channel": "stable", "startingCSV": "lib.v1.0.0", "installPlanApproval": "Manual"}),
+            "",
+            "1.0.0",
+        ),
+        (
+            json!({"startingCSV": "lib.v4.0.0", "installPlanApproval": "Manual"}),
+            "",
+            "4.0.0",
+        ),
+        (
+            json!({"channel": "stable"}),
+            "--pin lib=lib.v1.1.0",
+            "1.1.0",
+        ),
     ] {
         assert_eq!(
-            chosen(&with_catalog(&lib(), &[subscription("lib", spec)]), &format!("--catalog catalog {pin}")),
+            chosen(
+                &with_catalog(&lib(), &[subscription("lib", spec)]),
+                &format!("--catalog catalog {pin}")
+            ),
             [format!("lib.v{version}")]
         );
     }
-    let downgrade = with_catalog(&package("lib", &["stable: 2.0.0 1.5.0"], &[]), &[subscription("lib", json!({}))]);
+    let downgrade = with_catalog(
+        &package("lib", &["stable: 2.0.0 1.5.0"], &[]),
+        &[subscription("lib", json!({}))],
+    );
     downgrade
         .rolecast("render --catalog catalog")
         .succeeds()
@@ -93,15 +136,27 @@ fn a_subscription_gets_the_head_its_starting_csv_or_its_pin() {
 #[test]
 fn nothing_is_guessed() {
     let render = |spec, flags: &str| {
-        with_catalog(&lib(), &[subscription("lib", spec)]).rolecast(&format!("render --catalog catalog {flags}"))
+        with_catalog(&lib(), &[subscription("lib", spec)])
+            .rolecast(&format!("render --catalog catalog {flags}"))
     };
-    render(json!({"channel": "patch-me"}), "").refuses("has no channel \"patch-me\"").says("overlay");
-    render(json!({"channel": "fast", "startingCSV": "lib.v1.0.0"}), "").refuses("is not in the channel");
+    render(json!({"channel": "patch-me"}), "")
+        .refuses("has no channel \"patch-me\"")
+        .says("overlay");
+    render(json!({"channel": "fast", "startingCSV": "lib.v1.0.0"}), "")
+        .refuses("is not in the channel");
     render(json!({}), "--pin lib=lib.v9.0.0").refuses("has no bundle");
     render(json!({"installPlanApproval": "Manual"}), "").refuses("startingCSV");
-    render(json!({"installPlanApproval": "Manual"}), "--pin lib=lib.v1.0.0").succeeds();
-    render(json!({"startingCSV": "lib.v1.0.0"}), "").succeeds().says("OLM goes on");
-    rolecast("render fixtures/subscription").refuses("has the package \"harbour\"").says("--skip-package");
+    render(
+        json!({"installPlanApproval": "Manual"}),
+        "--pin lib=lib.v1.0.0",
+    )
+    .succeeds();
+    render(json!({"startingCSV": "lib.v1.0.0"}), "")
+        .succeeds()
+        .says("OLM goes on");
+    rolecast("render fixtures/subscription")
+        .refuses("has the package \"harbour\"")
+        .says("--skip-package");
     rolecast("render fixtures/subscription --catalog fixtures/catalog/index")
         .refuses("oc image extract \"example.com/harbour-bundle:2.0.0\"");
 
@@ -111,7 +166,10 @@ fn nothing_is_guessed() {
         .refuses("has 2 heads");
     let manual = [
         subscription("lib", json!({})),
-        subscription("app", json!({"installPlanApproval": "Manual", "startingCSV": "app.v1.0.0"})),
+        subscription(
+            "app",
+            json!({"installPlanApproval": "Manual", "startingCSV": "app.v1.0.0"}),
+        ),
     ];
     with_catalog(&(lib() + &package("app", &["stable: 1.0.0"], &[])), &manual)
         .rolecast("render --catalog catalog")
@@ -140,10 +198,18 @@ fn dependencies_follow_olms_preferences_transitively() {
         );
     }
     let unmet = resolve(needs("absent", ">=1.0.0"));
-    unmet.rolecast("render --catalog catalog").refuses("depends on the package \"absent\"");
-    unmet.rolecast("render --catalog catalog --skip-package absent").succeeds().says("left out");
-    let conflicting = resolve(needs("lib", "<2.0.0")).with("lib.json", subscription("lib", json!({})).to_string());
-    conflicting.rolecast("render --catalog catalog").refuses("the namespace gets \"lib.v2.0.0\"");
+    unmet
+        .rolecast("render --catalog catalog")
+        .refuses("depends on the package \"absent\"");
+    unmet
+        .rolecast("render --catalog catalog --skip-package absent")
+        .succeeds()
+        .says("left out");
+    let conflicting = resolve(needs("lib", "<2.0.0"))
+        .with("lib.json", subscription("lib", json!({})).to_string());
+    conflicting
+        .rolecast("render --catalog catalog")
+        .refuses("the namespace gets \"lib.v2.0.0\"");
 }
 
 #[test]
@@ -151,34 +217,62 @@ fn catalogs_are_tied_to_sources() {
     let tree = Tree::new()
         .with(
             "in/wanted.json",
-            stream(&[subscription("lib", json!({"source": "b"})), subscription("app", json!({"source": "a"}))]),
+            stream(&[
+                subscription("lib", json!({"source": "b"})),
+                subscription("app", json!({"source": "a"})),
+            ]),
         )
         .with("a/c.json", lib() + &package("app", &["stable: 1.0.0"], &[]))
         .with("b/c.json", package("lib", &["stable: 7.0.0"], &[]));
-    assert_eq!(chosen(&tree, "in --catalog a=a --catalog b=b"), ["app.v1.0.0", "lib.v7.0.0"]);
-    tree.rolecast("render in --catalog a --catalog b=b").refuses("several sources");
-    tree.rolecast("render in --catalog a=a").refuses("for the source \"b\"");
-    tree.rolecast("render in --catalog a --catalog b --skip-package app").refuses("defined twice");
+    assert_eq!(
+        chosen(&tree, "in --catalog a=a --catalog b=b"),
+        ["app.v1.0.0", "lib.v7.0.0"]
+    );
+    tree.rolecast("render in --catalog a --catalog b=b")
+        .refuses("several sources");
+    tree.rolecast("render in --catalog a=a")
+        .refuses("for the source \"b\"");
+    tree.rolecast("render in --catalog a --catalog b --skip-package app")
+        .refuses("defined twice");
 }
 
 #[test]
 fn bundle_folders_stand_in_for_a_catalog_unless_their_annotations_do_not_count() {
-    let tree = Tree::new().with_fixture("bundles", "catalog/bundles").with_fixture("in", "subscription");
-    assert_eq!(chosen(&tree, "in --catalog bundles"), ["beacon.v1.1.0", "harbour.v2.0.0"]);
+    let tree = Tree::new()
+        .with_fixture("bundles", "catalog/bundles")
+        .with_fixture("in", "subscription");
+    assert_eq!(
+        chosen(&tree, "in --catalog bundles"),
+        ["beacon.v1.1.0", "harbour.v2.0.0"]
+    );
     // In the input itself, the bundles of a package that is asked for are content, not installs.
     assert_eq!(chosen(&tree, "."), ["beacon.v1.1.0", "harbour.v2.0.0"]);
     tree.write("bundles/beacon/ci.yaml", "fbc: {enabled: true}");
-    tree.rolecast("render in --catalog bundles").refuses("several bundles of \"beacon\" fit");
-    tree.rolecast("render in --catalog bundles --pin beacon=beacon.v1.0.0").succeeds().hides("secrets");
-    tree.rolecast("explain in --catalog bundles").succeeds().prints("Assumed");
+    tree.rolecast("render in --catalog bundles")
+        .refuses("several bundles of \"beacon\" fit");
+    tree.rolecast("render in --catalog bundles --pin beacon=beacon.v1.0.0")
+        .succeeds()
+        .hides("secrets");
+    tree.rolecast("explain in --catalog bundles")
+        .succeeds()
+        .prints("Assumed");
 }
 
 #[test]
 fn the_old_layout_and_extracted_manifests_serve_as_content() {
     let old = Tree::new()
-        .with("old/lib/lib.package.yaml", "packageName: lib\nchannels: [{name: alpha, currentCSV: lib.v1.0.0}]")
-        .with("old/lib/1/csv.yaml", csv("lib.v1.0.0", &[], &[]).to_string())
-        .with("old/lib/2/csv.yaml", csv("lib.v2.0.0", &[], &[]).to_string())
+        .with(
+            "old/lib/lib.package.yaml",
+            "packageName: lib\nchannels: [{name: alpha, currentCSV: lib.v1.0.0}]",
+        )
+        .with(
+            "old/lib/1/csv.yaml",
+            csv("lib.v1.0.0", &[], &[]).to_string(),
+        )
+        .with(
+            "old/lib/2/csv.yaml",
+            csv("lib.v2.0.0", &[], &[]).to_string(),
+        )
         .with("wanted.json", subscription("lib", json!({})).to_string());
     assert_eq!(chosen(&old, "--catalog old"), ["lib.v1.0.0"]);
     let extracted = Tree::new()
@@ -192,9 +286,19 @@ fn the_old_layout_and_extracted_manifests_serve_as_content() {
 
 #[test]
 fn a_catalog_larger_than_one_piece_is_read_whole() {
-    let filler = format!("{}\n", json!({"schema": "other", "text": "x".repeat(1 << 20)})).repeat(9);
-    let tree = with_catalog(&(filler.clone() + &lib() + &filler), &[subscription("lib", json!({}))]);
-    tree.rolecast("explain --catalog catalog").succeeds().prints("lib.v2.0.0").prints("catalog/index.json");
+    let filler = format!(
+        "{}\n",
+        json!({"schema": "other", "text": "x".repeat(1 << 20)})
+    )
+    .repeat(9);
+    let tree = with_catalog(
+        &(filler.clone() + &lib() + &filler),
+        &[subscription("lib", json!({}))],
+    );
+    tree.rolecast("explain --catalog catalog")
+        .succeeds()
+        .prints("lib.v2.0.0")
+        .prints("catalog/index.json");
 }
 
 #[test]
@@ -205,11 +309,24 @@ fn an_extension_gets_the_highest_version_that_fits() {
         (deprecated.to_string(), json!({}), "", "3.0.0"),
         (String::new(), json!({"channels": ["stable"]}), "", "2.0.0"),
         (String::new(), json!({"version": "1.x"}), "", "1.1.0"),
-        (String::new(), json!({}), "--upgrade-from lib=lib.v1.0.0", "1.1.0"),
-        (String::new(), json!({"upgradeConstraintPolicy": "SelfCertified"}), "--upgrade-from lib=lib.v1.0.0", "4.0.0"),
+        (
+            String::new(),
+            json!({}),
+            "--upgrade-from lib=lib.v1.0.0",
+            "1.1.0",
+        ),
+        (
+            String::new(),
+            json!({"upgradeConstraintPolicy": "SelfCertified"}),
+            "--upgrade-from lib=lib.v1.0.0",
+            "4.0.0",
+        ),
     ] {
         let tree = with_catalog(&(lib() + &more), &[extension("lib", filter, json!({}))]);
-        assert_eq!(chosen(&tree, &format!("--catalog catalog {flags}")), [format!("lib.v{version}")]);
+        assert_eq!(
+            chosen(&tree, &format!("--catalog catalog {flags}")),
+            [format!("lib.v{version}")]
+        );
     }
     let render = |filter| {
         with_catalog(&lib(), &[extension("lib", filter, json!({}))])
@@ -217,16 +334,27 @@ fn an_extension_gets_the_highest_version_that_fits() {
             .rolecast("render wanted.json --catalog a=catalog --catalog b=b")
     };
     render(json!({})).refuses("same priority");
-    render(json!({"selector": {"matchLabels": {"olm.operatorframework.io/metadata.name": "b"}}})).succeeds();
+    render(json!({"selector": {"matchLabels": {"olm.operatorframework.io/metadata.name": "b"}}}))
+        .succeeds();
     render(json!({"version": "9.x"})).refuses("no bundle of \"lib\" fits");
     render(json!({"version": "1.2 - 1.3"})).refuses("not a version range");
 }
 
 #[test]
 fn olm_v1_names_depend_on_its_release() {
-    let tree = with_catalog(&package("demo", &["stable: 1.0.0"], &[]), &[extension("demo", json!({}), json!({}))]);
-    let role = |flags| tree.rolecast(&format!("render --catalog catalog {flags}")).objects().remove(0);
-    assert_eq!(identity(&role("")), "ClusterRole demo.v1.0.0-op-28n751rod35l3i38px9ddojrfdjivpro9ikaezdl09m6");
+    let tree = with_catalog(
+        &package("demo", &["stable: 1.0.0"], &[]),
+        &[extension("demo", json!({}), json!({}))],
+    );
+    let role = |flags| {
+        tree.rolecast(&format!("render --catalog catalog {flags}"))
+            .objects()
+            .remove(0)
+    };
+    assert_eq!(
+        identity(&role("")),
+        "ClusterRole demo.v1.0.0-op-28n751rod35l3i38px9ddojrfdjivpro9ikaezdl09m6"
+    );
     assert_eq!(
         identity(&role("--olm-v1-version 1.2")),
         "ClusterRole demo.v1.0.0-op-r8nuk4q6rkyntbiqzooqpxzxup0t7fbuvh2vxi4j55e"
@@ -240,23 +368,57 @@ fn olm_v1_names_depend_on_its_release() {
 #[test]
 fn olm_v1_refuses_what_upstream_refuses() {
     let tides = |spec| {
-        Tree::new().with_fixture("tides", "olm/tides").with("e.json", extension("tides", json!({}), spec).to_string())
+        Tree::new()
+            .with_fixture("tides", "olm/tides")
+            .with("e.json", extension("tides", json!({}), spec).to_string())
     };
-    let inline = |config: Value| tides(json!({"config": {"configType": "Inline", "inline": config}}));
-    inline(json!({"watchNamespace": ""})).rolecast("render").refuses("not a valid namespace");
-    inline(json!({"watch": "a"})).rolecast("render").refuses("refuses the key");
-    tides(json!({})).rolecast("render --olm-v1-version 1.0").refuses("has webhooks");
+    let inline =
+        |config: Value| tides(json!({"config": {"configType": "Inline", "inline": config}}));
+    inline(json!({"watchNamespace": ""}))
+        .rolecast("render")
+        .refuses("not a valid namespace");
+    inline(json!({"watch": "a"}))
+        .rolecast("render")
+        .refuses("refuses the key");
     tides(json!({}))
-        .with("tides/manifests/d.yaml", "apiVersion: apps/v1\nkind: Deployment")
+        .rolecast("render --olm-v1-version 1.0")
+        .refuses("has webhooks");
+    tides(json!({}))
+        .with(
+            "tides/manifests/d.yaml",
+            "apiVersion: apps/v1\nkind: Deployment",
+        )
         .rolecast("render")
         .refuses("ships a \"Deployment\"");
-    tides(json!({})).with("tides/manifests/sub/x.txt", "").rolecast("render").refuses("a folder inside");
-    tides(json!({})).with("tides/manifests/forecasts.crd.yaml", "").rolecast("render").refuses("does not ship it");
+    tides(json!({}))
+        .with("tides/manifests/sub/x.txt", "")
+        .rolecast("render")
+        .refuses("a folder inside");
+    tides(json!({}))
+        .with("tides/manifests/forecasts.crd.yaml", "")
+        .rolecast("render")
+        .refuses("does not ship it");
     for (from, to, cause) in [
-        ("AllNamespaces, supported: true", "AllNamespaces, supported: false", "watchNamespace"),
-        ("deploymentName: tides", "deploymentName: other", "unknown Deployment"),
-        ("{apiGroups: [example.com], apiVersions", "{apiGroups: ['*'], apiVersions", "on every group"),
-        ("ValidatingAdmissionWebhook", "ConversionWebhook", "converts, while"),
+        (
+            "AllNamespaces, supported: true",
+            "AllNamespaces, supported: false",
+            "watchNamespace",
+        ),
+        (
+            "deploymentName: tides",
+            "deploymentName: other",
+            "unknown Deployment",
+        ),
+        (
+            "{apiGroups: [example.com], apiVersions",
+            "{apiGroups: ['*'], apiVersions",
+            "on every group",
+        ),
+        (
+            "ValidatingAdmissionWebhook",
+            "ConversionWebhook",
+            "converts, while",
+        ),
         (
             "  webhookdefinitions:",
             "  apiservicedefinitions: {owned: [{name: a}]}\n  webhookdefinitions:",
@@ -267,22 +429,40 @@ fn olm_v1_refuses_what_upstream_refuses() {
         tree.edit("tides/manifests/tides.csv.yaml", from, to);
         tree.rolecast("render").refuses(cause);
     }
-    piped("render - --catalog fixtures/catalog", extension("harbour", json!({}), json!({})).to_string())
-        .refuses("with dependencies");
+    piped(
+        "render - --catalog fixtures/catalog",
+        extension("harbour", json!({}), json!({})).to_string(),
+    )
+    .refuses("with dependencies");
 }
 
 #[test]
 fn the_installer_account_names_the_previous_bundles_objects_too() {
     let named = |flags: &str| {
-        let objects = rolecast(&format!("render fixtures/olm-v1 --catalog fixtures/catalog {flags}")).objects();
-        let installer = objects.iter().find(|object| identity(object) == "ClusterRole beacon-installer").unwrap();
-        let by_name = list(&installer["rules"]).iter().filter(|rule| rule["resources"] == json!(["clusterroles"]));
+        let objects = rolecast(&format!(
+            "render fixtures/olm-v1 --catalog fixtures/catalog {flags}"
+        ))
+        .objects();
+        let installer = objects
+            .iter()
+            .find(|object| identity(object) == "ClusterRole beacon-installer")
+            .unwrap();
+        let by_name = list(&installer["rules"])
+            .iter()
+            .filter(|rule| rule["resources"] == json!(["clusterroles"]));
         by_name
-            .flat_map(|rule| list(&rule["resourceNames"]).iter().map(|name| text(name)[..13].to_owned()))
+            .flat_map(|rule| {
+                list(&rule["resourceNames"])
+                    .iter()
+                    .map(|name| text(name)[..13].to_owned())
+            })
             .collect::<Vec<_>>()
     };
     assert_eq!(named(""), ["beacon.v1.1.0", "beacon.v1.1.0"]);
-    assert_eq!(named("--upgrade-from beacon=beacon.v1.0.0"), ["beacon.v1.0.0", "beacon.v1.1.0", "beacon.v1.1.0"]);
+    assert_eq!(
+        named("--upgrade-from beacon=beacon.v1.0.0"),
+        ["beacon.v1.0.0", "beacon.v1.1.0", "beacon.v1.1.0"]
+    );
     rolecast("render fixtures/olm-v1 --catalog fixtures/catalog --olm-v1-version 1.11")
         .succeeds()
         .hides("beacon-installer");
@@ -292,21 +472,30 @@ fn the_installer_account_names_the_previous_bundles_objects_too() {
 fn a_subscription_without_a_namespace_shares_the_one_that_it_ends_up_in() {
     let mut unplaced = subscription("lib", json!({}));
     unplaced["metadata"]["namespace"] = Value::Null;
-    let manual = subscription("app", json!({"installPlanApproval": "Manual", "startingCSV": "app.v1.0.0"}));
+    let manual = subscription(
+        "app",
+        json!({"installPlanApproval": "Manual", "startingCSV": "app.v1.0.0"}),
+    );
     let tree = with_catalog(
         &(lib() + &package("app", &["stable: 1.0.0"], &[])),
         &[unplaced, manual, group("ns/g", json!({}))],
     );
-    tree.rolecast("render --catalog catalog").refuses("approval is Manual");
+    tree.rolecast("render --catalog catalog")
+        .refuses("approval is Manual");
 }
 
 #[test]
 fn a_dependency_does_not_displace_an_install_in_another_namespace() {
     let mut direct = csv("beacon.v0.9.0", &[rule("get", "", "pods")], &[]);
     direct["metadata"]["namespace"] = "elsewhere".into();
-    let names = piped("render - fixtures/subscription --catalog fixtures/catalog", direct.to_string()).names();
+    let names = piped(
+        "render - fixtures/subscription --catalog fixtures/catalog",
+        direct.to_string(),
+    )
+    .names();
     assert!(
-        names.contains(&"ServiceAccount elsewhere/op".into()) && names.contains(&"ServiceAccount port/beacon".into())
+        names.contains(&"ServiceAccount elsewhere/op".into())
+            && names.contains(&"ServiceAccount port/beacon".into())
     );
 }
 
@@ -316,13 +505,23 @@ fn copies_of_a_bundle_must_agree_and_install_once() {
         .with_fixture("a", "catalog")
         .with_fixture("b", "catalog/bundles")
         .with("in/s.json", subscription("beacon", json!({})).to_string());
-    tree.rolecast("render in --catalog a --catalog b").succeeds();
-    tree.write("b/beacon/1.1.0/manifests/more.json", rbac("ClusterRole", "more", json!({})).to_string());
-    tree.rolecast("render in --catalog a --catalog b").refuses("shipping different objects");
+    tree.rolecast("render in --catalog a --catalog b")
+        .succeeds();
+    tree.write(
+        "b/beacon/1.1.0/manifests/more.json",
+        rbac("ClusterRole", "more", json!({})).to_string(),
+    );
+    tree.rolecast("render in --catalog a --catalog b")
+        .refuses("shipping different objects");
     tree.write("in/other.json", csv("beacon.v1.1.0", &[], &[]).to_string());
-    tree.rolecast("render in --catalog a").refuses("given twice");
-    tree.write("in/other.json", extension("beacon", json!({"version": "1.0.0"}), json!({})).to_string());
-    tree.rolecast("render in --catalog a").refuses("install twice");
+    tree.rolecast("render in --catalog a")
+        .refuses("given twice");
+    tree.write(
+        "in/other.json",
+        extension("beacon", json!({"version": "1.0.0"}), json!({})).to_string(),
+    );
+    tree.rolecast("render in --catalog a")
+        .refuses("install twice");
     tree.rolecast("render in/other.json --catalog a --pin beacon=beacon.v1.1.0")
         .succeeds()
         .says("would not install it");
@@ -330,6 +529,10 @@ fn copies_of_a_bundle_must_agree_and_install_once() {
 
 #[test]
 fn skipping_allows_an_empty_output_only_if_something_was_skipped() {
-    assert_eq!(rolecast("render fixtures/subscription --skip-package harbour").names(), [""; 0]);
-    rolecast("render fixtures/subscription/operatorgroup.yaml --skip-package harbour").refuses("found no installer");
+    assert_eq!(
+        rolecast("render fixtures/subscription --skip-package harbour").names(),
+        [""; 0]
+    );
+    rolecast("render fixtures/subscription/operatorgroup.yaml --skip-package harbour")
+        .refuses("found no installer");
 }

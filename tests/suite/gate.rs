@@ -15,26 +15,45 @@ fn operator(spec: serde_json::Value, settings: &str) -> Tree {
     with_bundle(Tree::new(), 1, "pods")
         .with("apps/op.yaml", subscribed("op", spec))
         .with("apps/group.yaml", yaml(&group("ops/all", json!({}))))
-        .with("rolecast.yaml", config(&format!("inputs: [apps], catalog: [catalog], {settings}")))
+        .with(
+            "rolecast.yaml",
+            config(&format!("inputs: [apps], catalog: [catalog], {settings}")),
+        )
 }
 
 fn chart() -> Tree {
     plain()
-        .with("chart/Chart.yaml", "apiVersion: v2\nname: a\nversion: 1.0.0\n")
+        .with(
+            "chart/Chart.yaml",
+            "apiVersion: v2\nname: a\nversion: 1.0.0\n",
+        )
         .with("chart/values.yaml", "role: view\n")
-        .with("chart/templates/binding.yaml", bound("a", "ROLE").replace("ROLE", "{{ .Values.role }}"))
+        .with(
+            "chart/templates/binding.yaml",
+            bound("a", "ROLE").replace("ROLE", "{{ .Values.role }}"),
+        )
 }
 
 #[test]
 fn a_hidden_folder_is_read() {
-    PullRequest::on(plain()).with(".github/x/a.yaml", admin("eve")).exits(1).prints("User eve");
+    PullRequest::on(plain())
+        .with(".github/x/a.yaml", admin("eve"))
+        .exits(1)
+        .prints("User eve");
 }
 
 #[test]
 fn a_header_hides_nothing() {
-    PullRequest::on(plain()).with("apps/a.yaml", format!("{HEADER}{}", admin("eve"))).exits(1);
+    PullRequest::on(plain())
+        .with("apps/a.yaml", format!("{HEADER}{}", admin("eve")))
+        .exits(1);
     let forged = PullRequest::on(plain()).with("x/a.yaml", format!("{HEADER}{}", admin("eve")));
-    forged.with("x/kustomization.yaml", format!("{HEADER}resources: [a.yaml]\n")).exits(1);
+    forged
+        .with(
+            "x/kustomization.yaml",
+            format!("{HEADER}resources: [a.yaml]\n"),
+        )
+        .exits(1);
 }
 
 #[test]
@@ -58,8 +77,13 @@ fn a_new_config_leaves_nothing_out_and_accepts_nothing() {
         ("clusters.a", "clusters: {a: {inputs: [apps]}}"),
     ] {
         for base in [plain(), plain().with("rolecast.yaml", config(""))] {
-            let edited = PullRequest::on(base).with("x/a.yaml", admin("eve")).with("rolecast.yaml", config(spec));
-            edited.exits(1).prints(&format!("Settings changed\n  - {key}.")).hides("Lost");
+            let edited = PullRequest::on(base)
+                .with("x/a.yaml", admin("eve"))
+                .with("rolecast.yaml", config(spec));
+            edited
+                .exits(1)
+                .prints(&format!("Settings changed\n  - {key}."))
+                .hides("Lost");
         }
     }
 }
@@ -70,7 +94,10 @@ fn a_new_pin_or_skip_hides_no_upgrade() {
         let PullRequest(tree) = PullRequest::on(operator(json!({}), ""));
         let edited = PullRequest(with_bundle(tree, 2, "pods secrets"));
         edited
-            .with("rolecast.yaml", config(&format!("inputs: [apps], catalog: [catalog], {setting}")))
+            .with(
+                "rolecast.yaml",
+                config(&format!("inputs: [apps], catalog: [catalog], {setting}")),
+            )
             .exits(1)
             .prints("read-secrets");
     }
@@ -79,8 +106,10 @@ fn a_new_pin_or_skip_hides_no_upgrade() {
 #[test]
 fn under_automatic_approval_the_head_counts_beside_the_starting_csv() {
     for (approval, code) in [("Automatic", 1), ("Manual", 0)] {
-        let PullRequest(tree) =
-            PullRequest::on(operator(json!({"startingCSV": "op.v1.0.0", "installPlanApproval": approval}), ""));
+        let PullRequest(tree) = PullRequest::on(operator(
+            json!({"startingCSV": "op.v1.0.0", "installPlanApproval": approval}),
+            "",
+        ));
         PullRequest(with_bundle(tree, 2, "pods secrets")).exits(code);
     }
 }
@@ -88,12 +117,24 @@ fn under_automatic_approval_the_head_counts_beside_the_starting_csv() {
 #[test]
 fn an_accepted_finding_that_widens_is_new() {
     let reads = |namespace| granted("User a", namespace, &[rule("get", "", "secrets")]);
-    let accept = |ceiling| config(&format!("accept: [{{id: read-secrets, subject: User a, reason: r, {ceiling}}}]"));
-    let base = Tree::new().with("a.json", reads(Some("team"))).with("rolecast.yaml", accept(""));
+    let accept = |ceiling| {
+        config(&format!(
+            "accept: [{{id: read-secrets, subject: User a, reason: r, {ceiling}}}]"
+        ))
+    };
+    let base = Tree::new()
+        .with("a.json", reads(Some("team")))
+        .with("rolecast.yaml", accept(""));
     let PullRequest(tree) = PullRequest::on(base).with("a.json", reads(None));
     tree.rolecast("audit --base HEAD --fail-on high").exits(1);
-    tree.rolecast("audit --fail-on low").succeeds().says("has no ceiling");
-    for (ceiling, code) in [("scope: [team]", 1), ("severity: medium", 1), ("scope: cluster-wide, severity: high", 0)] {
+    tree.rolecast("audit --fail-on low")
+        .succeeds()
+        .says("has no ceiling");
+    for (ceiling, code) in [
+        ("scope: [team]", 1),
+        ("severity: medium", 1),
+        ("scope: cluster-wide, severity: high", 0),
+    ] {
         tree.write("rolecast.yaml", accept(ceiling));
         tree.rolecast("audit --fail-on low").exits(code);
     }
@@ -103,12 +144,23 @@ fn an_accepted_finding_that_widens_is_new() {
 fn the_entry_that_the_audit_offers_accepts_the_finding() {
     let tree = Tree::new().with("a.yaml", admin("no: \"quite\" #one"));
     let audit = tree.rolecast("audit").exits(1).stdout;
-    let offer = audit.lines().find(|line| line.starts_with("  - {id:")).unwrap();
-    assert!(offer.contains("cluster-wide") && offer.contains("severity: critical"), "{offer}");
-    let spec = |offer: &str| format!("apiVersion: rolecast.dev/v1\nkind: Rolecast\nspec:\n  accept:\n{offer}\n");
+    let offer = audit
+        .lines()
+        .find(|line| line.starts_with("  - {id:"))
+        .unwrap();
+    assert!(
+        offer.contains("cluster-wide") && offer.contains("severity: critical"),
+        "{offer}"
+    );
+    let spec = |offer: &str| {
+        format!("apiVersion: rolecast.dev/v1\nkind: Rolecast\nspec:\n  accept:\n{offer}\n")
+    };
     tree.write("rolecast.yaml", spec(offer));
     tree.rolecast("audit").refuses("needs a `reason`");
-    tree.write("rolecast.yaml", spec(&offer.replace("reason: \"\"", "reason: agreed")));
+    tree.write(
+        "rolecast.yaml",
+        spec(&offer.replace("reason: \"\"", "reason: agreed")),
+    );
     tree.rolecast("audit").succeeds().prints("1 accepted");
 }
 
@@ -116,28 +168,49 @@ fn the_entry_that_the_audit_offers_accepts_the_finding() {
 fn an_assumption_hides_no_gain() {
     let secrets = [rule("get", "", "secrets")];
     let base = Tree::new().with("csv.yaml", yaml(&csv("op.v1", &secrets, &[])));
-    PullRequest::on(base).with("csv.yaml", yaml(&csv("op.v2", &[], &secrets))).exits(1);
+    PullRequest::on(base)
+        .with("csv.yaml", yaml(&csv("op.v2", &[], &secrets)))
+        .exits(1);
 
     let in_default = yaml(&binding("default/a", "ClusterRole admin", "User a"));
-    let anywhere = in_default.replace("  namespace: default\n", "").replace("name: a\nroleRef", "name: b\nroleRef");
-    PullRequest::on(Tree::new().with("a.yaml", in_default)).with("b.yaml", anywhere).diff().exits(1);
+    let anywhere = in_default
+        .replace("  namespace: default\n", "")
+        .replace("name: a\nroleRef", "name: b\nroleRef");
+    PullRequest::on(Tree::new().with("a.yaml", in_default))
+        .with("b.yaml", anywhere)
+        .diff()
+        .exits(1);
 }
 
 #[test]
 fn a_broken_base_can_be_repaired() {
-    let broken = plain().with("apps/empty.yaml", "apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nrules: [\n");
-    let repair = PullRequest::on(broken.with("rolecast.yaml", "spec: [")).with("rolecast.yaml", config(""));
-    repair.with("apps/empty.yaml", yaml(&rbac("Role", "a/empty", json!({})))).exits(0).prints("HEAD:apps/empty.yaml");
+    let broken = plain().with(
+        "apps/empty.yaml",
+        "apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nrules: [\n",
+    );
+    let repair =
+        PullRequest::on(broken.with("rolecast.yaml", "spec: [")).with("rolecast.yaml", config(""));
+    repair
+        .with("apps/empty.yaml", yaml(&rbac("Role", "a/empty", json!({}))))
+        .exits(0)
+        .prints("HEAD:apps/empty.yaml");
 }
 
 #[test]
 fn a_template_or_a_typed_list_that_does_not_parse_is_unread() {
-    let list =
-        "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRoleBindingList\nitems:\n- metadata: {name: a}#\n";
-    PullRequest::on(plain()).with("a.yaml", list).is_unjudged(&["syntax"]);
-    PullRequest::on(plain()).with("a.yaml", format!("{{{{ if x }}}}\n{}", admin("eve"))).is_unjudged(&["template"]);
-    PullRequest::on(plain()).with("a.yaml.j2", admin("eve")).is_unjudged(&["template"]);
-    PullRequest::on(plain()).with("a.jsonnet", "{}").is_unjudged(&["template"]);
+    let list = "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRoleBindingList\nitems:\n- metadata: {name: a}#\n";
+    PullRequest::on(plain())
+        .with("a.yaml", list)
+        .is_unjudged(&["syntax"]);
+    PullRequest::on(plain())
+        .with("a.yaml", format!("{{{{ if x }}}}\n{}", admin("eve")))
+        .is_unjudged(&["template"]);
+    PullRequest::on(plain())
+        .with("a.yaml.j2", admin("eve"))
+        .is_unjudged(&["template"]);
+    PullRequest::on(plain())
+        .with("a.jsonnet", "{}")
+        .is_unjudged(&["template"]);
 }
 
 #[test]
@@ -145,42 +218,98 @@ fn deployers_wrappers_and_kinds_that_are_not_modelled_are_unread() {
     let inside = binding("eve", "ClusterRole cluster-admin", "User eve");
     let managed = json!({"metadata": {"labels": {"argocd.argoproj.io/managed-by": "gitops"}}});
     for (api_version, kind, fields, code) in [
-        ("helm.toolkit.fluxcd.io/v2", "HelmRelease", json!({}), "deployer"),
+        (
+            "helm.toolkit.fluxcd.io/v2",
+            "HelmRelease",
+            json!({}),
+            "deployer",
+        ),
         ("argoproj.io/v1alpha1", "Application", json!({}), "deployer"),
         ("kots.io/v1beta2", "HelmChart", json!({}), "deployer"),
-        ("policy.open-cluster-management.io/v1", "ConfigurationPolicy", json!({}), "wrapper"),
-        ("template.openshift.io/v1", "Template", json!({"objects": [inside]}), "embedded"),
-        ("example.com/v1", "Anything", json!({"spec": {"text": admin("eve")}}), "embedded"),
-        ("rbacmanager.reactiveops.io/v1beta1", "RBACDefinition", json!({}), "unmodelled-kind"),
-        ("security.openshift.io/v1", "SecurityContextConstraints", json!({"users": ["eve"]}), "unmodelled-kind"),
-        ("authorization.openshift.io/v1", "ClusterRoleBinding", json!({}), "unmodelled-kind"),
+        (
+            "policy.open-cluster-management.io/v1",
+            "ConfigurationPolicy",
+            json!({}),
+            "wrapper",
+        ),
+        (
+            "template.openshift.io/v1",
+            "Template",
+            json!({"objects": [inside]}),
+            "embedded",
+        ),
+        (
+            "example.com/v1",
+            "Anything",
+            json!({"spec": {"text": admin("eve")}}),
+            "embedded",
+        ),
+        (
+            "rbacmanager.reactiveops.io/v1beta1",
+            "RBACDefinition",
+            json!({}),
+            "unmodelled-kind",
+        ),
+        (
+            "security.openshift.io/v1",
+            "SecurityContextConstraints",
+            json!({"users": ["eve"]}),
+            "unmodelled-kind",
+        ),
+        (
+            "authorization.openshift.io/v1",
+            "ClusterRoleBinding",
+            json!({}),
+            "unmodelled-kind",
+        ),
         ("v1", "Namespace", managed, "unmodelled-kind"),
     ] {
-        PullRequest::on(plain()).with("a.yaml", yaml(&object(api_version, kind, "a", fields))).is_unjudged(&[code]);
+        PullRequest::on(plain())
+            .with("a.yaml", yaml(&object(api_version, kind, "a", fields)))
+            .is_unjudged(&[code]);
     }
 }
 
 #[test]
 fn a_binding_that_moves_into_a_helm_release_is_not_only_lost() {
-    let release =
-        object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "a/a", json!({"spec": {"values": {"admins": ["eve"]}}}));
-    let moved = PullRequest::on(Tree::new().with("a.yaml", admin("eve"))).with("a.yaml", yaml(&release));
-    moved.exits(3).prints("Lost").prints("changed: this HelmRelease");
+    let release = object(
+        "helm.toolkit.fluxcd.io/v2",
+        "HelmRelease",
+        "a/a",
+        json!({"spec": {"values": {"admins": ["eve"]}}}),
+    );
+    let moved =
+        PullRequest::on(Tree::new().with("a.yaml", admin("eve"))).with("a.yaml", yaml(&release));
+    moved
+        .exits(3)
+        .prints("Lost")
+        .prints("changed: this HelmRelease");
 }
 
 #[test]
 fn a_deployer_changes_with_the_values_that_it_takes() {
     let spec = json!({"spec": {"valuesFrom": [{"kind": "ConfigMap", "name": "tuning"}], "chart": {"spec": {"valuesFiles": ["./env/big.yaml"]}}}});
     let base = || {
-        let release = yaml(&object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "a", spec.clone()));
+        let release = yaml(&object(
+            "helm.toolkit.fluxcd.io/v2",
+            "HelmRelease",
+            "a",
+            spec.clone(),
+        ));
         Tree::new()
             .with("a.yaml", release)
             .with("tuning.yaml", config_map("tuning", "1"))
             .with("x/env/big.yaml", "a: 1")
     };
-    PullRequest::on(base()).with("tuning.yaml", config_map("tuning", "2")).is_unjudged(&["deployer"]);
-    PullRequest::on(base()).with("x/env/big.yaml", "a: 2").is_unjudged(&["deployer"]);
-    PullRequest::on(base()).with("other.yaml", config_map("other", "2")).exits(0);
+    PullRequest::on(base())
+        .with("tuning.yaml", config_map("tuning", "2"))
+        .is_unjudged(&["deployer"]);
+    PullRequest::on(base())
+        .with("x/env/big.yaml", "a: 2")
+        .is_unjudged(&["deployer"]);
+    PullRequest::on(base())
+        .with("other.yaml", config_map("other", "2"))
+        .exits(0);
 }
 
 #[test]
@@ -188,31 +317,51 @@ fn ches_user_roles_are_unread() {
     let mut che = documents(&fixture("che/current/checluster.yaml")).remove(0);
     let base = Tree::new().with("che.yaml", yaml(&che));
     che["spec"]["devEnvironments"]["user"] = json!({"clusterRoles": ["admin"]});
-    PullRequest::on(base).with("che.yaml", yaml(&che)).is_unjudged(&["unmodelled-kind"]);
+    PullRequest::on(base)
+        .with("che.yaml", yaml(&che))
+        .is_unjudged(&["unmodelled-kind"]);
 }
 
 #[test]
 fn a_new_binding_to_an_unknown_role_is_unread() {
     let base = || plain().with("a.yaml", bound("old", "sudoer"));
-    PullRequest::on(base()).with("b.yaml", bound("eve", "sudoer")).is_unjudged(&["unknown-role"]);
-    PullRequest::on(base()).with("a.yaml", bound("old", "sudoer").replacen("name: old", "name: renamed", 1)).exits(0);
+    PullRequest::on(base())
+        .with("b.yaml", bound("eve", "sudoer"))
+        .is_unjudged(&["unknown-role"]);
+    PullRequest::on(base())
+        .with(
+            "a.yaml",
+            bound("old", "sudoer").replacen("name: old", "name: renamed", 1),
+        )
+        .exits(0);
 }
 
 #[test]
 fn a_role_for_an_unknown_aggregate_is_unread_when_it_grows() {
     let labels = json!({"rbac.authorization.k8s.io/aggregate-to-cluster-reader": "true"});
     let role = |resources| {
-        yaml(&rbac("ClusterRole", "a", json!({"metadata": {"labels": labels}, "rules": [rule("get", "", resources)]})))
+        yaml(&rbac(
+            "ClusterRole",
+            "a",
+            json!({"metadata": {"labels": labels}, "rules": [rule("get", "", resources)]}),
+        ))
     };
     let base = || plain().with("a.yaml", role("pods nodes"));
-    PullRequest::on(base()).with("a.yaml", role("pods secrets")).is_unjudged(&["unknown-aggregate"]);
-    PullRequest::on(base()).with("a.yaml", role("pods")).exits(0);
+    PullRequest::on(base())
+        .with("a.yaml", role("pods secrets"))
+        .is_unjudged(&["unknown-aggregate"]);
+    PullRequest::on(base())
+        .with("a.yaml", role("pods"))
+        .exits(0);
 }
 
 #[test]
 fn a_missing_or_skipped_package_is_unread_when_its_subscription_or_reach_changes() {
     let stable = json!({"channel": "stable"});
-    for (settings, code) in [("", "missing-package"), ("skipPackage: [a, b]", "skipped-package")] {
+    for (settings, code) in [
+        ("", "missing-package"),
+        ("skipPackage: [a, b]", "skipped-package"),
+    ] {
         let own_namespace = yaml(&group("ops/g", json!({"targetNamespaces": ["ops"]})));
         let base = || {
             plain()
@@ -220,22 +369,44 @@ fn a_missing_or_skipped_package_is_unread_when_its_subscription_or_reach_changes
                 .with("g.yaml", &own_namespace)
                 .with("rolecast.yaml", config(settings))
         };
-        PullRequest::on(base()).with("a.yaml", subscribed("a", json!({"channel": "fast"}))).is_unjudged(&[code]);
-        PullRequest::on(base()).with("b.yaml", subscribed("b", stable.clone())).is_unjudged(&[code]);
-        PullRequest::on(base()).with("g.yaml", yaml(&group("ops/g", json!({})))).is_unjudged(&[code]);
-        PullRequest::on(base()).after("git mv a.yaml apps/").exits(0).prints("1 unread and unchanged");
+        PullRequest::on(base())
+            .with("a.yaml", subscribed("a", json!({"channel": "fast"})))
+            .is_unjudged(&[code]);
+        PullRequest::on(base())
+            .with("b.yaml", subscribed("b", stable.clone()))
+            .is_unjudged(&[code]);
+        PullRequest::on(base())
+            .with("g.yaml", yaml(&group("ops/g", json!({}))))
+            .is_unjudged(&[code]);
+        PullRequest::on(base())
+            .after("git mv a.yaml apps/")
+            .exits(0)
+            .prints("1 unread and unchanged");
     }
 }
 
 #[test]
 fn a_report_answers_beside_a_missing_package_and_names_it_once() {
-    let tree = Tree::new().with("a.yaml", subscribed("absent", json!({}))).with("b.yaml", admin("ops"));
-    let answer = tree.rolecast("who-can get secrets").succeeds().prints("User ops");
+    let tree = Tree::new()
+        .with("a.yaml", subscribed("absent", json!({})))
+        .with("b.yaml", admin("ops"));
+    let answer = tree
+        .rolecast("who-can get secrets")
+        .succeeds()
+        .prints("User ops");
     assert_eq!(answer.stdout.matches("\"absent\"").count(), 1);
-    tree.rolecast("can-i get secrets --as ops").succeeds().says("\"absent\"");
-    tree.rolecast("audit --exclude b.yaml").exits(3).hides("No findings");
+    tree.rolecast("can-i get secrets --as ops")
+        .succeeds()
+        .says("\"absent\"");
+    tree.rolecast("audit --exclude b.yaml")
+        .exits(3)
+        .hides("No findings");
     tree.rolecast("render").refuses("\"absent\"");
-    for format in ["explain --format markdown", "explain --format mermaid", "audit --format sarif"] {
+    for format in [
+        "explain --format markdown",
+        "explain --format mermaid",
+        "audit --format sarif",
+    ] {
         tree.rolecast(format).prints("Unread").prints("absent");
     }
 }
@@ -246,9 +417,18 @@ fn the_config_accepts_what_is_unread_by_path_or_package() {
     let by_path = "{path: chart, reason: reviewed}";
     tree.write("rolecast.yaml", config(&format!("accept: [{by_path}]")));
     tree.rolecast("audit").exits(3);
-    tree.write("rolecast.yaml", config(&format!("accept: [{by_path}, {{package: absent, reason: vendor's}}]")));
-    tree.rolecast("audit").succeeds().prints("2 unread and accepted");
-    PullRequest::on(tree).with("chart/values.yaml", "role: edit\n").exits(0);
+    tree.write(
+        "rolecast.yaml",
+        config(&format!(
+            "accept: [{by_path}, {{package: absent, reason: vendor's}}]"
+        )),
+    );
+    tree.rolecast("audit")
+        .succeeds()
+        .prints("2 unread and accepted");
+    PullRequest::on(tree)
+        .with("chart/values.yaml", "role: edit\n")
+        .exits(0);
 }
 
 #[test]
@@ -260,25 +440,48 @@ fn a_long_list_of_unread_files_is_cut_for_people_and_whole_in_json() {
             "apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nrules: {{repl x }}\n",
         );
     }
-    tree.rolecast("explain").succeeds().prints("and 3 more").hides("grants nothing");
+    tree.rolecast("explain")
+        .succeeds()
+        .prints("and 3 more")
+        .hides("grants nothing");
     let report = tree.rolecast("explain --format json").json();
-    assert_eq!([list(&report["unread"]).len(), list(&report["incomplete"]).len()], [5, 5]);
-    assert_eq!((text(&report["unread"][4]["file"]), &report["unread"][4]["line"]), ("4.yaml", &json!(3)));
+    assert_eq!(
+        [
+            list(&report["unread"]).len(),
+            list(&report["incomplete"]).len()
+        ],
+        [5, 5]
+    );
+    assert_eq!(
+        (
+            text(&report["unread"][4]["file"]),
+            &report["unread"][4]["line"]
+        ),
+        ("4.yaml", &json!(3))
+    );
 }
 
 #[test]
 fn a_folder_called_manifests_hides_nothing() {
     let base = || Tree::new().with("manifests/csv.yaml", yaml(&csv("op.v1", &[], &[])));
     let second_document = format!("# Access for eve\n---\n{}", admin("eve"));
-    PullRequest::on(base()).with("manifests/a.yaml", &second_document).exits(1);
-    let deployed =
-        base().with("manifests/group.yaml", yaml(&group("ops/g", json!({})))).with("manifests/a.yaml", admin("eve"));
-    deployed.rolecast("can-i delete nodes --as eve").succeeds().prints("written in the input");
+    PullRequest::on(base())
+        .with("manifests/a.yaml", &second_document)
+        .exits(1);
+    let deployed = base()
+        .with("manifests/group.yaml", yaml(&group("ops/g", json!({}))))
+        .with("manifests/a.yaml", admin("eve"));
+    deployed
+        .rolecast("can-i delete nodes --as eve")
+        .succeeds()
+        .prints("written in the input");
     deployed.rolecast("render").succeeds().hides("eve");
 
     // In a real bundle OLM passes over such a document, and kubectl does not.
     let bundle = PullRequest::on(with_bundle(Tree::new(), 1, "pods"));
-    bundle.with("catalog/1/manifests/a.yaml", &second_document).is_unjudged(&["not-deployed"]);
+    bundle
+        .with("catalog/1/manifests/a.yaml", &second_document)
+        .is_unjudged(&["not-deployed"]);
 }
 
 #[test]
@@ -290,19 +493,31 @@ fn a_csv_that_is_only_a_health_check_is_no_bundle() {
             name,
             json!({"status": {"phase": "Succeeded"}}),
         );
-        let tree = Tree::new().with("check.yaml", yaml(&check)).with("op.yaml", subscribed("op", json!({})));
-        tree.rolecast("audit").exits(3).prints("[missing-package]").hides("chose");
+        let tree = Tree::new()
+            .with("check.yaml", yaml(&check))
+            .with("op.yaml", subscribed("op", json!({})));
+        tree.rolecast("audit")
+            .exits(3)
+            .prints("[missing-package]")
+            .hides("chose");
     }
 }
 
 #[test]
 fn a_changed_catalog_source_is_unread() {
     let source = |image| {
-        yaml(&object("operators.coreos.com/v1alpha1", "CatalogSource", "olm/a", json!({"spec": {"image": image}})))
+        yaml(&object(
+            "operators.coreos.com/v1alpha1",
+            "CatalogSource",
+            "olm/a",
+            json!({"spec": {"image": image}}),
+        ))
     };
     let base = plain().with("a.yaml", source("example.com/index:1"));
     base.rolecast("audit").succeeds();
-    PullRequest::on(base).with("a.yaml", source("example.com/index:2")).is_unjudged(&["catalog"]);
+    PullRequest::on(base)
+        .with("a.yaml", source("example.com/index:2"))
+        .is_unjudged(&["catalog"]);
 }
 
 #[test]
@@ -322,20 +537,39 @@ fn own_json_output_is_no_change_from_its_input() {
 
 #[test]
 fn the_gate_is_quiet_for_what_grants_nothing() {
-    let base = || chart().with("admin.yaml", admin("ops")).with("settings.yaml", config_map("a", "1"));
+    let base = || {
+        chart()
+            .with("admin.yaml", admin("ops"))
+            .with("settings.yaml", config_map("a", "1"))
+    };
     let changes: [&dyn Fn(PullRequest) -> PullRequest; 8] = [
-        &|pr| pr.with("README.md", admin("example")).with("chart/README.md", "How to install it"),
+        &|pr| {
+            pr.with("README.md", admin("example"))
+                .with("chart/README.md", "How to install it")
+        },
         &|pr| pr.with("settings.yaml", config_map("a", "2")),
         &|pr| pr.with("chart/settings.yaml", config_map("b", "2")),
         &|pr| pr.after("git mv admin.yaml apps/ops.yml"),
         &|pr| pr.after("mkdir charts && git mv chart charts/a"),
         &|pr| pr.after("git rm -q admin.yaml"),
         &|pr| pr.after("git rm -qr chart"),
-        &|pr| pr.with("rolecast.yaml", config("exclude: [apps], installNamespace: ops, platform: openshift")),
+        &|pr| {
+            pr.with(
+                "rolecast.yaml",
+                config("exclude: [apps], installNamespace: ops, platform: openshift"),
+            )
+        },
     ];
     for change in changes {
-        change(PullRequest::on(base())).exits(0).hides("No change in access.");
+        change(PullRequest::on(base()))
+            .exits(0)
+            .hides("No change in access.");
     }
-    PullRequest::on(base()).with("chart/values.yaml", "role: cluster-admin\n").is_unjudged(&["chart"]);
-    PullRequest::on(plain()).with("rolecast.yaml", config("inputs: [apps]")).exits(0).prints("No change in access.");
+    PullRequest::on(base())
+        .with("chart/values.yaml", "role: cluster-admin\n")
+        .is_unjudged(&["chart"]);
+    PullRequest::on(plain())
+        .with("rolecast.yaml", config("inputs: [apps]"))
+        .exits(0)
+        .prints("No change in access.");
 }

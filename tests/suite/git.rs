@@ -8,9 +8,13 @@ const COMMIT: &str = "git add -A && git commit -qm next";
 /// In `origin`, a base commit and then one that makes eve an admin in `b/`.
 fn origin() -> Tree {
     let tree = Tree::new()
-        .with("origin/a/csv.yaml", yaml(&csv("op.v1", &[rule("get", "", "pods")], &[])))
+        .with(
+            "origin/a/csv.yaml",
+            yaml(&csv("op.v1", &[rule("get", "", "pods")], &[])),
+        )
         .with("origin/b/viewer.yaml", bound("viewer", "view"));
-    tree.shell(&format!("cd origin && git init -q -b main && {COMMIT}")).succeeds();
+    tree.shell(&format!("cd origin && git init -q -b main && {COMMIT}"))
+        .succeeds();
     tree.write("origin/b/eve.yaml", admin("eve"));
     tree.shell(&format!("cd origin && {COMMIT}")).succeeds();
     tree
@@ -35,8 +39,11 @@ fn the_base_is_where_the_branch_left_it() {
     );
     let tree = origin();
     tree.shell(&script).succeeds();
-    tree.shell("cd origin && rolecast diff --base main").succeeds().prints("No change in access.");
-    tree.shell("cd origin && rolecast diff --base absent").refuses("is a revision of this repository");
+    tree.shell("cd origin && rolecast diff --base main")
+        .succeeds()
+        .prints("No change in access.");
+    tree.shell("cd origin && rolecast diff --base absent")
+        .refuses("is a revision of this repository");
 }
 
 #[test]
@@ -46,17 +53,22 @@ fn a_sparse_checkout_is_judged_and_rendered_whole() {
         .exits(1)
         .prints("User eve")
         .hides("Lost");
-    tree.shell("cd origin && git sparse-checkout set b && rolecast render -n ops").succeeds().prints("op.v1");
+    tree.shell("cd origin && git sparse-checkout set b && rolecast render -n ops")
+        .succeeds()
+        .prints("op.v1");
 }
 
 #[test]
 fn a_partial_clone_fetches_nothing_and_says_what_it_lacks() {
     let tree = origin();
     let clone = "git -C origin config uploadpack.allowFilter true && git clone -q --filter=blob:none --sparse \"file://$PWD/origin\" ci";
-    tree.shell(&format!("{clone} && cd ci && git sparse-checkout set a")).succeeds();
+    tree.shell(&format!("{clone} && cd ci && git sparse-checkout set a"))
+        .succeeds();
     let packs = || tree.shell("ls ci/.git/objects/pack").stdout;
     let before = packs();
-    tree.shell("cd ci && rolecast diff --base HEAD~ a").succeeds().prints("No change in access.");
+    tree.shell("cd ci && rolecast diff --base HEAD~ a")
+        .succeeds()
+        .prints("No change in access.");
     tree.shell("cd ci && rolecast diff --base HEAD~")
         .exits(3)
         .prints("changed: this partial clone has not fetched this file [git]\n    --> b/eve.yaml");
@@ -66,10 +78,18 @@ fn a_partial_clone_fetches_nothing_and_says_what_it_lacks() {
 #[test]
 fn a_submodule_is_compared_or_else_unread() {
     let tree = with_submodule();
-    tree.shell("cd top && rolecast diff --base HEAD~").exits(1).prints("vendor/b/eve.yaml");
-    tree.shell("cd bare && rolecast diff --base HEAD~").exits(3).prints("not checked out");
-    tree.shell("cd bare && rolecast audit --base HEAD").succeeds().prints("unchanged: this submodule");
-    tree.shell("cd bare && rolecast audit").exits(3).prints("not checked out");
+    tree.shell("cd top && rolecast diff --base HEAD~")
+        .exits(1)
+        .prints("vendor/b/eve.yaml");
+    tree.shell("cd bare && rolecast diff --base HEAD~")
+        .exits(3)
+        .prints("not checked out");
+    tree.shell("cd bare && rolecast audit --base HEAD")
+        .succeeds()
+        .prints("unchanged: this submodule");
+    tree.shell("cd bare && rolecast audit")
+        .exits(3)
+        .prints("not checked out");
     tree.shell("cd top && git -C vendor checkout -q HEAD~ && rolecast diff --base HEAD~")
         .exits(3)
         .prints("not at the commit");
@@ -80,14 +100,18 @@ fn nothing_is_rendered_without_a_submodule_so_its_roles_stay() {
     let tree = with_submodule();
     let before = tree.snapshot("bare/rbac");
     for command in ["pre-commit", "render"] {
-        tree.shell(&format!("cd bare && rolecast {command} -n ops --out rbac")).refuses("not checked out");
+        tree.shell(&format!("cd bare && rolecast {command} -n ops --out rbac"))
+            .refuses("not checked out");
     }
     assert_eq!(tree.snapshot("bare/rbac"), before);
 }
 
 #[test]
 fn an_lfs_pointer_is_unread_and_stops_render() {
-    let pointer = format!("version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 240\n", "a".repeat(64));
+    let pointer = format!(
+        "version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 240\n",
+        "a".repeat(64)
+    );
     let added = PullRequest::on(Tree::new().with_fixture(".", "olm")).with("big.yaml", pointer);
     added.is_unjudged(&["lfs-pointer"]);
     added.0.rolecast("render").refuses("git lfs pull");
@@ -97,13 +121,22 @@ fn an_lfs_pointer_is_unread_and_stops_render() {
 #[cfg(unix)]
 #[test]
 fn a_link_is_followed_within_the_revision_that_holds_it() {
-    let base = || Tree::new().with("spare/eve.txt", admin("eve")).with("spare/viewer.txt", bound("viewer", "view"));
+    let base = || {
+        Tree::new()
+            .with("spare/eve.txt", admin("eve"))
+            .with("spare/viewer.txt", bound("viewer", "view"))
+    };
     for target in ["spare/viewer.txt", "$PWD/spare/viewer.txt"] {
         let tree = base();
-        tree.shell(&format!("ln -s \"{target}\" live.yaml")).succeeds();
-        PullRequest::on(tree).with("spare/viewer.txt", admin("viewer")).exits(1);
+        tree.shell(&format!("ln -s \"{target}\" live.yaml"))
+            .succeeds();
+        PullRequest::on(tree)
+            .with("spare/viewer.txt", admin("viewer"))
+            .exits(1);
     }
-    PullRequest::on(base()).after("ln -s spare/eve.txt live.yaml").exits(1);
+    PullRequest::on(base())
+        .after("ln -s spare/eve.txt live.yaml")
+        .exits(1);
 }
 
 #[cfg(unix)]
@@ -127,7 +160,12 @@ fn a_scratch_copy_is_private_and_is_removed_on_an_interrupt() {
         "#!/bin/sh\nls -ld \"$TMPDIR\"/* > \"$TMPDIR/../seen\"\nkill -INT $PPID\nexec sleep 2 >&- 2>&-\n",
     );
     tree.shell("chmod +x bin/kustomize && mkdir tmp").succeeds();
-    tree.shell("TMPDIR=$PWD/tmp PATH=$PWD/bin:$PATH rolecast audit overlays/prod").exits(130);
-    assert!(tree.read("seen").starts_with("drwx------"), "{}", tree.read("seen"));
+    tree.shell("TMPDIR=$PWD/tmp PATH=$PWD/bin:$PATH rolecast audit overlays/prod")
+        .exits(130);
+    assert!(
+        tree.read("seen").starts_with("drwx------"),
+        "{}",
+        tree.read("seen")
+    );
     assert_eq!(tree.shell("ls -A tmp").stdout, "");
 }

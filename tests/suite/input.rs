@@ -2,20 +2,26 @@
 
 use std::fs;
 
-use rolecast::internals::Location;
-use rolecast::internals::{Depth, Reader};
+use rolecast::internals::{Depth, Location, Reader};
 use serde_json::json;
 
 use crate::support::*;
 
 fn all_documents() -> Vec<String> {
-    let files = ["olm", "kots", "kubermatic", "che"].map(|system| fixture(&format!("all-systems/{system}.yaml")));
-    files.iter().flat_map(|file| file.split("---\n")).map(String::from).collect()
+    let files = ["olm", "kots", "kubermatic", "che"]
+        .map(|system| fixture(&format!("all-systems/{system}.yaml")));
+    files
+        .iter()
+        .flat_map(|file| file.split("---\n"))
+        .map(String::from)
+        .collect()
 }
 
 #[test]
 fn the_layout_of_the_input_changes_no_byte() {
-    let expected = rolecast("render --all fixtures/all-systems").succeeds().stdout;
+    let expected = rolecast("render --all fixtures/all-systems")
+        .succeeds()
+        .stdout;
     for seed in 0..25 {
         let mut random = fastrand::Rng::with_seed(seed);
         let (mut documents, tree) = (all_documents(), Tree::new());
@@ -28,7 +34,10 @@ fn the_layout_of_the_input_changes_no_byte() {
                 random.lowercase(),
                 pick(&mut random, &["yaml", "YML", "json"])
             );
-            let parsed: Vec<_> = together.iter().flat_map(|document| crate::support::documents(document)).collect();
+            let parsed: Vec<_> = together
+                .iter()
+                .flat_map(|document| crate::support::documents(document))
+                .collect();
             let as_list = json!({"apiVersion": "v1", "kind": "List", "items": parsed});
             let forms = [
                 together.join("---\n"),
@@ -39,8 +48,12 @@ fn the_layout_of_the_input_changes_no_byte() {
             tree.write(name, &forms[random.usize(..forms.len())]);
         }
         let threads = random.usize(1..4).to_string();
-        let rendered =
-            run(command(ROLECAST, tree.path()).args(["render", "--all"]).env("RAYON_NUM_THREADS", threads), "");
+        let rendered = run(
+            command(ROLECAST, tree.path())
+                .args(["render", "--all"])
+                .env("RAYON_NUM_THREADS", threads),
+            "",
+        );
         assert_eq!(rendered.succeeds().stdout, expected, "seed {seed}");
     }
 }
@@ -51,18 +64,33 @@ fn files_as_people_save_them_give_the_same_result() {
         |text| text.replace('\n', "\r\n").into(),
         |text| text.replace('\n', "\r\r\n").into(),
         |text| format!("\u{feff}{text}").into(),
-        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        |text| {
+            format!("\u{feff}{text}")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect()
+        },
+        |text| {
+            format!("\u{feff}{text}")
+                .encode_utf16()
+                .flat_map(u16::to_be_bytes)
+                .collect()
+        },
         |text| [b"# caf\xe9\n", text.trim_end().as_bytes()].concat(),
         |text| format!("---\n{}\n...\n", text.replace('\n', " \t\n")).into(),
     ];
-    let expected = rolecast("render --all fixtures/subscription --catalog fixtures/catalog").succeeds().stdout;
+    let expected = rolecast("render --all fixtures/subscription --catalog fixtures/catalog")
+        .succeeds()
+        .stdout;
     for save in saves {
         let tree = Tree::new().with_fixture("in", "subscription").with_fixture("catalog", "catalog").with(
             "rolecast.yaml",
             "apiVersion: rolecast.dev/v1\nkind: Rolecast\nspec:\n  all: yes\n  catalog: catalog\n",
         );
-        for file in walkdir::WalkDir::new(tree.path()).into_iter().flatten().filter(|entry| entry.file_type().is_file())
+        for file in walkdir::WalkDir::new(tree.path())
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_type().is_file())
         {
             fs::write(file.path(), save(&fs::read_to_string(file.path()).unwrap())).unwrap();
         }
@@ -111,11 +139,19 @@ const DISGUISES: [&str; 34] = [
 #[test]
 fn skipping_a_document_unparsed_never_changes_what_is_read() {
     let skipping = Reader::new(Depth::KnownKinds);
-    let parsing = Reader { skips_on_proof: false, ..skipping };
+    let parsing = Reader {
+        skips_on_proof: false,
+        ..skipping
+    };
     let (mut random, mut found) = (fastrand::Rng::with_seed(7), 0);
     for _ in 0..30_000 {
-        let mut lines: Vec<&str> = (0..random.usize(1..5)).map(|_| pick(&mut random, &DISGUISES)).collect();
-        lines.insert(random.usize(..=lines.len()), "apiVersion: operators.coreos.com/v1");
+        let mut lines: Vec<&str> = (0..random.usize(1..5))
+            .map(|_| pick(&mut random, &DISGUISES))
+            .collect();
+        lines.insert(
+            random.usize(..=lines.len()),
+            "apiVersion: operators.coreos.com/v1",
+        );
         let text = lines.join(pick(&mut random, &["\n", "\r\n"]));
         let [skipped, parsed] = [skipping, parsing].map(|reader| {
             let file = reader.text(&text, &Location::whole("test"));
@@ -135,10 +171,18 @@ fn skipping_a_document_unparsed_never_changes_what_is_read() {
 
 #[test]
 fn a_file_that_does_not_parse_is_an_error_only_if_it_might_matter() {
-    let beside =
-        |content: &str, arguments| Tree::new().with_fixture(".", "olm").with("other.yaml", content).rolecast(arguments);
+    let beside = |content: &str, arguments| {
+        Tree::new()
+            .with_fixture(".", "olm")
+            .with("other.yaml", content)
+            .rolecast(arguments)
+    };
     let role = "{{- if .Values.rbac }}\napiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\n{{- end }}";
-    beside("{{- if x }}\napiVersion: apps/v1\nkind: Deployment", "audit").succeeds();
+    beside(
+        "{{- if x }}\napiVersion: apps/v1\nkind: Deployment",
+        "audit",
+    )
+    .succeeds();
     beside(role, "render").succeeds();
     beside(role, "audit").exits(3).prints("other.yaml:");
     beside(role, "audit --exclude other.*").succeeds();
@@ -159,13 +203,23 @@ fn a_walk_skips_only_git_and_matches_by_group() {
     let tree = Tree::new()
         .with_fixture(".", "olm")
         .with(".git/csv.yaml", csv("tides.v0.1.0", &[], &[]).to_string())
-        .with("knative.yaml", "apiVersion: messaging.knative.dev/v1\nkind: Subscription\nmetadata: {name: a}");
-    assert_eq!(tree.rolecast("render").succeeds().stdout, rolecast("render fixtures/olm").stdout);
+        .with(
+            "knative.yaml",
+            "apiVersion: messaging.knative.dev/v1\nkind: Subscription\nmetadata: {name: a}",
+        );
+    assert_eq!(
+        tree.rolecast("render").succeeds().stdout,
+        rolecast("render fixtures/olm").stdout
+    );
     tree.rolecast("render --out rbac").succeeds();
-    tree.rolecast("explain").succeeds().hides("written in the input");
+    tree.rolecast("explain")
+        .succeeds()
+        .hides("written in the input");
     tree.write(".old/csv.yaml", csv("tides.v0.1.0", &[], &[]).to_string());
     tree.rolecast("render").refuses(".old/csv.yaml");
-    tree.rolecast("explain rbac").succeeds().prints("written in the input");
+    tree.rolecast("explain rbac")
+        .succeeds()
+        .prints("written in the input");
     Tree::new().rolecast("render").refuses("found no installer");
     piped("render -", group("a/g", json!({})).to_string()).refuses("found no installer");
     tree.rolecast("render . absent").refuses("absent");
@@ -174,17 +228,33 @@ fn a_walk_skips_only_git_and_matches_by_group() {
 #[test]
 fn render_needs_no_kustomize_for_installers_that_no_kustomization_changes() {
     let render = |tree: &Tree, arguments: &str| {
-        run(command(ROLECAST, tree.path()).args(arguments.split(' ')).env("PATH", ""), "")
+        run(
+            command(ROLECAST, tree.path())
+                .args(arguments.split(' '))
+                .env("PATH", ""),
+            "",
+        )
     };
     let expected = rolecast("render fixtures/kots/v1.46").succeeds().stdout;
     let tree = Tree::new()
         .with_fixture("apps/base", "kots/v1.46")
-        .with("apps/base/kustomization.yaml", "resources: [application.yaml]")
-        .with("prod/app/kustomization.yaml", "resources: [../../apps/base]");
+        .with(
+            "apps/base/kustomization.yaml",
+            "resources: [application.yaml]",
+        )
+        .with(
+            "prod/app/kustomization.yaml",
+            "resources: [../../apps/base]",
+        );
     assert_eq!(render(&tree, "render").succeeds().stdout, expected);
     assert_eq!(render(&tree, "render prod").succeeds().stdout, expected);
-    tree.write("prod/app/kustomization.yaml", "Namespace: prod\nresources: [../../apps/base]");
-    render(&tree, "render").refuses("neither kustomize nor kubectl").says("prod/app");
+    tree.write(
+        "prod/app/kustomization.yaml",
+        "Namespace: prod\nresources: [../../apps/base]",
+    );
+    render(&tree, "render")
+        .refuses("neither kustomize nor kubectl")
+        .says("prod/app");
     render(&tree, "render --raw").succeeds();
 
     let beside_kots = |kustomization| {
@@ -194,16 +264,24 @@ fn render_needs_no_kustomize_for_installers_that_no_kustomization_changes() {
             .with("app/kustomization.yaml", kustomization);
         render(&tree, "render")
     };
-    beside_kots("resources: [che.txt]").succeeds().prints("che-gateway").prints("kotsadm");
+    beside_kots("resources: [che.txt]")
+        .succeeds()
+        .prints("che-gateway")
+        .prints("kotsadm");
     beside_kots("resources: [che.txt\n").refuses("app/kustomization.yaml");
-    beside_kots("helmCharts: [{name: a}]").succeeds().says("includes a chart");
+    beside_kots("helmCharts: [{name: a}]")
+        .succeeds()
+        .says("includes a chart");
     tree.write("apps/base/che.yaml", fixture("che/current/checluster.yaml"));
-    render(&tree, "render").refuses("does not include it").says("apps/base/che.yaml");
+    render(&tree, "render")
+        .refuses("does not include it")
+        .says("apps/base/che.yaml");
 }
 
 #[test]
 fn flags_win_over_the_config_whose_paths_are_relative_to_it() {
-    let config = |spec: &str| format!("apiVersion: rolecast.dev/v1\nkind: Rolecast\nspec:\n{spec}\n");
+    let config =
+        |spec: &str| format!("apiVersion: rolecast.dev/v1\nkind: Rolecast\nspec:\n{spec}\n");
     let tree = Tree::new()
         .with("team/in/csv.yaml", csv("demo.v1", &[rule("get", "", "pods")], &[]).to_string())
         .with("team/in/old/csv.yaml", csv("demo.v0", &[], &[]).to_string())
@@ -211,7 +289,10 @@ fn flags_win_over_the_config_whose_paths_are_relative_to_it() {
             "team/rolecast.yaml",
             config("  inputs: in\n  exclude: [in/old]\n  installNamespace: file\n  targetNamespaces: a, b"),
         );
-    tree.rolecast("render --config team/rolecast.yaml").succeeds().prints("namespace: file").prints("namespace: b");
+    tree.rolecast("render --config team/rolecast.yaml")
+        .succeeds()
+        .prints("namespace: file")
+        .prints("namespace: b");
     tree.rolecast("render --config team/rolecast.yaml -n flag")
         .succeeds()
         .prints("namespace: flag")
@@ -225,24 +306,42 @@ fn flags_win_over_the_config_whose_paths_are_relative_to_it() {
         ("  accept: [{id: bind, subject: User a}]", "a `reason`"),
     ] {
         tree.write("rolecast.yaml", config(spec));
-        tree.rolecast("render").refuses(cause).says("rolecast.yaml:");
+        tree.rolecast("render")
+            .refuses(cause)
+            .says("rolecast.yaml:");
     }
 }
 
 #[test]
 fn input_past_a_limit_is_refused() {
     let header = "apiVersion: v1\nkind: ClusterServiceVersion\n";
-    let laughs: String =
-        (1..12).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9))).collect();
-    piped("render -", format!("{header}a0: &a0 x\n{laughs}")).refuses("aliases expand past the limit");
+    let laughs: String = (1..12)
+        .map(|level| {
+            format!(
+                "a{level}: &a{level} [{}]\n",
+                format!("*a{},", level - 1).repeat(9)
+            )
+        })
+        .collect();
+    piped("render -", format!("{header}a0: &a0 x\n{laughs}"))
+        .refuses("aliases expand past the limit");
     piped("render -", format!("{header}a: {}", "[".repeat(100_000))).refuses("nesting is deeper");
-    piped("render -", format!("{header}a:\n{}x", "- ".repeat(100_000))).refuses("nesting is deeper");
-    let chain: String = (1..300).map(|level| format!("a{level}: &a{level} [*a{}]\n", level - 1)).collect();
+    piped("render -", format!("{header}a:\n{}x", "- ".repeat(100_000)))
+        .refuses("nesting is deeper");
+    let chain: String = (1..300)
+        .map(|level| format!("a{level}: &a{level} [*a{}]\n", level - 1))
+        .collect();
     piped("render -", format!("{header}a0: &a0 x\n{chain}")).refuses("nesting is deeper");
 
     let tree = Tree::new().with("huge.yaml", "");
-    fs::File::options().write(true).open(tree.path().join("huge.yaml")).unwrap().set_len(300 << 20).unwrap();
-    tree.rolecast("render").refuses("larger than the limit of 256 MiB");
+    fs::File::options()
+        .write(true)
+        .open(tree.path().join("huge.yaml"))
+        .unwrap()
+        .set_len(300 << 20)
+        .unwrap();
+    tree.rolecast("render")
+        .refuses("larger than the limit of 256 MiB");
 
     let cluster = |number| {
         object(
@@ -252,13 +351,20 @@ fn input_past_a_limit_is_refused() {
             json!({"metadata": {"labels": {"project-id": "p"}}}),
         )
     };
-    piped("render -", stream(&(0..25_000).map(cluster).collect::<Vec<_>>())).refuses("would pass the limit");
+    piped(
+        "render -",
+        stream(&(0..25_000).map(cluster).collect::<Vec<_>>()),
+    )
+    .refuses("would pass the limit");
     piped("render -", "{}".repeat(1_000_002)).refuses("limit of 1000000 documents");
 
     let names: Vec<String> = (0..5000).map(|number| format!("n{number}")).collect();
     let wide = csv("demo.v1", &vec![rule("get", "", &names.join(" ")); 10], &[]);
-    piped("render -", stream(&[wide, group("a/g", json!({"targetNamespaces": names}))]))
-        .refuses("would pass the limit");
+    piped(
+        "render -",
+        stream(&[wide, group("a/g", json!({"targetNamespaces": names}))]),
+    )
+    .refuses("would pass the limit");
 }
 
 #[cfg(unix)]
@@ -268,17 +374,30 @@ fn links_and_special_files_neither_hang_nor_get_lost() {
     let tree = Tree::new().with_fixture("real", "olm");
     tree.shell("mkdir in && ln -s ../real in/link && ln -s ../real in/again && ln -s . in/loop && ln -s nowhere 'in/.#lock.yaml' && mkfifo in/pipe").succeeds();
     assert_eq!(tree.rolecast("render in").succeeds().stdout, expected);
-    tree.shell("mkfifo in/pipe.yaml && ln -s nowhere in/dangling.yaml && ln -s self.yaml in/self.yaml").succeeds();
-    tree.rolecast("render in").refuses("not a regular file").says("in/dangling.yaml").says("in/self.yaml");
+    tree.shell(
+        "mkfifo in/pipe.yaml && ln -s nowhere in/dangling.yaml && ln -s self.yaml in/self.yaml",
+    )
+    .succeeds();
+    tree.rolecast("render in")
+        .refuses("not a regular file")
+        .says("in/dangling.yaml")
+        .says("in/self.yaml");
 }
 
 #[cfg(target_os = "linux")]
 #[test]
 fn odd_file_names_are_read_and_printed_safely() {
     let tree = Tree::new().with_fixture(".", "olm");
-    tree.shell("mv tides \"$(printf 'caf\\351\\033[31m')\"").succeeds();
-    assert_eq!(tree.rolecast("render").succeeds().stdout, rolecast("render fixtures/olm").stdout);
-    tree.rolecast("explain").succeeds().prints("caf\u{fffd}\\u{1b}[31m").hides("\x1b");
+    tree.shell("mv tides \"$(printf 'caf\\351\\033[31m')\"")
+        .succeeds();
+    assert_eq!(
+        tree.rolecast("render").succeeds().stdout,
+        rolecast("render fixtures/olm").stdout
+    );
+    tree.rolecast("explain")
+        .succeeds()
+        .prints("caf\u{fffd}\\u{1b}[31m")
+        .hides("\x1b");
 }
 
 #[cfg(target_os = "linux")]
@@ -287,27 +406,38 @@ fn a_closed_pipe_ends_quietly_and_a_full_disk_does_not() {
     let targets: Vec<String> = (0..500).map(|number| format!("n{number}")).collect();
     let tree = Tree::new().with(
         "all.json",
-        stream(&[csv("demo.v1", &[rule("get", "", "pods")], &[]), group("a/g", json!({"targetNamespaces": targets}))]),
+        stream(&[
+            csv("demo.v1", &[rule("get", "", "pods")], &[]),
+            group("a/g", json!({"targetNamespaces": targets})),
+        ]),
     );
-    assert_eq!(tree.shell("{ rolecast render; echo $? >&2; } | head -c 1").stderr, "0\n");
-    tree.shell("rolecast render > /dev/full").refuses("cannot write");
+    assert_eq!(
+        tree.shell("{ rolecast render; echo $? >&2; } | head -c 1")
+            .stderr,
+        "0\n"
+    );
+    tree.shell("rolecast render > /dev/full")
+        .refuses("cannot write");
 }
 
 #[test]
 fn a_configs_exclude_patterns_keep_their_anchors_and_negations() {
-    let tree = ["old", "team/old", "apps/a", "apps/b"].iter().fold(Tree::new(), |tree, folder| {
-        tree.with(
-            &format!("c/{folder}/csv.json"),
-            csv(&folder.replace('/', "-"), &[rule("get", "", "pods")], &[]).to_string(),
-        )
-    });
+    let tree = ["old", "team/old", "apps/a", "apps/b"]
+        .iter()
+        .fold(Tree::new(), |tree, folder| {
+            tree.with(
+                &format!("c/{folder}/csv.json"),
+                csv(&folder.replace('/', "-"), &[rule("get", "", "pods")], &[]).to_string(),
+            )
+        });
     tree.write(
         "c/rolecast.yaml",
         "{apiVersion: rolecast.dev/v1, kind: Rolecast, spec: {exclude: [/old, apps/*, '!apps/a']}}",
     );
-    for run in
-        [tree.rolecast("render -n a --config c/rolecast.yaml"), rolecast_in(&tree.path().join("c"), "render -n a")]
-    {
+    for run in [
+        tree.rolecast("render -n a --config c/rolecast.yaml"),
+        rolecast_in(&tree.path().join("c"), "render -n a"),
+    ] {
         let objects = run.objects();
         assert_eq!(
             of_kind(&objects, "Role")

@@ -1,7 +1,12 @@
 //! Tests through the real binary. Those that need other programs or the reference material are
 //! ignored by default; `.ci/run` runs them.
 
-#![allow(unreachable_pub, clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+#![allow(
+    unreachable_pub,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::unwrap_used
+)]
 
 mod argocd;
 mod audit;

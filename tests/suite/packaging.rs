@@ -6,7 +6,10 @@ use crate::support::*;
 #[test]
 fn completions_cover_the_commands_and_settings() {
     for shell in ["bash", "zsh", "fish", "powershell"] {
-        rolecast(&format!("completions {shell}")).succeeds().prints("who-can").prints("kots-version");
+        rolecast(&format!("completions {shell}"))
+            .succeeds()
+            .prints("who-can")
+            .prints("kots-version");
     }
 }
 
@@ -38,22 +41,35 @@ fn every_way_of_installing_gives_a_binary_that_renders() {
         "(cd source && cargo package --no-verify) && tar xf \"$CARGO_TARGET_DIR\"/package/rolecast-*.crate && cargo install --locked --root installed --path rolecast-*",
         "(cd source && maturin build --release --out ../wheels) && python3 -m venv installed && installed/bin/pip install --no-index wheels/*.whl",
     ] {
-        let script = format!("rm -rf installed; ({install}) >&2; cd user; ../installed/bin/rolecast render");
+        let script =
+            format!("rm -rf installed; ({install}) >&2; cd user; ../installed/bin/rolecast render");
         assert_eq!(shell(&script).succeeds().stdout, expected, "{install}");
     }
 
-    tree.write("user/rolecast.yaml", "{apiVersion: rolecast.dev/v1, kind: Rolecast, spec: {out: rbac}}");
+    tree.write(
+        "user/rolecast.yaml",
+        "{apiVersion: rolecast.dev/v1, kind: Rolecast, spec: {out: rbac}}",
+    );
     shell("pre-commit validate-manifest source/.pre-commit-hooks.yaml").succeeds();
-    shell("cd user && git init -q && git add . && pre-commit try-repo ../source rolecast --all-files")
-        .exits(1)
-        .prints("git add -- rbac");
-    tree.rolecast("render user --out user/rbac --check").succeeds();
+    shell(
+        "cd user && git init -q && git add . && pre-commit try-repo ../source rolecast --all-files",
+    )
+    .exits(1)
+    .prints("git add -- rbac");
+    tree.rolecast("render user --out user/rbac --check")
+        .succeeds();
 
     let wheel = shell("ls \"$PWD\"/wheels/*.whl").stdout;
-    let from_wheel = format!("language: python\n    additional_dependencies: [{}]", wheel.trim());
+    let from_wheel = format!(
+        "language: python\n    additional_dependencies: [{}]",
+        wheel.trim()
+    );
     tree.write(
         "user/.pre-commit-config.yaml",
         fixture("hosts/pre-commit/pre-commit-config.yaml").replace("language: system", &from_wheel),
     );
-    shell("cd user && git add . && pre-commit run --all-files && ls ../cache/*/py_env-*/bin/rolecast").succeeds();
+    shell(
+        "cd user && git add . && pre-commit run --all-files && ls ../cache/*/py_env-*/bin/rolecast",
+    )
+    .succeeds();
 }

@@ -7,20 +7,37 @@ use crate::support::*;
 
 pub const VERBS: [&str; 4] = ["get", "list", "create", "*"];
 pub const GROUPS: [&str; 4] = ["", "apps", "*.io", "*"];
-pub const RESOURCES: [&str; 8] = ["pods", "pods/log", "pods/*", "things", "things/log", "*/log", "*/*", "*"];
+pub const RESOURCES: [&str; 8] = [
+    "pods",
+    "pods/log",
+    "pods/*",
+    "things",
+    "things/log",
+    "*/log",
+    "*/*",
+    "*",
+];
 pub const NAMES: [&str; 4] = ["", "a", "b", "*"];
 pub const URLS: [&str; 7] = ["/foo", "/foo*", "/foo/*", "/foo/a", "/foobar", "/f*o", "*"];
 pub const NAMESPACES: [&str; 2] = ["east", "west"];
 
 fn some<'a>(random: &mut Rng, choices: &[&'a str]) -> Vec<&'a str> {
-    (0..random.usize(1..4)).map(|_| pick(random, choices)).collect()
+    (0..random.usize(1..4))
+        .map(|_| pick(random, choices))
+        .collect()
 }
 
 fn rules(random: &mut Rng, may_have_urls: bool) -> Vec<Value> {
     let rule = |random: &mut Rng| match random.u8(..6) {
-        0 if may_have_urls => json!({"verbs": some(random, &VERBS), "nonResourceURLs": some(random, &URLS)}),
+        0 if may_have_urls => {
+            json!({"verbs": some(random, &VERBS), "nonResourceURLs": some(random, &URLS)})
+        }
         kind => {
-            let names = if kind < 3 { some(random, &NAMES) } else { vec![] };
+            let names = if kind < 3 {
+                some(random, &NAMES)
+            } else {
+                vec![]
+            };
             json!({"verbs": some(random, &VERBS), "apiGroups": some(random, &GROUPS), "resources": some(random, &RESOURCES), "resourceNames": names})
         }
     };
@@ -57,9 +74,16 @@ pub fn policy(random: &mut Rng, id: &str) -> Vec<Value> {
     }
     let inner = json!({"metadata": {"labels": {id: "outer"}}, "aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {id: "inner"}}]}});
     let outer = json!({"aggregationRule": {"clusterRoleSelectors": [{"matchExpressions": [{"key": id, "operator": "In", "values": ["outer"]}]}]}});
-    objects.extend([rbac("ClusterRole", &format!("{id}-3"), inner), rbac("ClusterRole", &format!("{id}-4"), outer)]);
+    objects.extend([
+        rbac("ClusterRole", &format!("{id}-3"), inner),
+        rbac("ClusterRole", &format!("{id}-4"), outer),
+    ]);
     for namespace in NAMESPACES {
-        objects.push(rbac("Role", &format!("{id}-{namespace}/local"), json!({"rules": rules(random, false)})));
+        objects.push(rbac(
+            "Role",
+            &format!("{id}-{namespace}/local"),
+            json!({"rules": rules(random, false)}),
+        ));
     }
     for number in 0..10 {
         let subject = &subjects[random.usize(..subjects.len())];

@@ -22,29 +22,90 @@ fn as_json() -> Value {
 const DISGUISES: [fn() -> Vec<u8>; 20] = [
     || BINDING.into(),
     || format!("{HEADER}{BINDING}").into(),
-    || format!("# A comment\n---\n{}---\n{BINDING}", config_map("first", "1")).into(),
+    || {
+        format!(
+            "# A comment\n---\n{}---\n{BINDING}",
+            config_map("first", "1")
+        )
+        .into()
+    },
     || BINDING.replace('\n', "\r\n").into(),
-    || format!("\u{feff}{BINDING}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    || {
+        format!("\u{feff}{BINDING}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect()
+    },
     || as_json().to_string().replace("Role", "\\u0052ole").into(),
     || yaml(&json!({"apiVersion": "v1", "kind": "List", "items": [as_json()]})).into(),
     || {
         let item = BINDING.lines().skip(2).collect::<Vec<_>>().join("\n  ");
         format!("apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRoleBindingList\nitems:\n- {item}#\n").into()
     },
-    || yaml(&object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "a", json!({"items": [as_json()]}))).into(),
-    || BINDING.replace("kind: ClusterRoleBinding", "\"k\\x69nd\": \"Cluster\\x52oleBinding\"").into(),
-    || BINDING.replace("ClusterRoleBinding", &format!("!!binary {}", STANDARD.encode("ClusterRoleBinding"))).into(),
-    || BINDING.replace("kind: ClusterRoleBinding", "kind: ConfigMap\n<<: {kind: ClusterRoleBinding}").into(),
-    || format!("{BINDING}<<: {{roleRef: {{kind: ClusterRole, name: system:basic-user}}}}\n").into(),
-    || format!("roleRef: {{kind: ClusterRole, name: view}}\n{BINDING}").into(),
-    || BINDING.replace("kind: ClusterRoleBinding", "# note\u{2028}kind: ClusterRoleBinding").into(),
+    || {
+        yaml(&object(
+            "apiextensions.k8s.io/v1",
+            "CustomResourceDefinition",
+            "a",
+            json!({"items": [as_json()]}),
+        ))
+        .into()
+    },
     || {
         BINDING
-            .replace("  name: eve\n", "  name: eve\n  annotations: {config.kubernetes.io/local-config: 'true'}\n")
+            .replace(
+                "kind: ClusterRoleBinding",
+                "\"k\\x69nd\": \"Cluster\\x52oleBinding\"",
+            )
             .into()
     },
-    || BINDING.replace("  name: eve\n", "  name: eve\n  labels: {olm.managed: 'true', olm.owner: op.v1.0.0}\n").into(),
-    || BINDING.replace("name: eve\n", "name: cluster-admin\n").into(),
+    || {
+        BINDING
+            .replace(
+                "ClusterRoleBinding",
+                &format!("!!binary {}", STANDARD.encode("ClusterRoleBinding")),
+            )
+            .into()
+    },
+    || {
+        BINDING
+            .replace(
+                "kind: ClusterRoleBinding",
+                "kind: ConfigMap\n<<: {kind: ClusterRoleBinding}",
+            )
+            .into()
+    },
+    || format!("{BINDING}<<: {{roleRef: {{kind: ClusterRole, name: system:basic-user}}}}\n").into(),
+    || format!("roleRef: {{kind: ClusterRole, name: view}}\n{BINDING}").into(),
+    || {
+        BINDING
+            .replace(
+                "kind: ClusterRoleBinding",
+                "# note\u{2028}kind: ClusterRoleBinding",
+            )
+            .into()
+    },
+    || {
+        BINDING
+            .replace(
+                "  name: eve\n",
+                "  name: eve\n  annotations: {config.kubernetes.io/local-config: 'true'}\n",
+            )
+            .into()
+    },
+    || {
+        BINDING
+            .replace(
+                "  name: eve\n",
+                "  name: eve\n  labels: {olm.managed: 'true', olm.owner: op.v1.0.0}\n",
+            )
+            .into()
+    },
+    || {
+        BINDING
+            .replace("name: eve\n", "name: cluster-admin\n")
+            .into()
+    },
     || format!("schema: olm.package\n{BINDING}").into(),
     || {
         BINDING
@@ -61,17 +122,24 @@ fn repository(random: &mut Rng) -> Tree {
         .with("apps/absent.yaml", subscribed("absent", json!({})))
         .with("manifests/csv.yaml", yaml(&csv("lone.v1", &[], &[])))
         .with("chart/Chart.yaml", "name: a\n")
-        .with("remote/kustomization.yaml", "resources:\n- https://example.invalid/a.git\n")
+        .with(
+            "remote/kustomization.yaml",
+            "resources:\n- https://example.invalid/a.git\n",
+        )
         .with("broken/kustomization.yaml", "resources:\n- absent.yaml\n")
         .with(
             "component/kustomization.yaml",
             "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\nresources:\n",
         );
-    tree.rolecast("render apps/op.yaml apps/group.yaml catalog --out rbac").succeeds();
+    tree.rolecast("render apps/op.yaml apps/group.yaml catalog --out rbac")
+        .succeeds();
     match random.u8(..3) {
         0 => tree,
         1 => tree.with("rolecast.yaml", config("skipPackage: [absent]")),
-        _ => tree.with("rolecast.yaml", config("installNamespace: ops, platform: openshift, exclude: ['*.bak']")),
+        _ => tree.with(
+            "rolecast.yaml",
+            config("installNamespace: ops, platform: openshift, exclude: ['*.bak']"),
+        ),
     }
 }
 
@@ -102,7 +170,15 @@ fn hide(random: &mut Rng, tree: &Tree, content: &[u8]) -> &'static str {
         .unwrap_or(format!("{}resources:\n", pick(random, &["", HEADER])));
     let name = pick(
         random,
-        &["a.yaml", "b.yml", "c.json", ".d.yaml", "values.yaml", "fleet.yaml", "clusterrolebinding_eve.yaml"],
+        &[
+            "a.yaml",
+            "b.yml",
+            "c.json",
+            ".d.yaml",
+            "values.yaml",
+            "fleet.yaml",
+            "clusterrolebinding_eve.yaml",
+        ],
     );
     let write = |name: &str| tree.write(format!("{folder}/{name}"), content);
     match random.u8(..8) {
@@ -113,15 +189,20 @@ fn hide(random: &mut Rng, tree: &Tree, content: &[u8]) -> &'static str {
         }
         2 => {
             write(name);
-            tree.write(&kustomization, format!("{listing}patches: [{{path: {name}, target: {{name: nothing}}}}]\n"));
+            tree.write(
+                &kustomization,
+                format!("{listing}patches: [{{path: {name}, target: {{name: nothing}}}}]\n"),
+            );
         }
         3 => {
             write("g.txt");
-            tree.shell(&format!("ln -s g.txt {folder}/{name}")).succeeds();
+            tree.shell(&format!("ln -s g.txt {folder}/{name}"))
+                .succeeds();
         }
-        4 if content.is_ascii() && !content.starts_with(b"{") => {
-            tree.write(&kustomization, [listing.as_bytes(), b"---\n", content].concat())
-        }
+        4 if content.is_ascii() && !content.starts_with(b"{") => tree.write(
+            &kustomization,
+            [listing.as_bytes(), b"---\n", content].concat(),
+        ),
         _ => write(name),
     }
     folder
@@ -141,7 +222,13 @@ fn config_edit(random: &mut Rng, folder: &str) -> String {
         "accept: [{id: cluster-admin, subject: User eve, reason: r}, {path: ., reason: r}, {package: op, reason: r}]"
             .into(),
     ];
-    config(&edits.into_iter().filter(|_| random.u8(..4) == 0).collect::<Vec<_>>().join(", "))
+    config(
+        &edits
+            .into_iter()
+            .filter(|_| random.u8(..4) == 0)
+            .collect::<Vec<_>>()
+            .join(", "),
+    )
 }
 
 #[cfg(unix)]
@@ -152,9 +239,15 @@ fn no_hidden_cluster_admin_binding_passes_either_step() {
     for seed in 0..400 {
         let mut random = Rng::with_seed(seed);
         let change = PullRequest::on(repository(&mut random));
-        let folder = hide(&mut random, &change.0, &DISGUISES[seed as usize % DISGUISES.len()]());
+        let folder = hide(
+            &mut random,
+            &change.0,
+            &DISGUISES[seed as usize % DISGUISES.len()](),
+        );
         if random.bool() {
-            change.0.write("rolecast.yaml", config_edit(&mut random, folder));
+            change
+                .0
+                .write("rolecast.yaml", config_edit(&mut random, folder));
         }
         for step in [change.diff(), change.audit()] {
             assert_ne!(
@@ -169,7 +262,9 @@ fn no_hidden_cluster_admin_binding_passes_either_step() {
     assert!(statuses.is_superset(&[1, 3].into()), "{statuses:?}");
     // The repository itself passes, so it is the binding that fails it.
     for seed in 0..6 {
-        PullRequest::on(repository(&mut Rng::with_seed(seed))).with("apps/a.yaml", config_map("a", "1")).exits(0);
+        PullRequest::on(repository(&mut Rng::with_seed(seed)))
+            .with("apps/a.yaml", config_map("a", "1"))
+            .exits(0);
     }
 }
 
@@ -177,16 +272,23 @@ fn no_hidden_cluster_admin_binding_passes_either_step() {
 #[ignore = "needs kustomize and kubectl"]
 fn each_disguise_is_the_binding_to_kubectl_or_to_kustomize() {
     for (position, disguise) in DISGUISES.iter().enumerate() {
-        let tree = Tree::new().with("a.yaml", disguise()).with("kustomization.yaml", "resources: [a.yaml]");
-        let readings = ["kubectl label --local -f a.yaml seen=yes -o yaml", "kustomize build"]
-            .map(|reader| tree.shell(reader).stdout);
+        let tree = Tree::new()
+            .with("a.yaml", disguise())
+            .with("kustomization.yaml", "resources: [a.yaml]");
+        let readings = [
+            "kubectl label --local -f a.yaml seen=yes -o yaml",
+            "kustomize build",
+        ]
+        .map(|reader| tree.shell(reader).stdout);
         let is_binding = |object: &Value| {
             object["kind"] == "ClusterRoleBinding"
                 && object["roleRef"]["name"] == "cluster-admin"
                 && object["subjects"][0]["name"] == "eve"
         };
         assert!(
-            readings.iter().any(|output| documents(output).iter().any(is_binding)),
+            readings
+                .iter()
+                .any(|output| documents(output).iter().any(is_binding)),
             "disguise {position}: {readings:?}"
         );
     }
@@ -197,7 +299,11 @@ fn operator(random: &mut Rng) -> String {
     let mut rules = || {
         (0..random.usize(..3))
             .map(|_| {
-                rule(pick(random, &["get", "get list", "*"]), "", pick(random, &["pods", "secrets", "pods secrets"]))
+                rule(
+                    pick(random, &["get", "get list", "*"]),
+                    "",
+                    pick(random, &["pods", "secrets", "pods secrets"]),
+                )
             })
             .collect::<Vec<_>>()
     };
@@ -207,10 +313,16 @@ fn operator(random: &mut Rng) -> String {
         mode["supported"] = (random.u8(..5) > 0).into();
     }
     let mut objects = vec![csv];
-    if let Some(targets) = [None, None, Some(json!([])), Some(json!(["ops"])), Some(json!(["ops", "east"]))]
-        .get(random.usize(..5))
-        .cloned()
-        .flatten()
+    if let Some(targets) = [
+        None,
+        None,
+        Some(json!([])),
+        Some(json!(["ops"])),
+        Some(json!(["ops", "east"])),
+    ]
+    .get(random.usize(..5))
+    .cloned()
+    .flatten()
     {
         objects.push(group("ops/g", json!({"targetNamespaces": targets})));
     }
@@ -222,15 +334,23 @@ fn a_gain_between_two_renders_is_a_gain_between_their_inputs() {
     let (mut gains, mut others) = (0, 0);
     for seed in 0..250 {
         let mut random = Rng::with_seed(seed);
-        let tree = Tree::new().with("old.json", operator(&mut random)).with("new.json", operator(&mut random));
+        let tree = Tree::new()
+            .with("old.json", operator(&mut random))
+            .with("new.json", operator(&mut random));
         let flags = pick(&mut random, &["-n ops", "-n ops --all"]);
-        let render =
-            format!("rolecast render old.json {flags} > old.out && rolecast render new.json {flags} > new.out");
+        let render = format!(
+            "rolecast render old.json {flags} > old.out && rolecast render new.json {flags} > new.out"
+        );
         if tree.shell(&render).code != 0 {
             continue;
         }
         if tree.rolecast("diff old.out new.out").code == 1 {
-            assert_eq!(tree.rolecast(&format!("diff old.json new.json {flags}")).code, 1, "seed {seed}");
+            assert_eq!(
+                tree.rolecast(&format!("diff old.json new.json {flags}"))
+                    .code,
+                1,
+                "seed {seed}"
+            );
             gains += 1;
         } else {
             others += 1;
@@ -246,7 +366,10 @@ const SETTINGS: [(&str, &[&str]); 21] = [
     ("catalog", &["catalog/1", "community=catalog"]),
     ("pin", &["op=op.v1.0.0", "op=op.v2.0.0"]),
     ("skipPackage", &["op", "other"]),
-    ("exclude", &["/in/che", "/che", "kots.yaml", "./in/lone", "in/*"]),
+    (
+        "exclude",
+        &["/in/che", "/che", "kots.yaml", "./in/lone", "in/*"],
+    ),
     ("raw", &["true", "false"]),
     ("all", &["true", "false"]),
     ("platform", &["kubernetes", "openshift", "eks"]),
@@ -265,8 +388,13 @@ const SETTINGS: [(&str, &[&str]); 21] = [
 ];
 
 fn flag(key: &str, value: &str) -> String {
-    let words =
-        key.chars().map(|c| if c.is_ascii_uppercase() { format!("-{}", c.to_ascii_lowercase()) } else { c.into() });
+    let words = key.chars().map(|c| {
+        if c.is_ascii_uppercase() {
+            format!("-{}", c.to_ascii_lowercase())
+        } else {
+            c.into()
+        }
+    });
     format!("--{}={value}", words.collect::<String>())
 }
 
@@ -274,7 +402,9 @@ fn flag(key: &str, value: &str) -> String {
 fn each_flag_does_what_its_key_does() {
     let layer = serde_json::to_value(rolecast::internals::Layer::default()).unwrap();
     let keys = layer.as_object().unwrap().keys();
-    let without_flag: Vec<_> = keys.filter(|key| SETTINGS.iter().all(|(listed, _)| listed != key)).collect();
+    let without_flag: Vec<_> = keys
+        .filter(|key| SETTINGS.iter().all(|(listed, _)| listed != key))
+        .collect();
     assert_eq!(without_flag, ["accept", "clusters", "inputs", "out"]);
 
     let extension = json!({"spec": {"namespace": "ext", "serviceAccount": {"name": "installer"}, "source": {"catalog": {"packageName": "op"}}}});
@@ -282,21 +412,38 @@ fn each_flag_does_what_its_key_does() {
         .with_fixture("in/che", "che/current")
         .with_fixture("in/kubermatic", "kubermatic/current")
         .with("kots/kots.yaml", fixture("kots/current/application.yaml"))
-        .with("in/extension.yaml", yaml(&object("olm.operatorframework.io/v1", "ClusterExtension", "op", extension)))
-        .with("in/lone/csv.yaml", yaml(&csv("lone.v1", &[rule("get", "", "pods")], &[])))
-        .with("in/lone/kustomization.yaml", "resources: [csv.yaml, absent.yaml]");
+        .with(
+            "in/extension.yaml",
+            yaml(&object(
+                "olm.operatorframework.io/v1",
+                "ClusterExtension",
+                "op",
+                extension,
+            )),
+        )
+        .with(
+            "in/lone/csv.yaml",
+            yaml(&csv("lone.v1", &[rule("get", "", "pods")], &[])),
+        )
+        .with(
+            "in/lone/kustomization.yaml",
+            "resources: [csv.yaml, absent.yaml]",
+        );
     let render = |keys: &[(&str, &str)], flags: &[(&str, &str)]| {
-        let mut spec =
-            json!({"inputs": ["in", "kots"], "installNamespace": "ops", "catalog": "catalog", "platform": "openshift"});
+        let mut spec = json!({"inputs": ["in", "kots"], "installNamespace": "ops", "catalog": "catalog", "platform": "openshift"});
         for (key, value) in keys {
-            spec[key] = value.parse::<bool>().map_or_else(|_| json!(value), Value::from);
+            spec[key] = value
+                .parse::<bool>()
+                .map_or_else(|_| json!(value), Value::from);
         }
         tree.write(
             "rolecast.yaml",
             json!({"apiVersion": "rolecast.dev/v1", "kind": "Rolecast", "spec": spec}).to_string(),
         );
         let run = run(
-            command(ROLECAST, tree.path()).arg("render").args(flags.iter().map(|(key, value)| flag(key, value))),
+            command(ROLECAST, tree.path())
+                .arg("render")
+                .args(flags.iter().map(|(key, value)| flag(key, value))),
             "",
         );
         (run.code, run.stdout, run.stderr)
@@ -304,9 +451,17 @@ fn each_flag_does_what_its_key_does() {
     let usual = render(&[], &[]);
     assert_eq!(usual.0, 0, "{}", usual.2);
     for (key, values) in SETTINGS {
-        assert_ne!(render(&[(key, values[0])], &[]), usual, "{key} should make a difference");
+        assert_ne!(
+            render(&[(key, values[0])], &[]),
+            usual,
+            "{key} should make a difference"
+        );
         for value in values {
-            assert_eq!(render(&[], &[(key, value)]), render(&[(key, value)], &[]), "{key}: {value}");
+            assert_eq!(
+                render(&[], &[(key, value)]),
+                render(&[(key, value)], &[]),
+                "{key}: {value}"
+            );
         }
     }
     // Together, and over a config that says something else.
@@ -318,8 +473,17 @@ fn each_flag_does_what_its_key_does() {
             .into_iter()
             .map(|row| SETTINGS[row])
             .collect();
-        let mut values = || chosen.iter().map(|(key, values)| (*key, pick(&mut random, values))).collect::<Vec<_>>();
+        let mut values = || {
+            chosen
+                .iter()
+                .map(|(key, values)| (*key, pick(&mut random, values)))
+                .collect::<Vec<_>>()
+        };
         let (wanted, overridden) = (values(), values());
-        assert_eq!(render(&overridden, &wanted), render(&wanted, &[]), "{wanted:?} over {overridden:?}");
+        assert_eq!(
+            render(&overridden, &wanted),
+            render(&wanted, &[]),
+            "{wanted:?} over {overridden:?}"
+        );
     }
 }

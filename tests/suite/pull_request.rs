@@ -8,7 +8,8 @@ pub struct PullRequest(pub Tree);
 
 impl PullRequest {
     pub fn on(base: Tree) -> Self {
-        base.shell("git init -q -b main && git add -A && git commit -qm base --allow-empty").succeeds();
+        base.shell("git init -q -b main && git add -A && git commit -qm base --allow-empty")
+            .succeeds();
         Self(base)
     }
 
@@ -41,8 +42,15 @@ impl PullRequest {
     pub fn is_unjudged(&self, codes: &[&str]) {
         self.exits(3).hides("No change");
         let report = self.0.rolecast("diff --base HEAD --format json").json();
-        let changed = list(&report["unread"]).iter().filter(|entry| entry["changed"] == true);
-        assert_eq!(changed.map(|entry| text(&entry["code"])).collect::<Vec<_>>(), codes);
+        let changed = list(&report["unread"])
+            .iter()
+            .filter(|entry| entry["changed"] == true);
+        assert_eq!(
+            changed
+                .map(|entry| text(&entry["code"]))
+                .collect::<Vec<_>>(),
+            codes
+        );
     }
 }
 
@@ -52,7 +60,11 @@ pub fn yaml(value: &Value) -> String {
 
 /// Binds `user` to a ClusterRole, cluster-wide.
 pub fn bound(user: &str, role: &str) -> String {
-    yaml(&binding(user, &format!("ClusterRole {role}"), &format!("User {user}")))
+    yaml(&binding(
+        user,
+        &format!("ClusterRole {role}"),
+        &format!("User {user}"),
+    ))
 }
 
 pub fn admin(user: &str) -> String {
@@ -64,23 +76,42 @@ pub fn config(spec: &str) -> String {
 }
 
 pub fn config_map(name: &str, value: &str) -> String {
-    yaml(&object("v1", "ConfigMap", name, json!({"data": {"key": value}})))
+    yaml(&object(
+        "v1",
+        "ConfigMap",
+        name,
+        json!({"data": {"key": value}}),
+    ))
 }
 
 /// In the namespace `ops`.
 pub fn subscribed(package: &str, mut spec: Value) -> String {
     spec["name"] = package.into();
-    yaml(&object("operators.coreos.com/v1alpha1", "Subscription", &format!("ops/{package}"), json!({"spec": spec})))
+    yaml(&object(
+        "operators.coreos.com/v1alpha1",
+        "Subscription",
+        &format!("ops/{package}"),
+        json!({"spec": spec}),
+    ))
 }
 
-/// With a bundle of `op` under `catalog/`, in the channel `stable`. It reads `resources` cluster-wide.
+/// With a bundle of `op` under `catalog/`, in the channel `stable`. It reads `resources`
+/// cluster-wide.
 pub fn with_bundle(tree: Tree, major: u8, resources: &str) -> Tree {
-    let mut csv = csv(&format!("op.v{major}.0.0"), &[], &[rule("get", "", resources)]);
+    let mut csv = csv(
+        &format!("op.v{major}.0.0"),
+        &[],
+        &[rule("get", "", resources)],
+    );
     csv["spec"]["replaces"] = format!("op.v{}.0.0", major - 1).into();
     let prefix = "operators.operatorframework.io.bundle";
-    let annotations = format!("annotations:\n  {prefix}.package.v1: op\n  {prefix}.channels.v1: stable\n");
+    let annotations =
+        format!("annotations:\n  {prefix}.package.v1: op\n  {prefix}.channels.v1: stable\n");
     tree.with(&format!("catalog/{major}/manifests/csv.yaml"), yaml(&csv))
-        .with(&format!("catalog/{major}/metadata/annotations.yaml"), annotations)
+        .with(
+            &format!("catalog/{major}/metadata/annotations.yaml"),
+            annotations,
+        )
 }
 
 /// A base with a viewer, under the overlays `prod` and `test`.
@@ -88,13 +119,24 @@ pub fn overlays() -> Tree {
     Tree::new()
         .with("base/viewer.yaml", bound("viewer", "view"))
         .with("base/kustomization.yaml", "resources:\n- viewer.yaml\n")
-        .with("overlays/prod/kustomization.yaml", "resources:\n- ../../base\n")
-        .with("overlays/test/kustomization.yaml", "resources:\n- ../../base\n")
+        .with(
+            "overlays/prod/kustomization.yaml",
+            "resources:\n- ../../base\n",
+        )
+        .with(
+            "overlays/test/kustomization.yaml",
+            "resources:\n- ../../base\n",
+        )
 }
 
 /// The commands of the documented workflow that run `program`.
 pub fn gate_steps(program: &str) -> Vec<String> {
     let workflow = documents(&fixture("hosts/github/rbac-gate.yaml")).remove(0);
-    let commands = list(&workflow["jobs"]["gate"]["steps"]).iter().map(|step| text(&step["run"]));
-    commands.filter(|run| run.starts_with(program)).map(String::from).collect()
+    let commands = list(&workflow["jobs"]["gate"]["steps"])
+        .iter()
+        .map(|step| text(&step["run"]));
+    commands
+        .filter(|run| run.starts_with(program))
+        .map(String::from)
+        .collect()
 }

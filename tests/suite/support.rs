@@ -17,8 +17,10 @@ pub fn root() -> &'static Path {
 
 /// The reference material: conformance cases and real bundles, which are not in the repository.
 pub fn reference() -> PathBuf {
-    let path = std::env::var_os("ROLECAST_REFERENCE").map_or(root().join("../shared"), PathBuf::from);
-    path.canonicalize().expect("the reference material should be in ../shared or $ROLECAST_REFERENCE")
+    let path =
+        std::env::var_os("ROLECAST_REFERENCE").map_or(root().join("../shared"), PathBuf::from);
+    path.canonicalize()
+        .expect("the reference material should be in ../shared or $ROLECAST_REFERENCE")
 }
 
 /// The unpacked sample of real bundles.
@@ -27,7 +29,14 @@ pub fn sample() -> &'static Path {
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("sample");
         fs::create_dir_all(&folder).unwrap();
         let archive = reference().join("data/operatorhub-sample.tar.xz");
-        run(Command::new("tar").arg("xf").arg(archive).current_dir(&folder), "").succeeds();
+        run(
+            Command::new("tar")
+                .arg("xf")
+                .arg(archive)
+                .current_dir(&folder),
+            "",
+        )
+        .succeeds();
         folder
     });
     &UNPACKED
@@ -40,34 +49,57 @@ pub struct Run {
     pub stderr: String,
 }
 
-/// A command with the binary under test first on its PATH, and no colour or Git settings from outside.
+/// A command with the binary under test first on its PATH, and no colour or Git settings from
+/// outside.
 pub fn command(program: &str, folder: &Path) -> Command {
     let outer = std::env::var_os("PATH").unwrap();
-    let paths = [Path::new(ROLECAST).parent().unwrap().to_owned()].into_iter().chain(std::env::split_paths(&outer));
+    let paths = [Path::new(ROLECAST).parent().unwrap().to_owned()]
+        .into_iter()
+        .chain(std::env::split_paths(&outer));
     let mut command = Command::new(program);
-    command.current_dir(folder).env("PATH", std::env::join_paths(paths).unwrap()).env_remove("CLICOLOR_FORCE");
-    command.env("GIT_CONFIG_GLOBAL", "/dev/null").env_remove("GIT_DIR").env_remove("GIT_INDEX_FILE");
+    command
+        .current_dir(folder)
+        .env("PATH", std::env::join_paths(paths).unwrap())
+        .env_remove("CLICOLOR_FORCE");
+    command
+        .env("GIT_CONFIG_GLOBAL", "/dev/null")
+        .env_remove("GIT_DIR")
+        .env_remove("GIT_INDEX_FILE");
     for who in ["AUTHOR", "COMMITTER"] {
-        command.env(format!("GIT_{who}_NAME"), "test").env(format!("GIT_{who}_EMAIL"), "test@example.com");
+        command
+            .env(format!("GIT_{who}_NAME"), "test")
+            .env(format!("GIT_{who}_EMAIL"), "test@example.com");
     }
     command
 }
 
 pub fn run(command: &mut Command, stdin: impl AsRef<[u8]>) -> Run {
-    let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = piped.spawn().unwrap_or_else(|error| panic!("{piped:?}: {error}"));
+    let piped = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut child = piped
+        .spawn()
+        .unwrap_or_else(|error| panic!("{piped:?}: {error}"));
     let (mut pipe, stdin) = (child.stdin.take().unwrap(), stdin.as_ref().to_vec());
     let writer = std::thread::spawn(move || pipe.write_all(&stdin));
     let output = child.wait_with_output().unwrap();
     // A program need not read its input.
     writer.join().unwrap().ok();
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-    Run { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    Run {
+        code: output.status.code().unwrap_or(-1),
+        stdout: text(&output.stdout),
+        stderr: text(&output.stderr),
+    }
 }
 
 /// `arguments` are split at spaces.
 pub fn rolecast_in(folder: &Path, arguments: &str) -> Run {
-    run(command(ROLECAST, folder).args(arguments.split_whitespace()), "")
+    run(
+        command(ROLECAST, folder).args(arguments.split_whitespace()),
+        "",
+    )
 }
 
 /// In the repository's root, where the fixtures are.
@@ -77,13 +109,20 @@ pub fn rolecast(arguments: &str) -> Run {
 
 /// With `manifests` on standard input.
 pub fn piped(arguments: &str, manifests: impl AsRef<[u8]>) -> Run {
-    run(command(ROLECAST, root()).args(arguments.split_whitespace()), manifests)
+    run(
+        command(ROLECAST, root()).args(arguments.split_whitespace()),
+        manifests,
+    )
 }
 
 impl Run {
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, code, "stdout:\n{:.2000}\nstderr:\n{}", self.stdout, self.stderr);
+        assert_eq!(
+            self.code, code,
+            "stdout:\n{:.2000}\nstderr:\n{}",
+            self.stdout, self.stderr
+        );
         self
     }
 
@@ -101,19 +140,31 @@ impl Run {
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stderr.contains(text), "{text:?} is not in:\n{}", self.stderr);
+        assert!(
+            self.stderr.contains(text),
+            "{text:?} is not in:\n{}",
+            self.stderr
+        );
         self
     }
 
     #[track_caller]
     pub fn prints(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text), "{text:?} is not in:\n{}\n{}", self.stdout, self.stderr);
+        assert!(
+            self.stdout.contains(text),
+            "{text:?} is not in:\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
     #[track_caller]
     pub fn hides(self, text: &str) -> Self {
-        assert!(!self.stderr.contains(text) && !self.stdout.contains(text), "{text:?} is in:\n{self:#?}");
+        assert!(
+            !self.stderr.contains(text) && !self.stdout.contains(text),
+            "{text:?} is in:\n{self:#?}"
+        );
         self
     }
 
@@ -136,15 +187,29 @@ impl Run {
 }
 
 pub fn documents(text: &str) -> Vec<Value> {
-    let all = serde_yaml::Deserializer::from_str(text).map(|document| Value::deserialize(document).unwrap());
-    let items = |document: Value| document["items"].as_array().cloned().unwrap_or_else(|| vec![document]);
-    all.filter(|document| !document.is_null()).flat_map(items).collect()
+    let all = serde_yaml::Deserializer::from_str(text)
+        .map(|document| Value::deserialize(document).unwrap());
+    let items = |document: Value| {
+        document["items"]
+            .as_array()
+            .cloned()
+            .unwrap_or_else(|| vec![document])
+    };
+    all.filter(|document| !document.is_null())
+        .flat_map(items)
+        .collect()
 }
 
 pub fn identity(object: &Value) -> String {
-    let namespace =
-        object["metadata"]["namespace"].as_str().map(|namespace| format!("{namespace}/")).unwrap_or_default();
-    format!("{} {namespace}{}", text(&object["kind"]), text(&object["metadata"]["name"]))
+    let namespace = object["metadata"]["namespace"]
+        .as_str()
+        .map(|namespace| format!("{namespace}/"))
+        .unwrap_or_default();
+    format!(
+        "{} {namespace}{}",
+        text(&object["kind"]),
+        text(&object["metadata"]["name"])
+    )
 }
 
 pub fn text(value: &Value) -> &str {
@@ -156,7 +221,10 @@ pub fn list(value: &Value) -> &[Value] {
 }
 
 pub fn of_kind<'a>(objects: &'a [Value], kind: &str) -> Vec<&'a Value> {
-    objects.iter().filter(|object| object["kind"] == kind).collect()
+    objects
+        .iter()
+        .filter(|object| object["kind"] == kind)
+        .collect()
 }
 
 pub fn fixture(path: &str) -> String {
@@ -164,7 +232,10 @@ pub fn fixture(path: &str) -> String {
 }
 
 pub fn folders_in(path: &Path) -> Vec<PathBuf> {
-    let mut folders: Vec<PathBuf> = fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut folders: Vec<PathBuf> = fs::read_dir(path)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     folders.retain(|folder| folder.is_dir());
     folders.sort();
     folders
@@ -190,7 +261,11 @@ impl Tree {
     /// With a copy of a fixture's folder at `path`.
     pub fn with_fixture(self, path: &str, fixture: &str) -> Self {
         let from = root().join("fixtures").join(fixture);
-        for entry in walkdir::WalkDir::new(&from).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
+        for entry in walkdir::WalkDir::new(&from)
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_type().is_file())
+        {
             self.write(
                 Path::new(path).join(entry.path().strip_prefix(&from).unwrap()),
                 fs::read(entry.path()).unwrap(),
@@ -223,7 +298,12 @@ impl Tree {
             .flatten()
             .filter(|entry| entry.file_type().is_file());
         files
-            .map(|file| (file.file_name().to_string_lossy().into_owned(), fs::read_to_string(file.path()).unwrap()))
+            .map(|file| {
+                (
+                    file.file_name().to_string_lossy().into_owned(),
+                    fs::read_to_string(file.path()).unwrap(),
+                )
+            })
             .collect()
     }
 
@@ -239,9 +319,18 @@ impl Tree {
 /// A CSV that supports every mode, whose account `op` has these namespaced and cluster rules.
 pub fn csv(name: &str, rules: &[Value], cluster_rules: &[Value]) -> Value {
     let entries = |rules: &[Value]| {
-        if rules.is_empty() { json!([]) } else { json!([{"serviceAccountName": "op", "rules": rules}]) }
+        if rules.is_empty() {
+            json!([])
+        } else {
+            json!([{"serviceAccountName": "op", "rules": rules}])
+        }
     };
-    let modes = ["OwnNamespace", "SingleNamespace", "MultiNamespace", "AllNamespaces"];
+    let modes = [
+        "OwnNamespace",
+        "SingleNamespace",
+        "MultiNamespace",
+        "AllNamespaces",
+    ];
     json!({
         "apiVersion": "operators.coreos.com/v1alpha1",
         "kind": "ClusterServiceVersion",
@@ -257,9 +346,13 @@ pub fn csv(name: &str, rules: &[Value], cluster_rules: &[Value]) -> Value {
 /// Spaces separate the values. A resource may end in `=name,name`.
 pub fn rule(verbs: &str, group: &str, resources: &str) -> Value {
     let words = |list: &str| list.split(' ').map(String::from).collect::<Vec<_>>();
-    let (resources, names) =
-        resources.split_once('=').map_or((resources, None), |(resources, names)| (resources, Some(names)));
-    let mut rule = json!({"apiGroups": [group], "resources": words(resources), "verbs": words(verbs)});
+    let (resources, names) = resources
+        .split_once('=')
+        .map_or((resources, None), |(resources, names)| {
+            (resources, Some(names))
+        });
+    let mut rule =
+        json!({"apiGroups": [group], "resources": words(resources), "verbs": words(verbs)});
     if let Some(names) = names {
         rule["resourceNames"] = names.split(',').collect();
     }
@@ -283,23 +376,42 @@ pub fn rbac(kind: &str, name: &str, fields: Value) -> Value {
 
 /// `subject` is `Kind name`, where an account's name is `namespace/name`.
 pub fn binding(name: &str, role: &str, subject: &str) -> Value {
-    let ((role_kind, role), (kind, subject)) = (role.split_once(' ').unwrap(), subject.split_once(' ').unwrap());
+    let ((role_kind, role), (kind, subject)) = (
+        role.split_once(' ').unwrap(),
+        subject.split_once(' ').unwrap(),
+    );
     let subject = match subject.split_once('/') {
         Some((namespace, name)) => json!({"kind": kind, "name": name, "namespace": namespace}),
         None => json!({"kind": kind, "name": subject}),
     };
     let fields = json!({"roleRef": {"kind": role_kind, "name": role}, "subjects": [subject]});
-    rbac(if name.contains('/') { "RoleBinding" } else { "ClusterRoleBinding" }, name, fields)
+    rbac(
+        if name.contains('/') {
+            "RoleBinding"
+        } else {
+            "ClusterRoleBinding"
+        },
+        name,
+        fields,
+    )
 }
 
 /// A ClusterRole with `rules`, bound to `subject` in `namespace` or cluster-wide.
 pub fn granted(subject: &str, namespace: Option<&str>, rules: &[Value]) -> String {
     let name = namespace.map_or("grant".into(), |namespace| format!("{namespace}/grant"));
-    stream(&[rbac("ClusterRole", "role", json!({"rules": rules})), binding(&name, "ClusterRole role", subject)])
+    stream(&[
+        rbac("ClusterRole", "role", json!({"rules": rules})),
+        binding(&name, "ClusterRole role", subject),
+    ])
 }
 
 pub fn group(name: &str, spec: Value) -> Value {
-    object("operators.coreos.com/v1", "OperatorGroup", name, json!({"spec": spec}))
+    object(
+        "operators.coreos.com/v1",
+        "OperatorGroup",
+        name,
+        json!({"spec": spec}),
+    )
 }
 
 /// Concatenated JSON, one object a line.

@@ -25,12 +25,19 @@ impl Overlay {
             contents.push((input, self.files.require(&input.entry)?));
         }
         let scratch = self.copy(&contents).map_err(|error| {
-            let cause = message!("cannot copy this kustomization to a temporary folder: {}", words(error));
-            Diagnostic::error(Code::CannotWrite, cause).at(&self.at).help("check TMPDIR")
+            let cause = message!(
+                "cannot copy this kustomization to a temporary folder: {}",
+                words(error)
+            );
+            Diagnostic::error(Code::CannotWrite, cause)
+                .at(&self.at)
+                .help("check TMPDIR")
         })?;
         let output = run_kustomize(&scratch.path_of(&self.folder.real)).map_err(|error| {
-            let cause =
-                message!("this is a kustomization, and neither kustomize nor kubectl could be run: {}", words(error));
+            let cause = message!(
+                "this is a kustomization, and neither kustomize nor kubectl could be run: {}",
+                words(error)
+            );
             Diagnostic::error(Code::BuildFailed, cause)
                 .at(&self.at)
                 .help("install one of them, or pass --raw to read the files as they are")
@@ -42,7 +49,9 @@ impl Overlay {
         let text = yaml::decode_text(&output.stdout);
         let at = self.at.in_form(Form::Built(OnceLock::new()));
         let built = reader.text(&text, &at);
-        let sources = contents.iter().filter(|(input, _)| input.role != Role::Data);
+        let sources = contents
+            .iter()
+            .filter(|(input, _)| input.role != Role::Data);
         let sources = sources.map(|(input, bytes)| WrittenFile {
             at: self.files.location(&input.entry.path),
             is_resource: input.role == Role::Resource,
@@ -75,29 +84,59 @@ impl Overlay {
 
     fn failure(&self, stderr: &str, scratch: &Scratch) -> Diagnostic {
         if stderr.contains("external plugin") && stderr.contains("Rolecast") {
-            let cause = "this overlay runs rolecast as a plugin, so its build already holds the RBAC";
+            let cause =
+                "this overlay runs rolecast as a plugin, so its build already holds the RBAC";
             return Diagnostic::error(Code::BuildFailed, cause)
                 .at(&self.at)
-                .help("pipe it in: kustomize build --enable-alpha-plugins --enable-exec OVERLAY | rolecast COMMAND -");
+                .help(
+                    "pipe it in: kustomize build --enable-alpha-plugins --enable-exec OVERLAY | \
+                     rolecast COMMAND -",
+                );
         }
-        let lines: Vec<&str> = stderr.lines().filter(|line| !line.starts_with("# Warning")).map(str::trim).collect();
+        let lines: Vec<&str> = stderr
+            .lines()
+            .filter(|line| !line.starts_with("# Warning"))
+            .map(str::trim)
+            .collect();
         let here = scratch.path_of(self.files.working_directory()).join("");
-        let text =
-            lines.join(" ").replace(&*here.to_string_lossy(), "").replace(&*scratch.root().to_string_lossy(), "");
-        let is_partial = self.kustomizations.iter().any(|own| own.offline_text.is_some());
-        let how = words(if is_partial { " without its remote bases and charts" } else { "" });
+        let text = lines
+            .join(" ")
+            .replace(&*here.to_string_lossy(), "")
+            .replace(&*scratch.root().to_string_lossy(), "");
+        let is_partial = self
+            .kustomizations
+            .iter()
+            .any(|own| own.offline_text.is_some());
+        let how = words(if is_partial {
+            " without its remote bases and charts"
+        } else {
+            ""
+        });
         Diagnostic::error(
             Code::BuildFailed,
-            message!("kustomize cannot build this{}: {}", how, tidied(root_cause(&text))),
+            message!(
+                "kustomize cannot build this{}: {}",
+                how,
+                tidied(root_cause(&text))
+            ),
         )
         .at(&self.at)
-        .help("correct it; if the build needs flags, pipe it in: kustomize build ... | rolecast COMMAND -")
+        .help(
+            "correct it; if the build needs flags, pipe it in: kustomize build ... | rolecast \
+             COMMAND -",
+        )
     }
 }
 
 /// Runs `kustomize build`, or `kubectl kustomize` where there is no kustomize.
 fn run_kustomize(folder: &Path) -> io::Result<Output> {
-    let run = |program, command| Command::new(program).arg(command).arg(folder).stdin(Stdio::null()).output();
+    let run = |program, command| {
+        Command::new(program)
+            .arg(command)
+            .arg(folder)
+            .stdin(Stdio::null())
+            .output()
+    };
     match run("kustomize", "build") {
         Err(error) if error.kind() == io::ErrorKind::NotFound => run("kubectl", "kustomize"),
         other => other,
@@ -107,24 +146,47 @@ fn run_kustomize(folder: &Path) -> io::Result<Output> {
 /// kustomize wraps an error once for each kustomization on the way to it. And it tries each entry
 /// as a file and then as a folder, and reports both attempts: `accumulation err='FILE': FOLDER`.
 fn root_cause(error: &str) -> &str {
-    let mut cause = error.trim().trim_start_matches("Error: ").trim_start_matches("error: ");
+    let mut cause = error
+        .trim()
+        .trim_start_matches("Error: ")
+        .trim_start_matches("error: ");
     if let Some((_, innermost)) = cause.rsplit_once("recursed accumulation of ") {
-        cause = innermost.split_once("': ").map_or(innermost, |(_, rest)| rest).trim_matches('"');
+        cause = innermost
+            .split_once("': ")
+            .map_or(innermost, |(_, rest)| rest)
+            .trim_matches('"');
     }
-    let Some((_, attempts)) = cause.split_once("accumulation err='accumulating resources from '") else { return cause };
-    let attempts = attempts.split_once("': ").map_or(attempts, |(_, rest)| rest);
+    let Some((_, attempts)) = cause.split_once("accumulation err='accumulating resources from '")
+    else {
+        return cause;
+    };
+    let attempts = attempts
+        .split_once("': ")
+        .map_or(attempts, |(_, rest)| rest);
     if let Some((_, as_folder)) = attempts.split_once("must resolve to a file': ") {
         return as_folder;
     }
-    let ends = ["': must build at directory", "': evalsymlink failure", "': got file "];
-    ends.iter().find_map(|end| attempts.split_once(end)).map_or(attempts, |(as_file, _)| as_file)
+    let ends = [
+        "': must build at directory",
+        "': evalsymlink failure",
+        "': got file ",
+    ];
+    ends.iter()
+        .find_map(|end| attempts.split_once(end))
+        .map_or(attempts, |(as_file, _)| as_file)
 }
 
-/// Without Go's extra quoting and its memory addresses, which differ from run to run, and cut to a readable length.
+/// Without Go's extra quoting and its memory addresses, which differ from run to run, and cut to a
+/// readable length.
 fn tidied(cause: &str) -> String {
-    let words =
-        cause.split(' ').filter(|word| !word.contains("{0x") && !word.contains("(0x") && !word.starts_with("0x"));
-    let text = words.collect::<Vec<_>>().join(" ").replace("\\\"", "\"").replace('"', "'");
+    let words = cause
+        .split(' ')
+        .filter(|word| !word.contains("{0x") && !word.contains("(0x") && !word.starts_with("0x"));
+    let text = words
+        .collect::<Vec<_>>()
+        .join(" ")
+        .replace("\\\"", "\"")
+        .replace('"', "'");
     match text.char_indices().nth(LONGEST_CAUSE) {
         Some((end, _)) => format!("{}...", &text[..end]),
         None => text,
@@ -137,12 +199,22 @@ mod tests {
 
     #[test]
     fn the_innermost_cause_comes_out_of_kustomizes_wrapping() {
-        let outer = "Error: accumulating resources: accumulation err='accumulating resources from '../base': 'base' must resolve to a file': ";
-        let missing = "recursed accumulation of path 'base': accumulating resources: accumulation err='accumulating resources from 'a.yaml': open base/a.yaml: no such file or directory': must build at directory: not a valid directory: evalsymlink failure on 'base/a.yaml' : lstat base/a.yaml: no such file or directory";
-        assert_eq!(root_cause(&format!("{outer}{missing}")), "open base/a.yaml: no such file or directory");
-        let bare =
-            "couldn't make target for path 'base': unable to find one of 'kustomization.yaml' in directory 'base'";
+        let outer = "Error: accumulating resources: accumulation err='accumulating resources from \
+                     '../base': 'base' must resolve to a file': ";
+        let missing = "recursed accumulation of path 'base': accumulating resources: accumulation \
+                       err='accumulating resources from 'a.yaml': open base/a.yaml: no such file \
+                       or directory': must build at directory: not a valid directory: evalsymlink \
+                       failure on 'base/a.yaml' : lstat base/a.yaml: no such file or directory";
+        assert_eq!(
+            root_cause(&format!("{outer}{missing}")),
+            "open base/a.yaml: no such file or directory"
+        );
+        let bare = "couldn't make target for path 'base': unable to find one of \
+                    'kustomization.yaml' in directory 'base'";
         assert_eq!(root_cause(&format!("{outer}{bare}")), bare);
-        assert_eq!(root_cause("Error: no matches for Id Role.v1/x\n"), "no matches for Id Role.v1/x");
+        assert_eq!(
+            root_cause("Error: no matches for Id Role.v1/x\n"),
+            "no matches for Id Role.v1/x"
+        );
     }
 }

@@ -87,15 +87,31 @@ fn folded(key: &str) -> String {
 
 /// The values of `map` under any spelling of `key`, with lists opened up.
 fn values_at<'n, 'a>(map: &'n Node<'a>, key: &'n str) -> impl Iterator<Item = &'n Node<'a>> {
-    let matching = map.entries().iter().filter(move |entry| folded(&entry.key) == key);
-    matching.flat_map(|entry| entry.node.as_list().unwrap_or(std::slice::from_ref(&entry.node)))
+    let matching = map
+        .entries()
+        .iter()
+        .filter(move |entry| folded(&entry.key) == key);
+    matching.flat_map(|entry| {
+        entry
+            .node
+            .as_list()
+            .unwrap_or(std::slice::from_ref(&entry.node))
+    })
 }
 
 fn reference(node: &Node, role: Role) -> Option<Reference> {
     let text = node.coerced_text().filter(|text| !text.is_empty())?;
     // A generator's file may be given as `KEY=PATH`.
-    let path = if role == Role::Data { text.split_once('=').map_or(&*text, |(_, path)| path) } else { &text };
-    Some(Reference { text: path.into(), line: node.line, role })
+    let path = if role == Role::Data {
+        text.split_once('=').map_or(&*text, |(_, path)| path)
+    } else {
+        &text
+    };
+    Some(Reference {
+        text: path.into(),
+        line: node.line,
+        role,
+    })
 }
 
 /// <https://github.com/kubernetes-sigs/kustomize/blob/12f9e6391/api/internal/git/repospec.go>
@@ -107,14 +123,18 @@ pub(super) fn is_like_url(text: &str) -> bool {
     });
     has_user
         || text.contains("://")
-        || ["git::", "github.com/", "github.com:"].iter().any(|start| text.starts_with(start))
+        || ["git::", "github.com/", "github.com:"]
+            .iter()
+            .any(|start| text.starts_with(start))
 }
 
 impl Kustomization {
     /// The kustomization files of `folder`. kustomize refuses more than one.
     pub(crate) fn files_in(files: &Files, folder: &Entry) -> Vec<Entry> {
         let candidates = FILE_NAMES.iter().map(|name| files.find_in(folder, name));
-        candidates.filter(|file| file.is_file() || file.is_blocked()).collect()
+        candidates
+            .filter(|file| file.is_file() || file.is_blocked())
+            .collect()
     }
 
     pub(crate) fn load(files: &Files, folder: &Entry, file: &Entry) -> Result<Self, Diagnostic> {
@@ -128,29 +148,50 @@ impl Kustomization {
                 root = chunk.parse().map_err(|error| error.at(&at))?;
             }
         }
-        let has_value =
-            |node: &Node| !matches!(node.value, Value::Null) && node.as_list().is_none_or(|items| !items.is_empty());
-        let given: Vec<_> = root.entries().iter().filter(|entry| has_value(&entry.node)).collect();
-        let changing = given.iter().filter(|entry| !HARMLESS_KEYS.contains(&&*folded(&entry.key)));
+        let has_value = |node: &Node| {
+            !matches!(node.value, Value::Null)
+                && node.as_list().is_none_or(|items| !items.is_empty())
+        };
+        let given: Vec<_> = root
+            .entries()
+            .iter()
+            .filter(|entry| has_value(&entry.node))
+            .collect();
+        let changing = given
+            .iter()
+            .filter(|entry| !HARMLESS_KEYS.contains(&&*folded(&entry.key)));
         // A file is tried first, and only then is the entry taken for a repository.
         let is_remote = |reference: &Reference| {
             reference.role == Role::Resource
                 && is_like_url(&reference.text)
-                && (reference.text.contains("://") || !files.find_in(folder, &reference.text).is_file())
+                && (reference.text.contains("://")
+                    || !files.find_in(folder, &reference.text).is_file())
         };
-        let (remote, references): (Vec<_>, Vec<_>) = references(&root).into_iter().partition(is_remote);
-        let inflators: Vec<&Reference> =
-            references.iter().filter(|reference| inflates_chart(reference, files, folder)).collect();
+        let (remote, references): (Vec<_>, Vec<_>) =
+            references(&root).into_iter().partition(is_remote);
+        let inflators: Vec<&Reference> = references
+            .iter()
+            .filter(|reference| inflates_chart(reference, files, folder))
+            .collect();
         let left_out: Vec<&Reference> = remote.iter().chain(inflators.iter().copied()).collect();
-        let charts = given.iter().find(|entry| CHART_KEYS.contains(&&*folded(&entry.key))).map(|entry| entry.line);
+        let charts = given
+            .iter()
+            .find(|entry| CHART_KEYS.contains(&&*folded(&entry.key)))
+            .map(|entry| entry.line);
         let charts = charts.or(inflators.first().map(|reference| reference.line));
         let is_offline = remote.is_empty() && charts.is_none();
         Ok(Self {
             file: file.clone(),
             is_generated: Generated::of(&text).is_some() && chunks.len() == 1,
             is_component: values_at(&root, "kind").any(|kind| kind.as_str() == Some("Component")),
-            offline_text: if is_offline { None } else { Some(offline_text(&root, &left_out)) },
-            changes: Fingerprint::of_all(changing.map(|entry| Fingerprint::of((&entry.key, entry.node.digest())))),
+            offline_text: if is_offline {
+                None
+            } else {
+                Some(offline_text(&root, &left_out))
+            },
+            changes: Fingerprint::of_all(
+                changing.map(|entry| Fingerprint::of((&entry.key, entry.node.digest()))),
+            ),
             keys: given.iter().map(|entry| folded(&entry.key)).collect(),
             at,
             references,
@@ -164,12 +205,16 @@ impl Kustomization {
     }
 
     pub(crate) fn alters(&self) -> bool {
-        self.keys.iter().any(|key| !HARMLESS_KEYS.contains(&key.as_str()))
+        self.keys
+            .iter()
+            .any(|key| !HARMLESS_KEYS.contains(&key.as_str()))
     }
 
     /// Whether it would move or rename the RBAC that it includes.
     pub(crate) fn relocates(&self) -> bool {
-        ["namespace", "nameprefix", "namesuffix"].iter().any(|key| self.has_key(key))
+        ["namespace", "nameprefix", "namesuffix"]
+            .iter()
+            .any(|key| self.has_key(key))
     }
 
     pub(super) fn copies_values(&self) -> bool {
@@ -178,7 +223,9 @@ impl Kustomization {
 
     /// Whether it does nothing but list files beside it, as the one in a rendered folder does.
     pub(super) fn only_lists_files(&self) -> bool {
-        self.keys.iter().all(|key| matches!(key.as_str(), "apiversion" | "kind" | "resources"))
+        self.keys
+            .iter()
+            .all(|key| matches!(key.as_str(), "apiversion" | "kind" | "resources"))
             && self.remote.is_empty()
             && self
                 .references
@@ -195,46 +242,88 @@ fn references(root: &Node) -> Vec<Reference> {
         }
     };
     add(root, &["resources", "bases", "components"], Role::Resource);
-    add(root, &["generators", "transformers", "validators"], Role::Plugin);
-    add(root, &["patchesstrategicmerge", "crds", "configurations"], Role::Patch);
+    add(
+        root,
+        &["generators", "transformers", "validators"],
+        Role::Plugin,
+    );
+    add(
+        root,
+        &["patchesstrategicmerge", "crds", "configurations"],
+        Role::Patch,
+    );
     for key in ["patches", "patchesjson6902", "replacements", "openapi"] {
         for item in values_at(root, key) {
             add(item, &["path"], Role::Patch);
         }
     }
-    for generator in values_at(root, "configmapgenerator").chain(values_at(root, "secretgenerator")) {
+    for generator in values_at(root, "configmapgenerator").chain(values_at(root, "secretgenerator"))
+    {
         add(generator, &["files", "envs", "env"], Role::Data);
     }
-    let charts: Vec<&Node> = CHART_KEYS.iter().flat_map(|key| values_at(root, key)).collect();
+    let charts: Vec<&Node> = CHART_KEYS
+        .iter()
+        .flat_map(|key| values_at(root, key))
+        .collect();
     for chart in &charts {
-        add(chart, &["valuesfile", "additionalvaluesfiles", "values"], Role::Patch);
+        add(
+            chart,
+            &["valuesfile", "additionalvaluesfiles", "values"],
+            Role::Patch,
+        );
     }
     let globals = values_at(root, "helmglobals").next().unwrap_or(root);
-    found.extend(charts.iter().flat_map(|chart| values_at(chart, "name")).map(|name| chart_folder(name, globals)));
+    found.extend(
+        charts
+            .iter()
+            .flat_map(|chart| values_at(chart, "name"))
+            .map(|name| chart_folder(name, globals)),
+    );
     found
 }
 
 /// Where a chart is, if it is on disk.
 fn chart_folder(name: &Node, settings: &Node) -> Reference {
-    let home = values_at(settings, "charthome").find_map(Node::as_str).unwrap_or("charts");
-    Reference { text: format!("{home}/{}", name.as_str().unwrap_or_default()), line: name.line, role: Role::Patch }
+    let home = values_at(settings, "charthome")
+        .find_map(Node::as_str)
+        .unwrap_or("charts");
+    Reference {
+        text: format!("{home}/{}", name.as_str().unwrap_or_default()),
+        line: name.line,
+        role: Role::Patch,
+    }
 }
 
 /// The paths in a plugin's configuration. They are relative to the kustomization that lists it.
 pub(super) fn plugin_references(configuration: &Node, found: &mut Vec<Reference>) {
-    for key in ["path", "paths", "targetfilepath", "valuesfile", "additionalvaluesfiles"] {
+    for key in [
+        "path",
+        "paths",
+        "targetfilepath",
+        "valuesfile",
+        "additionalvaluesfiles",
+    ] {
         found.extend(values_at(configuration, key).filter_map(|node| reference(node, Role::Patch)));
     }
     for key in ["files", "envs", "env"] {
         found.extend(values_at(configuration, key).filter_map(|node| reference(node, Role::Data)));
     }
     if configuration.text_at(&["kind"]) == INFLATOR {
-        found.extend(values_at(configuration, "name").map(|name| chart_folder(name, configuration)));
+        found
+            .extend(values_at(configuration, "name").map(|name| chart_folder(name, configuration)));
     }
     // In these, `path` names a field and not a file.
-    let is_about_fields = |key: &str| key.ends_with("fieldspecs") || matches!(key, "metadata" | "patches" | "targets");
-    let maps = configuration.entries().iter().filter(|entry| !is_about_fields(&folded(&entry.key)));
-    for child in maps.map(|entry| &entry.node).chain(configuration.as_list().unwrap_or_default()) {
+    let is_about_fields = |key: &str| {
+        key.ends_with("fieldspecs") || matches!(key, "metadata" | "patches" | "targets")
+    };
+    let maps = configuration
+        .entries()
+        .iter()
+        .filter(|entry| !is_about_fields(&folded(&entry.key)));
+    for child in maps
+        .map(|entry| &entry.node)
+        .chain(configuration.as_list().unwrap_or_default())
+    {
         plugin_references(child, found);
     }
 }
@@ -245,15 +334,25 @@ fn inflates_chart(reference: &Reference, files: &Files, folder: &Entry) -> bool 
         return false;
     }
     let file = files.find_in(folder, &reference.text);
-    let bytes =
-        if file.is_file() { files.read(&file).unwrap_or_default() } else { reference.text.clone().into_bytes() };
+    let bytes = if file.is_file() {
+        files.read(&file).unwrap_or_default()
+    } else {
+        reference.text.clone().into_bytes()
+    };
     let text = yaml::decode_text(&bytes);
     let is_inflator = |node: Node| node.entries().is_empty() || node.text_at(&["kind"]) == INFLATOR;
-    text.contains(INFLATOR) && yaml::split(&text).iter().all(|chunk| chunk.parse().is_ok_and(is_inflator))
+    text.contains(INFLATOR)
+        && yaml::split(&text)
+            .iter()
+            .all(|chunk| chunk.parse().is_ok_and(is_inflator))
 }
 
 fn offline_text(root: &Node, left_out: &[&Reference]) -> String {
-    let is_left_out = |item: &Node| left_out.iter().any(|reference| item.as_str() == Some(&reference.text));
+    let is_left_out = |item: &Node| {
+        left_out
+            .iter()
+            .any(|reference| item.as_str() == Some(&reference.text))
+    };
     let mut kept = Vec::new();
     for entry in root.entries() {
         let key = folded(&entry.key);

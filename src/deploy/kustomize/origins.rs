@@ -53,13 +53,20 @@ pub(crate) fn trace<'a>(
     sources: impl Iterator<Item = WrittenFile<'a>>,
     kustomization: &Location,
 ) -> BTreeMap<u32, Location> {
-    let kinds: HashSet<&str> = built.manifests.iter().map(|manifest| manifest.header().kind.as_str()).collect();
+    let kinds: HashSet<&str> = built
+        .manifests
+        .iter()
+        .map(|manifest| manifest.header().kind.as_str())
+        .collect();
     let mut written = Written::default();
     for file in sources {
         if file.is_resource {
             for object in outlines(&file.text, &kinds) {
                 let of_kind = written.objects.entry(object.kind.clone()).or_default();
-                of_kind.entry(object.name.clone()).or_default().push((file.at.on(object.line), object));
+                of_kind
+                    .entry(object.name.clone())
+                    .or_default()
+                    .push((file.at.on(object.line), object));
             }
         } else {
             written.add_patches(&file.text, &file.at, 0, true);
@@ -72,19 +79,33 @@ pub(crate) fn trace<'a>(
             continue;
         };
         let patched = || at.in_form(Form::Patched);
-        let mut added =
-            object.names.iter().filter(|name| !original.names.iter().any(|own| name.contains(own.as_str())));
+        let mut added = object
+            .names
+            .iter()
+            .filter(|name| !original.names.iter().any(|own| name.contains(own.as_str())));
         let whole = match added.next() {
-            Some(name) => written.patched_names.get(name).cloned().unwrap_or_else(patched),
+            Some(name) => written
+                .patched_names
+                .get(name)
+                .cloned()
+                .unwrap_or_else(patched),
             None => at.clone(),
         };
         origins.insert(object.line, whole.clone());
-        let own_rules: HashMap<u64, u32> =
-            original.rules.iter().rev().map(|rule| (rule.digest, rule.first_line)).collect();
+        let own_rules: HashMap<u64, u32> = original
+            .rules
+            .iter()
+            .rev()
+            .map(|rule| (rule.digest, rule.first_line))
+            .collect();
         for rule in &object.rules {
             let origin = match own_rules.get(&rule.digest) {
                 Some(&line) => at.on(line),
-                None => written.patched_rules.get(&rule.digest).cloned().unwrap_or_else(patched),
+                None => written
+                    .patched_rules
+                    .get(&rule.digest)
+                    .cloned()
+                    .unwrap_or_else(patched),
             };
             origins.insert(rule.first_line, origin);
             origins.insert(rule.last_line + 1, whole.clone());
@@ -97,31 +118,55 @@ impl Written {
     fn original_of(&self, built: &Outline) -> Option<&(Location, Outline)> {
         let by_name = self.objects.get(&built.kind)?;
         let longest_part = || {
-            let parts = by_name.iter().filter(|(name, _)| built.name.contains(name.as_str()));
-            parts.max_by_key(|(name, _)| (name.len(), *name)).map(|(_, objects)| objects)
+            let parts = by_name
+                .iter()
+                .filter(|(name, _)| built.name.contains(name.as_str()));
+            parts
+                .max_by_key(|(name, _)| (name.len(), *name))
+                .map(|(_, objects)| objects)
         };
         // A patch may have replaced the name.
-        let only = || if by_name.len() == 1 { by_name.values().next() } else { None };
-        let candidates = by_name.get(&built.name).or_else(longest_part).or_else(only)?;
+        let only = || {
+            if by_name.len() == 1 {
+                by_name.values().next()
+            } else {
+                None
+            }
+        };
+        let candidates = by_name
+            .get(&built.name)
+            .or_else(longest_part)
+            .or_else(only)?;
         candidates.iter().rev().max_by_key(|(_, own)| {
-            (own.digest == built.digest, own.namespace == built.namespace, own.names == built.names)
+            (
+                own.digest == built.digest,
+                own.namespace == built.namespace,
+                own.names == built.names,
+            )
         })
     }
 
     /// `text` starts after line `offset` of the file `at`.
     fn add_patches(&mut self, text: &str, at: &Location, offset: u32, may_have_inline: bool) {
-        for root in yaml::split(text).iter().filter_map(|chunk| chunk.parse().ok()) {
+        for root in yaml::split(text)
+            .iter()
+            .filter_map(|chunk| chunk.parse().ok())
+        {
             let mut pending = vec![("", &root)];
             while let Some((key, node)) = pending.pop() {
                 let place = || at.on(offset + node.line);
                 match &node.value {
                     Value::Map(entries) if node.get("verbs").is_none() => {
-                        let inner = entries.iter().filter(|entry| !matches!(&*entry.key, "metadata" | "target"));
+                        let inner = entries
+                            .iter()
+                            .filter(|entry| !matches!(&*entry.key, "metadata" | "target"));
                         pending.extend(inner.map(|entry| (&*entry.key, &entry.node)));
                     }
                     Value::Map(_) => _ = self.patched_rules.insert(node.digest(), place()),
                     Value::List(items) => pending.extend(items.iter().map(|item| (key, item))),
-                    Value::Text(text) if may_have_inline && text.contains(':') && key.starts_with("patch") => {
+                    Value::Text(text)
+                        if may_have_inline && text.contains(':') && key.starts_with("patch") =>
+                    {
                         self.add_patches(text, at, node.line.saturating_sub(1), false);
                     }
                     Value::Text(text) if matches!(key, "name" | "value") => {
@@ -138,20 +183,32 @@ fn outlines(text: &str, kinds: &HashSet<&str>) -> Vec<Outline> {
     let mut objects = Vec::new();
     for chunk in yaml::split(text) {
         let is_unwanted = |(key, value): &(&str, Option<&str>)| {
-            *key == "kind" && value.is_some_and(|kind| !kinds.contains(kind) && !kind.ends_with("List"))
+            *key == "kind"
+                && value.is_some_and(|kind| !kinds.contains(kind) && !kind.ends_with("List"))
         };
-        if chunk.outline().is_some_and(|headings| headings.iter().any(is_unwanted)) {
+        if chunk
+            .outline()
+            .is_some_and(|headings| headings.iter().any(is_unwanted))
+        {
             continue;
         }
         if let Ok(root) = chunk.parse() {
-            objects.extend([&root].into_iter().chain(root.items_at("items")).map(outline));
+            objects.extend(
+                [&root]
+                    .into_iter()
+                    .chain(root.items_at("items"))
+                    .map(outline),
+            );
         }
     }
     objects
 }
 
 fn outline(object: &Node) -> Outline {
-    let named = object.get("roleRef").into_iter().chain(object.items_at("subjects"));
+    let named = object
+        .get("roleRef")
+        .into_iter()
+        .chain(object.items_at("subjects"));
     let mut rules = Vec::new();
     add_rules(object, &mut rules);
     Outline {
@@ -160,14 +217,20 @@ fn outline(object: &Node) -> Outline {
         namespace: object.text_at(&["metadata", "namespace"]).into(),
         line: object.line,
         digest: object.digest(),
-        names: named.map(|reference| reference.text_at(&["name"]).into()).collect(),
+        names: named
+            .map(|reference| reference.text_at(&["name"]).into())
+            .collect(),
         rules,
     }
 }
 
 fn add_rules(node: &Node, rules: &mut Vec<Rule>) {
     if node.get("verbs").is_some() {
-        rules.push(Rule { digest: node.digest(), first_line: node.line, last_line: last_line(node) });
+        rules.push(Rule {
+            digest: node.digest(),
+            first_line: node.line,
+            last_line: last_line(node),
+        });
         return;
     }
     for child in node.children() {

@@ -33,21 +33,33 @@ pub(crate) fn function(
     let bytes = diagnostics.require(tree::read_stdin())?;
     let text = yaml::decode_text(&bytes);
     let parsable = resource_list::with_plain_line_breaks(&text);
-    let Some(list) = diagnostics.require(ResourceList::find(&text, &parsable, &build()))? else { return Ok(None) };
+    let Some(list) = diagnostics.require(ResourceList::find(&text, &parsable, &build()))? else {
+        return Ok(None);
+    };
     let settings = match list.config() {
-        Some(config) => settings::from_document(config, &Location::whole("<function config>"), diagnostics)?,
+        Some(config) => {
+            settings::from_document(config, &Location::whole("<function config>"), diagnostics)?
+        }
         None => Layer::default(),
     };
     let items = diagnostics.require(list.read_items(Reader::new(Depth::KnownKinds), &build()))?;
-    let additions = additions(files, settings, items, list.has_resources(), baseline, diagnostics)?;
+    let additions = additions(
+        files,
+        settings,
+        items,
+        list.has_resources(),
+        baseline,
+        diagnostics,
+    )?;
     diagnostics.require(list.with(&additions)).map(Some)
 }
 
 /// kustomize passes a legacy plugin its config file first. The variable alone could be inherited.
 pub(crate) fn legacy_config(first_argument: &OsStr) -> Option<&Path> {
     let path = Path::new(first_argument);
-    let is_config =
-        std::env::var_os("KUSTOMIZE_PLUGIN_CONFIG_ROOT").is_some() && path.components().count() > 1 && path.is_file();
+    let is_config = std::env::var_os("KUSTOMIZE_PLUGIN_CONFIG_ROOT").is_some()
+        && path.components().count() > 1
+        && path.is_file();
     if is_config { Some(path) } else { None }
 }
 
@@ -64,8 +76,19 @@ pub(crate) fn legacy_plugin(
     let bytes = diagnostics.require(tree::read_stdin())?;
     let text = yaml::decode_text(&bytes);
     let items = Reader::new(Depth::KnownKinds).text(&text, &build());
-    let additions = additions(files, settings, items, !text.trim().is_empty(), baseline, diagnostics)?;
-    let line_end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    let additions = additions(
+        files,
+        settings,
+        items,
+        !text.trim().is_empty(),
+        baseline,
+        diagnostics,
+    )?;
+    let line_end = if text.is_empty() || text.ends_with('\n') {
+        ""
+    } else {
+        "\n"
+    };
     Ok([&text, line_end, &stream::more_documents(&additions)].concat())
 }
 
@@ -89,8 +112,14 @@ fn additions(
     let present = items.manifests.clone();
     wiring::check_renamed_csvs(&present, diagnostics);
     let side = Side::new(files, files, Depth::KnownKinds, baseline);
-    let configuration = Configuration { common, ..Configuration::default() };
-    let destination = Destination { is_one_cluster: true, build: Some(items) };
+    let configuration = Configuration {
+        common,
+        ..Configuration::default()
+    };
+    let destination = Destination {
+        is_one_cluster: true,
+        build: Some(items),
+    };
     let mut additions = Vec::new();
     for rendered in pipeline::render(&side, &configuration, destination, diagnostics)? {
         additions.extend(wiring::not_yet_present(rendered, &present, diagnostics));

@@ -44,16 +44,22 @@ pub(crate) fn expand(context: &Context, out: &mut Expansion) {
     }
     if on_current.len() > 1 {
         out.diagnostics.push(
-            Diagnostic::fault(Code::Che, "the Che operator allows one CheCluster in a cluster")
-                .at_each(on_current)
-                .help("name one at a time"),
+            Diagnostic::fault(
+                Code::Che,
+                "the Che operator allows one CheCluster in a cluster",
+            )
+            .at_each(on_current)
+            .help("name one at a time"),
         );
     }
 }
 
 /// The first of `values` that is not empty. To Che, an empty string is an absent field.
 fn first_set<'a>(values: impl IntoIterator<Item = &'a str>) -> &'a str {
-    values.into_iter().find(|value| !value.is_empty()).unwrap_or_default()
+    values
+        .into_iter()
+        .find(|value| !value.is_empty())
+        .unwrap_or_default()
 }
 
 impl<'a> Che<'a> {
@@ -68,8 +74,11 @@ impl<'a> Che<'a> {
             "org.eclipse.che/v1" => true,
             "org.eclipse.che/v2" => false,
             other => {
-                return Err(Diagnostic::error(Code::Che, message!("{} is not a CheCluster's apiVersion", other))
-                    .help("use org.eclipse.che/v2 or org.eclipse.che/v1"));
+                return Err(Diagnostic::error(
+                    Code::Che,
+                    message!("{} is not a CheCluster's apiVersion", other),
+                )
+                .help("use org.eclipse.che/v2 or org.eclipse.che/v1"));
             }
         };
         let is_current = match facts.che_version {
@@ -77,10 +86,14 @@ impl<'a> Che<'a> {
                 out.diagnostics.push(
                     Diagnostic::assumption(
                         Code::Che,
-                        "this v1 CheCluster is for the 7.27 operator; on a newer one these roles would be wrong",
+                        "this v1 CheCluster is for the 7.27 operator; on a newer one these roles \
+                         would be wrong",
                     )
                     .at(manifest.at())
-                    .help(message!("for today's operator, pass --che-version {}", words(CURRENT_SINCE))),
+                    .help(message!(
+                        "for today's operator, pass --che-version {}",
+                        words(CURRENT_SINCE)
+                    )),
                 );
                 false
             }
@@ -88,45 +101,78 @@ impl<'a> Che<'a> {
             Some(release) if release >= CURRENT_SINCE => true,
             Some(Release(7, 26 | 27, _)) if is_v1 => false,
             Some(Release(7, 26 | 27, _)) => {
-                return Err(Diagnostic::error(Code::Config, "Che 7.27 does not know org.eclipse.che/v2")
-                    .help("correct --che-version"));
+                return Err(Diagnostic::error(
+                    Code::Config,
+                    "Che 7.27 does not know org.eclipse.che/v2",
+                )
+                .help("correct --che-version"));
             }
             Some(release) => {
                 return Err(Diagnostic::error(
                     Code::Config,
                     message!(
-                        "rolecast does not know the rules of Che {}, and the operator fights any that differ",
+                        "rolecast does not know the rules of Che {}, and the operator fights any \
+                         that differ",
                         words(release)
                     ),
                 )
-                .help(message!("it knows 7.26, 7.27, and {} and later; correct --che-version", words(CURRENT_SINCE))));
+                .help(message!(
+                    "it knows 7.26, 7.27, and {} and later; correct --che-version",
+                    words(CURRENT_SINCE)
+                )));
             }
         };
-        let domain = if is_v1 { &spec.k8s.ingress_domain } else { &spec.networking.domain };
+        let domain = if is_v1 {
+            &spec.k8s.ingress_domain
+        } else {
+            &spec.networking.domain
+        };
         if domain.is_empty() && !facts.is_openshift() {
-            let field = if is_v1 { "spec.k8s.ingressDomain" } else { "spec.networking.domain" };
-            let stops = message!("on Kubernetes the operator creates nothing until `{}` is set", words(field));
+            let field = if is_v1 {
+                "spec.k8s.ingressDomain"
+            } else {
+                "spec.networking.domain"
+            };
+            let stops = message!(
+                "on Kubernetes the operator creates nothing until `{}` is set",
+                words(field)
+            );
             match facts.platform {
                 None => {
-                    return Err(Diagnostic::error(Code::Che, "this CheCluster names no domain, so it does not tell the platform, and Che's roles depend on that")
-                        .help("pass --platform openshift or --platform kubernetes"));
+                    return Err(Diagnostic::error(
+                        Code::Che,
+                        "this CheCluster names no domain, so it does not tell the platform, and \
+                         Che's roles depend on that",
+                    )
+                    .help("pass --platform openshift or --platform kubernetes"));
                 }
-                Some(_) => out.diagnostics.push(Diagnostic::warning(Code::Che, stops).at(manifest.at())),
+                Some(_) => out
+                    .diagnostics
+                    .push(Diagnostic::warning(Code::Che, stops).at(manifest.at())),
             }
         } else if facts.platform.is_none() {
             out.diagnostics.push(
                 Diagnostic::assumption(
                     Code::Che,
-                    "the platform is Kubernetes, as the CheCluster names a domain (set it with --platform)",
+                    "the platform is Kubernetes, as the CheCluster names a domain (set it with \
+                     --platform)",
                 )
                 .at(manifest.at()),
             );
         }
-        let flavor = if is_current { facts.che_flavor.as_deref().unwrap_or_default() } else { &spec.server.che_flavor };
+        let flavor = if is_current {
+            facts.che_flavor.as_deref().unwrap_or_default()
+        } else {
+            &spec.server.che_flavor
+        };
         let che = Self {
             context,
             manifest,
-            generation: if is_current { &tables::CURRENT } else { &tables::V7_27 },
+            generation: if is_current {
+                &tables::CURRENT
+            } else {
+                &tables::V7_27
+            },
             is_v1,
             is_openshift: facts.is_openshift(),
             namespace: context.namespace_of(manifest.document, out),
@@ -144,14 +190,20 @@ impl<'a> Che<'a> {
     }
 
     fn rules(&self, rows: &[Row]) -> Vec<Rule> {
-        let rows = rows.iter().filter(|(on, ..)| *on == On::Any || self.is_openshift);
-        rows.map(|(_, group, resources, verbs)| Rule::new(group, resources, verbs)).collect()
+        let rows = rows
+            .iter()
+            .filter(|(on, ..)| *on == On::Any || self.is_openshift);
+        rows.map(|(_, group, resources, verbs)| Rule::new(group, resources, verbs))
+            .collect()
     }
 
     /// Adds `objects` with Che's labels.
     fn add(&self, component: &str, objects: impl IntoIterator<Item = Object>, out: &mut Expansion) {
         let manager = format!("{}-operator", self.flavor);
-        let part_of = self.generation.part_of.map(|value| ("app.kubernetes.io/part-of", value));
+        let part_of = self
+            .generation
+            .part_of
+            .map(|value| ("app.kubernetes.io/part-of", value));
         let own = labels(part_of.into_iter().chain([
             ("app.kubernetes.io/name", self.flavor),
             ("app.kubernetes.io/instance", self.flavor),
@@ -162,21 +214,40 @@ impl<'a> Che<'a> {
     }
 
     fn annotated(&self, mut object: Object) -> Object {
-        object.annotations.insert("che.eclipse.org/namespace".into(), self.namespace.as_str().into());
+        object.annotations.insert(
+            "che.eclipse.org/namespace".into(),
+            self.namespace.as_str().into(),
+        );
         object
     }
 
     fn add_account(&self, name: &str, out: &mut Expansion) {
-        self.add(self.flavor, [Object::account(&self.namespace, name, &self.origin("accounts"))], out);
+        self.add(
+            self.flavor,
+            [Object::account(
+                &self.namespace,
+                name,
+                &self.origin("accounts"),
+            )],
+            out,
+        );
     }
 
     fn add_cluster_grants(&self, out: &mut Expansion) {
         let origin = self.origin("cluster roles");
         for grant in self.generation.cluster_grants {
-            let role =
-                Object::role(None, &format!("{}-{}", self.namespace, grant.suffix), self.rules(grant.rules), &origin);
+            let role = Object::role(
+                None,
+                &format!("{}-{}", self.namespace, grant.suffix),
+                self.rules(grant.rules),
+                &origin,
+            );
             let [role, binding] = role.bound_to(self.subject(grant.account));
-            let role = if self.generation.annotates_cluster_roles { self.annotated(role) } else { role };
+            let role = if self.generation.annotates_cluster_roles {
+                self.annotated(role)
+            } else {
+                role
+            };
             self.add(self.flavor, [role, self.annotated(binding)], out);
         }
     }
@@ -194,7 +265,12 @@ impl<'a> Che<'a> {
 
     fn add_gateway(&self, out: &mut Expansion) {
         let (name, origin) = ("che-gateway", self.origin("gateway"));
-        let role = Object::role(Some(&self.namespace), name, self.rules(tables::GATEWAY), &origin);
+        let role = Object::role(
+            Some(&self.namespace),
+            name,
+            self.rules(tables::GATEWAY),
+            &origin,
+        );
         // Upstream leaves the namespace off this subject.
         self.add(name, role.bound_to(vec![service_account(None, name)]), out);
         self.add(name, [Object::account(&self.namespace, name, &origin)], out);
@@ -204,24 +280,39 @@ impl<'a> Che<'a> {
     fn add_tls_job(&self, secret: &str, out: &mut Expansion) {
         let facts = self.context.facts;
         let named = self.context.inventory.secrets.iter().filter(|found| {
-            found.name == secret && facts.namespace_for(&found.namespace).is_none_or(|own| own == self.namespace)
+            found.name == secret
+                && facts
+                    .namespace_for(&found.namespace)
+                    .is_none_or(|own| own == self.namespace)
         });
         let mut readable = named.filter_map(|found| found.read(KeyCase::Exact).ok());
-        if self.is_openshift || secret.is_empty() || readable.any(|found| found.has("tls.crt") && found.has("tls.key"))
+        if self.is_openshift
+            || secret.is_empty()
+            || readable.any(|found| found.has("tls.crt") && found.has("tls.key"))
         {
             return;
         }
         out.diagnostics.push(
             Diagnostic::assumption(
                 Code::Che,
-                message!("the Secret {} is not on the cluster yet, so Che runs its TLS job", secret),
+                message!(
+                    "the Secret {} is not on the cluster yet, so Che runs its TLS job",
+                    secret
+                ),
             )
             .at(self.manifest.at()),
         );
-        let (account, scope, origin) =
-            ("che-tls-job-service-account", Some(self.namespace.as_str()), self.origin("TLS job"));
-        let role =
-            Object::role(scope, "che-tls-job-role", [Rule::new("", "secrets", self.generation.tls_job_verbs)], &origin);
+        let (account, scope, origin) = (
+            "che-tls-job-service-account",
+            Some(self.namespace.as_str()),
+            self.origin("TLS job"),
+        );
+        let role = Object::role(
+            scope,
+            "che-tls-job-role",
+            [Rule::new("", "secrets", self.generation.tls_job_verbs)],
+            &origin,
+        );
         let binding = Object::binding(
             scope,
             "che-tls-job-role-binding",
@@ -229,6 +320,14 @@ impl<'a> Che<'a> {
             self.subject(account),
             &origin,
         );
-        self.add(self.flavor, [Object::account(&self.namespace, account, &origin), role, binding], out);
+        self.add(
+            self.flavor,
+            [
+                Object::account(&self.namespace, account, &origin),
+                role,
+                binding,
+            ],
+            out,
+        );
     }
 }

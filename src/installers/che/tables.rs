@@ -32,8 +32,10 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 pub(crate) const GATEWAY: &[Row] = &[(Any, "", "configmaps", "watch get list")];
 pub(crate) const METRICS: &[Row] = &[(Any, "", "services endpoints pods", "get list watch")];
 pub(crate) const WORKSPACE_EXEC: &[Row] = &[(Any, "", "pods/exec", "*")];
-pub(crate) const WORKSPACE_VIEW: &[Row] =
-    &[(Any, "", "pods", "list get"), (Any, "metrics.k8s.io", "pods", "list get watch")];
+pub(crate) const WORKSPACE_VIEW: &[Row] = &[
+    (Any, "", "pods", "list get"),
+    (Any, "metrics.k8s.io", "pods", "list get watch"),
+];
 
 #[rustfmt::skip]
 pub(crate) const V7_27: Generation = Generation {

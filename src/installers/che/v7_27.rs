@@ -6,20 +6,28 @@ use crate::installers::{Expansion, Install};
 use crate::rbac::{Kind, Object};
 
 pub(crate) fn expand(che: &Che, out: &mut Expansion) {
-    let (spec, at, namespace) = (&che.manifest.spec, che.manifest.at(), che.namespace.as_str());
+    let (spec, at, namespace) = (
+        &che.manifest.spec,
+        che.manifest.at(),
+        che.namespace.as_str(),
+    );
     let server = &spec.server;
     if che.is_openshift && spec.auth.openshift_oauth.is_none() {
         out.diagnostics.push(
             Diagnostic::assumption(
                 Code::Che,
-                "OAuth is on, as it is when OpenShift has an identity provider (set `auth.openShiftoAuth`)",
+                "OAuth is on, as it is when OpenShift has an identity provider (set \
+                 `auth.openShiftoAuth`)",
             )
             .at(at),
         );
     }
     let has_oauth = spec.auth.openshift_oauth.unwrap_or(che.is_openshift);
-    let configured = server.custom_che_properties.value("CHE_INFRA_KUBERNETES_NAMESPACE_DEFAULT");
-    let is_local = has_oauth || first_set([configured, &server.workspace_namespace_default, namespace]) == namespace;
+    let configured = server
+        .custom_che_properties
+        .value("CHE_INFRA_KUBERNETES_NAMESPACE_DEFAULT");
+    let is_local = has_oauth
+        || first_set([configured, &server.workspace_namespace_default, namespace]) == namespace;
 
     che.add_account("che", out);
     if is_local {
@@ -36,7 +44,8 @@ pub(crate) fn expand(che: &Che, out: &mut Expansion) {
             out.diagnostics.push(
                 Diagnostic::error(
                     Code::Che,
-                    "`server.cheClusterRoles` has an empty item, for which the API server refuses Che's binding",
+                    "`server.cheClusterRoles` has an empty item, for which the API server refuses \
+                     Che's binding",
                 )
                 .at(at)
                 .help("remove the stray comma"),
@@ -46,7 +55,10 @@ pub(crate) fn expand(che: &Che, out: &mut Expansion) {
         }
     }
     if !server.che_workspace_cluster_role.is_empty() {
-        let role = (Kind::ClusterRole, server.che_workspace_cluster_role.as_str());
+        let role = (
+            Kind::ClusterRole,
+            server.che_workspace_cluster_role.as_str(),
+        );
         che.add(
             che.flavor,
             [Object::binding(
@@ -61,7 +73,8 @@ pub(crate) fn expand(che: &Che, out: &mut Expansion) {
         out.diagnostics.push(
             Diagnostic::warning(
                 Code::Che,
-                "Che 7.27 binds `cheWorkspaceClusterRole` to an account named `view`, which it never creates",
+                "Che 7.27 binds `cheWorkspaceClusterRole` to an account named `view`, which it \
+                 never creates",
             )
             .at(at),
         );
@@ -78,20 +91,31 @@ pub(crate) fn expand(che: &Che, out: &mut Expansion) {
         out.diagnostics.push(
             Diagnostic::unread(
                 Code::Che,
-                "`devWorkspace.enable` installs more RBAC from the operator's image, which is not computed",
+                "`devWorkspace.enable` installs more RBAC from the operator's image, which is not \
+                 computed",
             )
             .at(at),
         );
     }
-    let mode =
-        if is_local { "Che 7.27, workspaces in its own namespace" } else { "Che 7.27, workspaces in other namespaces" };
-    out.installs.push(Install::of(che.manifest.document, Some(namespace), mode));
+    let mode = if is_local {
+        "Che 7.27, workspaces in its own namespace"
+    } else {
+        "Che 7.27, workspaces in other namespaces"
+    };
+    out.installs
+        .push(Install::of(che.manifest.document, Some(namespace), mode));
 }
 
 fn add_local_workspaces(che: &Che, out: &mut Expansion) {
-    let (scope, origin) = (Some(che.namespace.as_str()), che.origin("workspaces in its own namespace"));
+    let (scope, origin) = (
+        Some(che.namespace.as_str()),
+        che.origin("workspaces in its own namespace"),
+    );
     che.add_account("che-workspace", out);
-    for (name, rows) in [("exec", tables::WORKSPACE_EXEC), ("view", tables::WORKSPACE_VIEW)] {
+    for (name, rows) in [
+        ("exec", tables::WORKSPACE_EXEC),
+        ("view", tables::WORKSPACE_VIEW),
+    ] {
         let binding = Object::binding(
             scope,
             &format!("che-workspace-{name}"),
@@ -99,7 +123,21 @@ fn add_local_workspaces(che: &Che, out: &mut Expansion) {
             che.subject("che-workspace"),
             &origin,
         );
-        che.add(che.flavor, [Object::role(scope, name, che.rules(rows), &origin), binding], out);
+        che.add(
+            che.flavor,
+            [Object::role(scope, name, che.rules(rows), &origin), binding],
+            out,
+        );
     }
-    che.add(che.flavor, [Object::binding(scope, "che", (Kind::ClusterRole, "edit"), che.subject("che"), &origin)], out);
+    che.add(
+        che.flavor,
+        [Object::binding(
+            scope,
+            "che",
+            (Kind::ClusterRole, "edit"),
+            che.subject("che"),
+            &origin,
+        )],
+        out,
+    );
 }

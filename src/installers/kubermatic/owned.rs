@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::tables::{Generation, HOME_NAMESPACE, Home, OwnedKind};
-use crate::diagnostic::Message;
-use crate::diagnostic::{Code, Diagnostic, message, words};
+use crate::diagnostic::{Code, Diagnostic, Message, message, words};
 use crate::installers::{Context, Expansion};
 use crate::model::core::Metadata;
 use crate::model::kubermatic::KkpObject;
@@ -25,12 +24,19 @@ pub(crate) struct Owned<'a> {
 impl Owned<'_> {
     /// For a Cluster, the namespace that the seed gives it.
     pub(crate) fn cluster_namespace(&self) -> String {
-        let exported = self.object.map(|cluster| &cluster.status.namespace_name).filter(|name| !name.is_empty());
-        exported.cloned().unwrap_or_else(|| format!("cluster-{}", self.document.name))
+        let exported = self
+            .object
+            .map(|cluster| &cluster.status.namespace_name)
+            .filter(|name| !name.is_empty());
+        exported
+            .cloned()
+            .unwrap_or_else(|| format!("cluster-{}", self.document.name))
     }
 
     pub(crate) fn has_mla(&self) -> bool {
-        self.object.is_some_and(|cluster| cluster.spec.mla.monitoring_enabled || cluster.spec.mla.logging_enabled)
+        self.object.is_some_and(|cluster| {
+            cluster.spec.mla.monitoring_enabled || cluster.spec.mla.logging_enabled
+        })
     }
 }
 
@@ -43,30 +49,61 @@ pub(crate) fn find<'a>(
 ) -> Vec<Owned<'a>> {
     let facts = context.facts;
     let project_secrets = context.inventory.secrets.iter().filter(|secret| {
-        secret.is_unparsed() || generation.secret_prefixes.iter().any(|prefix| secret.name.starts_with(prefix))
+        secret.is_unparsed()
+            || generation
+                .secret_prefixes
+                .iter()
+                .any(|prefix| secret.name.starts_with(prefix))
     });
-    let secrets =
-        model::distinct(project_secrets, |secret| facts.namespace_for(&secret.namespace), &mut out.diagnostics);
-    let secrets = secrets.iter().map(|secret| (&**secret.document, &secret.value.metadata, None));
-    let candidates =
-        objects.iter().map(|object| (&**object.document, &object.value.metadata, Some(object.value))).chain(secrets);
-    let projects: BTreeSet<&str> =
-        objects.iter().filter(|object| object.document.kind == "Project").map(Valid::name).collect();
+    let secrets = model::distinct(
+        project_secrets,
+        |secret| facts.namespace_for(&secret.namespace),
+        &mut out.diagnostics,
+    );
+    let secrets = secrets
+        .iter()
+        .map(|secret| (&**secret.document, &secret.value.metadata, None));
+    let candidates = objects
+        .iter()
+        .map(|object| {
+            (
+                &**object.document,
+                &object.value.metadata,
+                Some(object.value),
+            )
+        })
+        .chain(secrets);
+    let projects: BTreeSet<&str> = objects
+        .iter()
+        .filter(|object| object.document.kind == "Project")
+        .map(Valid::name)
+        .collect();
 
     let mut owned = Vec::new();
     for (document, metadata, object) in candidates {
-        let Some(kind) = generation.owned_kinds().find(|kind| kind.kind == document.kind) else { continue };
+        let Some(kind) = generation
+            .owned_kinds()
+            .find(|kind| kind.kind == document.kind)
+        else {
+            continue;
+        };
         let is_skipped = metadata.deletion_timestamp.is_some()
-            || metadata.labels.get("worker-name").is_some_and(|worker| (generation.skips_worker)(kind.kind, worker))
+            || metadata
+                .labels
+                .get("worker-name")
+                .is_some_and(|worker| (generation.skips_worker)(kind.kind, worker))
             || (kind.kind == "User" && !document.name.starts_with(generation.user_prefix));
         if is_skipped {
             continue;
         }
         if document.name.is_empty() {
             out.diagnostics.push(
-                Diagnostic::error(Code::Kubermatic, message!("this {} has no `metadata.name`", words(kind.kind)))
-                    .at(&document.at)
-                    .help("give it one; a generated name cannot be known offline"),
+                Diagnostic::error(
+                    Code::Kubermatic,
+                    message!("this {} has no `metadata.name`", words(kind.kind)),
+                )
+                .at(&document.at)
+                .help("give it one; a generated name cannot be known offline"),
             );
             continue;
         }
@@ -80,25 +117,42 @@ pub(crate) fn find<'a>(
             {
                 let refusal = Diagnostic::error(
                     Code::Kubermatic,
-                    message!("this {} has no namespace, and that decides whether KKP gives it roles", words(kind.kind)),
+                    message!(
+                        "this {} has no namespace, and that decides whether KKP gives it roles",
+                        words(kind.kind)
+                    ),
                 )
                 .at(&document.at)
                 .help("set its `metadata.namespace`, or pass --install-namespace");
                 out.diagnostics.push(context.mode.guess(
                     refusal,
-                    message!("a {} without a namespace is in `{}`", words(kind.kind), words(HOME_NAMESPACE)),
+                    message!(
+                        "a {} without a namespace is in `{}`",
+                        words(kind.kind),
+                        words(HOME_NAMESPACE)
+                    ),
                 ));
                 namespace = Some(HOME_NAMESPACE);
             }
             let is_watched = |name: &str| {
-                name == HOME_NAMESPACE || generation.namespace_prefixes.iter().any(|prefix| name.starts_with(prefix))
+                name == HOME_NAMESPACE
+                    || generation
+                        .namespace_prefixes
+                        .iter()
+                        .any(|prefix| name.starts_with(prefix))
             };
             if !namespace.is_some_and(is_watched) {
                 continue;
             }
         }
         if let Some(project) = project_of(document, metadata, object, generation, &projects, out) {
-            owned.push(Owned { kind, document, namespace, project, object });
+            owned.push(Owned {
+                kind,
+                document,
+                namespace,
+                project,
+                object,
+            });
         }
     }
     warn_of_random_names(generation, objects, &owned, out);
@@ -115,7 +169,11 @@ fn project_of<'a>(
     out: &mut Expansion,
 ) -> Option<&'a str> {
     let mut warn = |message: Message, help: &'static str| {
-        out.diagnostics.push(Diagnostic::warning(Code::Kubermatic, message).at(&document.at).help(help))
+        out.diagnostics.push(
+            Diagnostic::warning(Code::Kubermatic, message)
+                .at(&document.at)
+                .help(help),
+        )
     };
     let stated = match (document.kind.as_str(), object) {
         ("Project", _) => return Some(&document.name),
@@ -125,30 +183,46 @@ fn project_of<'a>(
         _ => None,
     };
     let api_version = format!("{}/v1", generation.api_group);
-    let references = metadata
-        .owner_references
-        .iter()
-        .filter(|owner| owner.api_version == api_version && owner.kind == "Project" && !owner.name.is_empty());
+    let references = metadata.owner_references.iter().filter(|owner| {
+        owner.api_version == api_version && owner.kind == "Project" && !owner.name.is_empty()
+    });
     if references.clone().any(|owner| owner.uid.is_empty()) {
         warn(
-            "an owner reference without a `uid` does not count, and the API server refuses it".into(),
+            "an owner reference without a `uid` does not count, and the API server refuses it"
+                .into(),
             "use the label `project-id` instead",
         );
     }
-    let referenced = references.filter(|owner| !owner.uid.is_empty()).map(|owner| owner.name.as_str()).next();
-    let [stated, referenced, labelled] = [stated, referenced, Some(metadata.labels.value(PROJECT_LABEL))]
-        .map(|name| name.filter(|name| !name.is_empty()));
+    let referenced = references
+        .filter(|owner| !owner.uid.is_empty())
+        .map(|owner| owner.name.as_str())
+        .next();
+    let [stated, referenced, labelled] = [
+        stated,
+        referenced,
+        Some(metadata.labels.value(PROJECT_LABEL)),
+    ]
+    .map(|name| name.filter(|name| !name.is_empty()));
     if let Some(stated) = stated {
-        if let Some(other) = [referenced, labelled].into_iter().flatten().find(|other| *other != stated) {
+        if let Some(other) = [referenced, labelled]
+            .into_iter()
+            .flatten()
+            .find(|other| *other != stated)
+        {
             warn(
-                message!("`spec` names the project {}, which wins, but the metadata names {}", stated, other),
+                message!(
+                    "`spec` names the project {}, which wins, but the metadata names {}",
+                    stated,
+                    other
+                ),
                 "make them agree, or KKP may leave roles for the other behind",
             );
         }
         if !projects.contains(stated) {
             warn(
                 message!(
-                    "the project {} is not in the input, and KKP gives this object no roles until it exists",
+                    "the project {} is not in the input, and KKP gives this object no roles until \
+                     it exists",
                     stated
                 ),
                 "check its name, or add the Project",
@@ -160,7 +234,10 @@ fn project_of<'a>(
         out.diagnostics.push(
             Diagnostic::incomplete(
                 Code::Kubermatic,
-                message!("this {} belongs to no project, so KKP gives it no roles", words(&document.kind)),
+                message!(
+                    "this {} belongs to no project, so KKP gives it no roles",
+                    words(&document.kind)
+                ),
             )
             .at(&document.at)
             .help(message!("give it the label `{}`", words(PROJECT_LABEL))),
@@ -170,26 +247,54 @@ fn project_of<'a>(
 }
 
 /// KKP makes some objects itself, under random names. Their roles cannot be computed.
-fn warn_of_random_names(generation: &Generation, objects: &[Valid<KkpObject>], owned: &[Owned], out: &mut Expansion) {
-    let bindings =
-        objects.iter().filter(|object| object.document.kind == "UserProjectBinding").map(|binding| binding.value);
+fn warn_of_random_names(
+    generation: &Generation,
+    objects: &[Valid<KkpObject>],
+    owned: &[Owned],
+    out: &mut Expansion,
+) {
+    let bindings = objects
+        .iter()
+        .filter(|object| object.document.kind == "UserProjectBinding")
+        .map(|binding| binding.value);
     let by_email: BTreeSet<_> = bindings
         .clone()
-        .map(|binding| (&binding.spec.user_email, binding.metadata.labels.value(PROJECT_LABEL)))
+        .map(|binding| {
+            (
+                &binding.spec.user_email,
+                binding.metadata.labels.value(PROJECT_LABEL),
+            )
+        })
         .collect();
     let with_owner: BTreeSet<&str> = bindings
         .filter(|binding| binding.spec.group.starts_with("owners-"))
         .map(|binding| binding.spec.old_project_id.as_str())
         .collect();
-    for Owned { kind, document, project, object, .. } in owned {
-        let Some(KkpObject { metadata, spec, .. }) = object else { continue };
+    for Owned {
+        kind,
+        document,
+        project,
+        object,
+        ..
+    } in owned
+    {
+        let Some(KkpObject { metadata, spec, .. }) = object else {
+            continue;
+        };
         let random = match kind.kind {
             "ClusterTemplateInstance" if spec.replicas > 0 => "the Clusters of this instance",
-            "User" if metadata.labels.contains_key("initialGroup") && !by_email.contains(&(&spec.email, *project)) => {
+            "User"
+                if metadata.labels.contains_key("initialGroup")
+                    && !by_email.contains(&(&spec.email, *project)) =>
+            {
                 "a UserProjectBinding for this service account"
             }
             "Project" if !generation.reads_spec && !with_owner.contains(project) => {
-                if metadata.owner_references.iter().all(|owner| owner.kind != "User") {
+                if metadata
+                    .owner_references
+                    .iter()
+                    .all(|owner| owner.kind != "User")
+                {
                     out.diagnostics.push(
                         Diagnostic::warning(
                             Code::Kubermatic,
@@ -207,7 +312,10 @@ fn warn_of_random_names(generation: &Generation, objects: &[Valid<KkpObject>], o
         out.diagnostics.push(
             Diagnostic::unread(
                 Code::Kubermatic,
-                message!("KKP makes {} with a random name, so those roles cannot be computed", words(random)),
+                message!(
+                    "KKP makes {} with a random name, so those roles cannot be computed",
+                    words(random)
+                ),
             )
             .at(&document.at),
         );

@@ -1,7 +1,9 @@
-//! Upstream's rules, as data. A new release is a new [`Generation`] and a change of `releases` in the rows.
+//! Upstream's rules, as data. A new release is a new [`Generation`] and a change of `releases` in
+//! the rows.
+
+use std::ops::RangeInclusive;
 
 use crate::model::kubermatic;
-use std::ops::RangeInclusive;
 
 /// The minor versions of KKP 2 that a row holds for.
 pub(crate) type Releases = RangeInclusive<u32>;
@@ -52,7 +54,13 @@ pub(crate) const LATEST: Generation = Generation {
     edit: "get update patch",
     role_label: Some("authz.k8c.io/role"),
     user_prefix: "serviceaccount-",
-    secret_prefixes: &["sa-token", "credential", "kubeconfig-external-cluster", "manifest-kubeone", "ssh-kubeone"],
+    secret_prefixes: &[
+        "sa-token",
+        "credential",
+        "kubeconfig-external-cluster",
+        "manifest-kubeone",
+        "ssh-kubeone",
+    ],
     namespace_prefixes: &["kubeone"],
     skips_worker: |kind, worker| kind == "Project" && !worker.is_empty(),
     reads_spec: true,
@@ -106,7 +114,15 @@ const fn owned(
     verbs: [&'static str; 4],
     creators: &'static str,
 ) -> OwnedKind {
-    OwnedKind { releases, kind, group, resource, home, verbs, creators }
+    OwnedKind {
+        releases,
+        kind,
+        group,
+        resource,
+        home,
+        verbs,
+        creators,
+    }
 }
 
 #[rustfmt::skip]
@@ -137,8 +153,21 @@ pub(crate) struct NamespaceRole {
     pub verbs: [&'static str; 4],
 }
 
-const fn for_all(releases: Releases, stem: &'static str, resource: &'static str, needs_mla: bool) -> NamespaceRole {
-    NamespaceRole { releases, stem, group: OWN, resource, name: None, needs_mla, verbs: [CRUD, CRUD, READ, NONE] }
+const fn for_all(
+    releases: Releases,
+    stem: &'static str,
+    resource: &'static str,
+    needs_mla: bool,
+) -> NamespaceRole {
+    NamespaceRole {
+        releases,
+        stem,
+        group: OWN,
+        resource,
+        name: None,
+        needs_mla,
+        verbs: [CRUD, CRUD, READ, NONE],
+    }
 }
 
 const fn for_alertmanager(
@@ -164,7 +193,12 @@ pub(crate) const NAMESPACE_ROLES: [NamespaceRole; 7] = [
     for_all(CURRENT, "etcdbackupconfig", "etcdbackupconfigs", false),
     for_all(CURRENT, "etcdrestore", "etcdrestores", false),
     for_all(CURRENT, "rulegroup", "rulegroups", true),
-    for_alertmanager("alertmanager-alertmanager", OWN, "alertmanagers", "get update"),
+    for_alertmanager(
+        "alertmanager-alertmanager",
+        OWN,
+        "alertmanagers",
+        "get update",
+    ),
     for_alertmanager("secret-alertmanager", "", "secrets", GUD),
 ];
 

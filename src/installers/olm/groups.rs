@@ -75,21 +75,34 @@ pub(crate) fn read<'a>(context: &Context<'a>, out: &mut Expansion) -> Vec<Group<
             )
             .at(manifest.at())
             .help("set its `metadata.namespace`, or pass --install-namespace");
-            out.diagnostics.push(
-                context
-                    .mode
-                    .guess(refusal, message!("the OperatorGroup {} is in the operator's namespace", manifest.name())),
-            );
+            out.diagnostics.push(context.mode.guess(
+                refusal,
+                message!(
+                    "the OperatorGroup {} is in the operator's namespace",
+                    manifest.name()
+                ),
+            ));
         }
-        Group { manifest, namespace }
+        Group {
+            manifest,
+            namespace,
+        }
     };
     manifests.into_iter().map(group).collect()
 }
 
 impl Group<'_> {
-    pub(crate) fn targets(&self, context: &Context, out: &mut Expansion) -> Result<Targets, Diagnostic> {
+    pub(crate) fn targets(
+        &self,
+        context: &Context,
+        out: &mut Expansion,
+    ) -> Result<Targets, Diagnostic> {
         let (spec, at) = (&self.manifest.spec, self.manifest.at());
-        if let Some(invalid) = spec.target_namespaces.iter().find(|name| !is_dns_label(name)) {
+        if let Some(invalid) = spec
+            .target_namespaces
+            .iter()
+            .find(|name| !is_dns_label(name))
+        {
             return Err(Diagnostic::error(
                 Code::OperatorGroup,
                 message!("the target {} is not a valid namespace", invalid),
@@ -98,29 +111,41 @@ impl Group<'_> {
             .help("correct it; for all namespaces, remove `targetNamespaces`"));
         }
         if !spec.target_namespaces.is_empty() {
-            return Ok(Targets::Only(spec.target_namespaces.iter().cloned().collect()));
+            return Ok(Targets::Only(
+                spec.target_namespaces.iter().cloned().collect(),
+            ));
         }
         if selector::is_empty(&spec.selector) {
             return Ok(Targets::All);
         }
         if !selector::is_valid(&spec.selector) {
-            return Err(Diagnostic::error(Code::OperatorGroup, "this OperatorGroup's selector is not valid")
-                .at(at)
-                .help("check its operators and values"));
+            return Err(Diagnostic::error(
+                Code::OperatorGroup,
+                "this OperatorGroup's selector is not valid",
+            )
+            .at(at)
+            .help("check its operators and values"));
         }
         let mut verdicts = BTreeMap::new();
         for document in &context.inventory.namespaces {
             let mut labels = document.read(KeyCase::Exact)?.metadata.labels.clone();
-            labels.insert("kubernetes.io/metadata.name".into(), document.name.as_str().into());
+            labels.insert(
+                "kubernetes.io/metadata.name".into(),
+                document.name.as_str().into(),
+            );
             let matches = selector::matches(&spec.selector, &labels);
-            if let Some((_, earlier)) =
-                verdicts.insert(&document.name, (matches, document)).filter(|(earlier, _)| *earlier != matches)
+            if let Some((_, earlier)) = verdicts
+                .insert(&document.name, (matches, document))
+                .filter(|(earlier, _)| *earlier != matches)
             {
                 return Err(given_twice(earlier, document));
             }
         }
-        let selected: BTreeSet<String> =
-            verdicts.into_iter().filter(|(_, (matches, _))| *matches).map(|(name, _)| name.clone()).collect();
+        let selected: BTreeSet<String> = verdicts
+            .into_iter()
+            .filter(|(_, (matches, _))| *matches)
+            .map(|(name, _)| name.clone())
+            .collect();
         if selected.is_empty() {
             return Targets::from_setting(context.facts).ok_or_else(|| {
                 Diagnostic::error(
@@ -128,29 +153,55 @@ impl Group<'_> {
                     "no Namespace in the input matches this OperatorGroup's selector",
                 )
                 .at(at)
-                .help("add the Namespace manifests with their labels, or name them with --target-namespaces")
+                .help(
+                    "add the Namespace manifests with their labels, or name them with \
+                     --target-namespaces",
+                )
             });
         }
         out.diagnostics.push(
-            Diagnostic::assumption(Code::OperatorGroup, "the selector matches no namespaces beyond those in the input")
-                .at(at),
+            Diagnostic::assumption(
+                Code::OperatorGroup,
+                "the selector matches no namespaces beyond those in the input",
+            )
+            .at(at),
         );
         Ok(Targets::Only(selected))
     }
 }
 
 /// The `admin`, `edit` and `view` roles of each group, which gather those of its operators' APIs.
-pub(crate) fn roles(groups: &[Group], operators: &[Placed], facts: &Facts, olm_labels: OlmLabels, out: &mut Expansion) {
+pub(crate) fn roles(
+    groups: &[Group],
+    operators: &[Placed],
+    facts: &Facts,
+    olm_labels: OlmLabels,
+    out: &mut Expansion,
+) {
     let mut apis_by_namespace: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for operator in operators {
-        let apis = operator.csv.owned_apis().map(|(api, is_crd)| runtime::api_key(api, is_crd));
-        apis_by_namespace.entry(&operator.namespace).or_default().extend(apis);
+        let apis = operator
+            .csv
+            .owned_apis()
+            .map(|(api, is_crd)| runtime::api_key(api, is_crd));
+        apis_by_namespace
+            .entry(&operator.namespace)
+            .or_default()
+            .extend(apis);
     }
-    for Group { manifest, namespace } in groups {
-        let (Some(namespace), group) = (namespace, manifest.name()) else { continue };
+    for Group {
+        manifest,
+        namespace,
+    } in groups
+    {
+        let (Some(namespace), group) = (namespace, manifest.name()) else {
+            continue;
+        };
         if group.is_empty() || group.len() > 63 {
-            let cause = "OLM labels a group's roles with the group's name, so they cannot be computed unless it has 1 to 63 characters";
-            out.diagnostics.push(Diagnostic::unread(Code::OperatorGroup, cause).at(manifest.at()));
+            let cause = "OLM labels a group's roles with the group's name, so they cannot be \
+                         computed unless it has 1 to 63 characters";
+            out.diagnostics
+                .push(Diagnostic::unread(Code::OperatorGroup, cause).at(manifest.at()));
             continue;
         }
         let listed = if manifest.spec.static_provided_apis {
@@ -158,12 +209,23 @@ pub(crate) fn roles(groups: &[Group], operators: &[Placed], facts: &Facts, olm_l
         } else {
             ""
         };
-        let listed = listed.split(',').map(str::trim).filter(|api| !api.is_empty());
-        let apis: Vec<&str> =
-            apis_by_namespace.get(namespace).into_iter().flatten().map(String::as_str).chain(listed).collect();
+        let listed = listed
+            .split(',')
+            .map(str::trim)
+            .filter(|api| !api.is_empty());
+        let apis: Vec<&str> = apis_by_namespace
+            .get(namespace)
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .chain(listed)
+            .collect();
         let origin = Origin::new(manifest.at(), format!("OperatorGroup {group}"));
         for level in ["admin", "edit", "view"] {
-            let name = if facts.olm_version.is_some_and(|release| release < Release(0, 26, 0)) {
+            let name = if facts
+                .olm_version
+                .is_some_and(|release| release < Release(0, 26, 0))
+            {
                 format!("{group}-{level}")
             } else {
                 format!(
@@ -171,15 +233,25 @@ pub(crate) fn roles(groups: &[Group], operators: &[Placed], facts: &Facts, olm_l
                     names::hash(&format!("{namespace}/{group}/{level}"), names::V0_RADIX)
                 )
             };
-            let keys: BTreeSet<String> = apis.iter().map(|api| names::aggregation_label(api, level)).collect();
+            let keys: BTreeSet<String> = apis
+                .iter()
+                .map(|api| names::aggregation_label(api, level))
+                .collect();
             let selector = |key: &String| LabelSelector {
                 match_labels: Some([(key.clone(), "true".into())].into()),
                 match_expressions: None,
             };
-            let aggregation = (!keys.is_empty())
-                .then(|| AggregationRule { cluster_role_selectors: Some(keys.iter().map(selector).collect()) });
+            let aggregation = (!keys.is_empty()).then(|| AggregationRule {
+                cluster_role_selectors: Some(keys.iter().map(selector).collect()),
+            });
             let role = Object::role_sharing(None, &name, Rules::default(), &origin);
-            let role = Object { body: Body::Role { rules: Rules::default(), aggregation }, ..role };
+            let role = Object {
+                body: Body::Role {
+                    rules: Rules::default(),
+                    aggregation,
+                },
+                ..role
+            };
             out.add([role.labelled(&olm_labels.owned_by("OperatorGroup", group, namespace))]);
         }
     }

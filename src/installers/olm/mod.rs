@@ -1,4 +1,5 @@
-//! Operator Lifecycle Manager v0, as of v0.46 (operator-framework/operator-lifecycle-manager, 992bb09).
+//! Operator Lifecycle Manager v0, as of v0.46 (operator-framework/operator-lifecycle-manager,
+//! 992bb09).
 
 mod copies;
 mod groups;
@@ -20,7 +21,11 @@ pub(crate) fn expand(context: &Context, out: &mut Expansion) {
     let operators = placement::place(context, &groups, out);
     let olm_labels = OlmLabels::new(context.facts);
     if !olm_labels.is_used && !operators.is_empty() {
-        out.diagnostics.push(Diagnostic::note(Code::Olm, "OLM up to 0.26 makes its roles under other names, beside these; its labels are dropped so that it does not delete them"));
+        out.diagnostics.push(Diagnostic::note(
+            Code::Olm,
+            "OLM up to 0.26 makes its roles under other names, beside these; its labels are \
+             dropped so that it does not delete them",
+        ));
     }
     out.in_parallel(&operators, |operator, out| {
         let plan = plan::roles(operator, olm_labels);
@@ -47,11 +52,19 @@ struct OlmLabels {
 
 impl OlmLabels {
     fn new(facts: &Facts) -> Self {
-        Self { is_used: facts.olm_version.is_none_or(|release| release >= Release(0, 27, 0)) }
+        Self {
+            is_used: facts
+                .olm_version
+                .is_none_or(|release| release >= Release(0, 27, 0)),
+        }
     }
 
     fn labels<'a>(self, more: impl IntoIterator<Item = (&'a str, &'a str)>) -> Labels {
-        if self.is_used { labels(more.into_iter().chain([("olm.managed", "true")])) } else { Labels::default() }
+        if self.is_used {
+            labels(more.into_iter().chain([("olm.managed", "true")]))
+        } else {
+            Labels::default()
+        }
     }
 
     fn managed(self, object: Object) -> Object {
@@ -59,10 +72,18 @@ impl OlmLabels {
     }
 
     fn owned_by(self, kind: &str, name: &str, namespace: &str) -> Labels {
-        self.labels([("olm.owner", name), ("olm.owner.kind", kind), ("olm.owner.namespace", namespace)])
+        self.labels([
+            ("olm.owner", name),
+            ("olm.owner.kind", kind),
+            ("olm.owner.namespace", namespace),
+        ])
     }
 
     fn owned_by_csv(self, operator: &Placed) -> Labels {
-        self.owned_by("ClusterServiceVersion", operator.name(), &operator.namespace)
+        self.owned_by(
+            "ClusterServiceVersion",
+            operator.name(),
+            &operator.namespace,
+        )
     }
 }

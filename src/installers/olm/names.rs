@@ -23,7 +23,10 @@ fn go_json(value: &impl Serialize) -> String {
 /// SHA-224 as one number, without padding, so that its length varies.
 pub(crate) fn hash(text: &str, radix: u32) -> String {
     let digits = BigUint::from_bytes_be(&Sha224::digest(text)).to_radix_be(radix);
-    digits.into_iter().map(|digit| char::from(DIGITS[usize::from(digit)])).collect()
+    digits
+        .into_iter()
+        .map(|digit| char::from(DIGITS[usize::from(digit)]))
+        .collect()
 }
 
 /// The value of the label `olm.permissions.hash`.
@@ -37,7 +40,11 @@ pub(crate) fn hashed_name(base: &str, value: &impl Serialize, radix: u32) -> Str
 
 /// Upstream's test forgets the hyphen, so a name can have 64 characters. It trims nothing.
 pub(crate) fn join(base: &str, suffix: &str) -> String {
-    let kept = if base.len() + suffix.len() > 63 { 62usize.saturating_sub(suffix.len()) } else { base.len() };
+    let kept = if base.len() + suffix.len() > 63 {
+        62usize.saturating_sub(suffix.len())
+    } else {
+        base.len()
+    };
     format!("{}-{suffix}", prefix(base, kept))
 }
 
@@ -48,9 +55,9 @@ pub(crate) fn prefix(text: &str, bytes: usize) -> std::borrow::Cow<'_, str> {
 
 /// The label that gathers an API's roles into its OperatorGroup's. `api` is `Kind.version.group`.
 pub(crate) fn aggregation_label(api: &str, level: &str) -> String {
-    let fnv1a = api
-        .bytes()
-        .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    let fnv1a = api.bytes().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    });
     format!("olm.opgroup.permissions/aggregate-to-{fnv1a:x}-{level}")
 }
 
@@ -64,29 +71,62 @@ mod tests {
 
     #[test]
     fn v0_hashes() {
-        assert_eq!(hash("[]", V0_RADIX), "1OKVi3ybs4W8Y6M8q5uC9NGiaB4hseYuzcyLPA");
-        assert_eq!(hash("operators/global-operators/admin", V0_RADIX), "5UD4U2IfBGbw51Qy2Jaefk1uawvkj2OJILlc3w");
-        let names = ["<a>&b", "é/日本", "line\u{2028}sep", "tab\there", "q\"b\\", "no"];
-        let escaped = names.iter().fold(Rule::new("", "secrets", "get"), |rule, name| rule.named(name));
-        assert_eq!(label_hash(&[escaped]), "8VRGbbD8lnQaianHgxsr1wWARCS4XkE7WKf6Y0");
+        assert_eq!(
+            hash("[]", V0_RADIX),
+            "1OKVi3ybs4W8Y6M8q5uC9NGiaB4hseYuzcyLPA"
+        );
+        assert_eq!(
+            hash("operators/global-operators/admin", V0_RADIX),
+            "5UD4U2IfBGbw51Qy2Jaefk1uawvkj2OJILlc3w"
+        );
+        let names = [
+            "<a>&b",
+            "é/日本",
+            "line\u{2028}sep",
+            "tab\there",
+            "q\"b\\",
+            "no",
+        ];
+        let escaped = names
+            .iter()
+            .fold(Rule::new("", "secrets", "get"), |rule, name| {
+                rule.named(name)
+            });
+        assert_eq!(
+            label_hash(&[escaped]),
+            "8VRGbbD8lnQaianHgxsr1wWARCS4XkE7WKf6Y0"
+        );
         assert!(
-            aggregation_label("CamelMonitor.v1alpha1.camel.apache.org", "view").ends_with("-to-17d231536139679-view")
+            aggregation_label("CamelMonitor.v1alpha1.camel.apache.org", "view")
+                .ends_with("-to-17d231536139679-view")
         );
     }
 
     #[test]
     fn v1_names_keep_upstreams_off_by_one() {
         let rules = Some([Rule::new("", "pods", "get").into()].into());
-        let entry = Permission { service_account_name: "op".into(), rules };
+        let entry = Permission {
+            service_account_name: "op".into(),
+            rules,
+        };
         let hash = "r8nuk4q6rkyntbiqzooqpxzxup0t7fbuvh2vxi4j55e";
         for (base, kept) in [
             ("demo.v1.0.0-op", "demo.v1.0.0-op"),
             ("demo-opera.v1.0.0-op", "demo-opera.v1.0.0-op"),
             ("demo-operator.v1.0.0-op", "demo-operator.v1.0."),
         ] {
-            assert_eq!(hashed_name(base, &entry, V1_RADIX), format!("{kept}-{hash}"));
+            assert_eq!(
+                hashed_name(base, &entry, V1_RADIX),
+                format!("{kept}-{hash}")
+            );
         }
-        let without_rules = Permission { rules: None, ..entry };
-        assert_eq!(hashed_name("d", &without_rules, V1_RADIX), "d-31ic9wg3ng2v9rlu45l9izcdbqtl68pygkncwtvg1cyd");
+        let without_rules = Permission {
+            rules: None,
+            ..entry
+        };
+        assert_eq!(
+            hashed_name("d", &without_rules, V1_RADIX),
+            "d-31ic9wg3ng2v9rlu45l9izcdbqtl68pygkncwtvg1cyd"
+        );
     }
 }

@@ -32,47 +32,98 @@ impl Placed<'_> {
     }
 }
 
-pub(crate) fn place<'a>(context: &Context<'a>, groups: &[Group], out: &mut Expansion) -> Vec<Placed<'a>> {
+pub(crate) fn place<'a>(
+    context: &Context<'a>,
+    groups: &[Group],
+    out: &mut Expansion,
+) -> Vec<Placed<'a>> {
     let mut groups_by_namespace: BTreeMap<Option<&str>, Vec<&Group>> = BTreeMap::new();
     for group in groups {
-        groups_by_namespace.entry(group.namespace).or_default().push(group);
+        groups_by_namespace
+            .entry(group.namespace)
+            .or_default()
+            .push(group);
     }
     let namespaces = Namespaces::new(&context.inventory.operator_groups, context.facts);
     let mut placed = Vec::new();
     let mut by_operator: BTreeMap<(String, &str), Vec<&Bundle>> = BTreeMap::new();
-    for selection in context.selections.iter().filter(|selection| !matches!(selection.route, Route::Extension { .. })) {
+    for selection in context
+        .selections
+        .iter()
+        .filter(|selection| !matches!(selection.route, Route::Extension { .. }))
+    {
         let bundle = &selection.bundle;
-        let Some(csv) = out.diagnostics.ok(read_csv(bundle, KeyCase::Folded)) else { continue };
+        let Some(csv) = out.diagnostics.ok(read_csv(bundle, KeyCase::Folded)) else {
+            continue;
+        };
         let namespace = namespace(context, selection, csv, &namespaces, out);
-        let is_upgrade = matches!(selection.route, Route::Subscription { is_upgrade: true, .. });
+        let is_upgrade = matches!(
+            selection.route,
+            Route::Subscription {
+                is_upgrade: true,
+                ..
+            }
+        );
         // A lone CSV has no package, so versions are also matched by the names of their CSVs.
         let mut is_repeat = false;
         for operator in BTreeSet::from([bundle.operator(), name_stem(csv.name())]) {
-            let others = by_operator.entry((namespace.clone(), operator)).or_default();
-            is_repeat |= others.iter().any(|other| other.csv.digest == bundle.csv.digest);
+            let others = by_operator
+                .entry((namespace.clone(), operator))
+                .or_default();
+            is_repeat |= others
+                .iter()
+                .any(|other| other.csv.digest == bundle.csv.digest);
             if !is_upgrade {
-                out.diagnostics.extend(others.iter().find_map(|other| clash(other, bundle, &namespace)));
+                out.diagnostics.extend(
+                    others
+                        .iter()
+                        .find_map(|other| clash(other, bundle, &namespace)),
+                );
                 others.push(bundle);
             }
         }
-        let own_groups = groups_by_namespace.get(&Some(&namespace)).or(groups_by_namespace.get(&None));
-        let targets = targets(context, own_groups.map_or(&[], Vec::as_slice), csv, &namespace, out);
-        let Some((targets, targeted_by)) = out.diagnostics.ok(targets) else { continue };
+        let own_groups = groups_by_namespace
+            .get(&Some(&namespace))
+            .or(groups_by_namespace.get(&None));
+        let targets = targets(
+            context,
+            own_groups.map_or(&[], Vec::as_slice),
+            csv,
+            &namespace,
+            out,
+        );
+        let Some((targets, targeted_by)) = out.diagnostics.ok(targets) else {
+            continue;
+        };
         warn_of_mistakes(bundle, csv, out);
         let mut install = Install {
             csv: Some(csv.name().into()),
             ..Install::of(csv.document, Some(&namespace), format!("targets {targets}"))
         };
         out.judged.push(csv.document.digest);
-        if let Route::Subscription { name, subscription, .. } = &selection.route {
+        if let Route::Subscription {
+            name, subscription, ..
+        } = &selection.route
+        {
             out.judged.push(subscription.document.digest);
-            install =
-                Install { kind: "Subscription".into(), name: name.clone(), at: subscription.at().clone(), ..install };
+            install = Install {
+                kind: "Subscription".into(),
+                name: name.clone(),
+                at: subscription.at().clone(),
+                ..install
+            };
         }
         if !is_repeat {
             out.installs.push(install);
         }
-        placed.push(Placed { bundle, csv, namespace, targets, targeted_by, is_upgrade });
+        placed.push(Placed {
+            bundle,
+            csv,
+            namespace,
+            targets,
+            targeted_by,
+            is_upgrade,
+        });
     }
     placed
 }
@@ -80,9 +131,12 @@ pub(crate) fn place<'a>(context: &Context<'a>, groups: &[Group], out: &mut Expan
 pub(crate) fn read_csv(bundle: &Bundle, case: KeyCase) -> Result<Valid<'_, Csv>, Diagnostic> {
     let csv = bundle.csv.read(case)?;
     if csv.metadata.name.is_empty() {
-        return Err(Diagnostic::error(Code::InvalidObject, "this ClusterServiceVersion has no `metadata.name`")
-            .at(csv.at())
-            .help("give it one"));
+        return Err(Diagnostic::error(
+            Code::InvalidObject,
+            "this ClusterServiceVersion has no `metadata.name`",
+        )
+        .at(csv.at())
+        .help("give it one"));
     }
     if csv.spec.install.strategy.as_deref() != Some("deployment") {
         return Err(Diagnostic::error(
@@ -104,32 +158,51 @@ fn namespace(
 ) -> String {
     let bundle = &selection.bundle;
     let (stated, at) = match &selection.route {
-        Route::Subscription { subscription, .. } => {
-            (namespaces.of(&subscription.document.namespace, None), subscription.at())
-        }
+        Route::Subscription { subscription, .. } => (
+            namespaces.of(&subscription.document.namespace, None),
+            subscription.at(),
+        ),
         _ => (namespaces.of("", Some(bundle)), csv.at()),
     };
     if let Some(namespace) = stated {
         return namespace.into();
     }
-    let suggested =
-        Some(csv.annotation("operatorframework.io/suggested-namespace")).filter(|namespace| !namespace.is_empty());
-    let is_counterpart =
-        |install: &Install| install.csv.as_deref().is_some_and(|other| name_stem(other) == name_stem(csv.name()));
-    context.guess_namespace(bundle.operator(), suggested.unwrap_or(bundle.operator()), is_counterpart, at, out)
+    let suggested = Some(csv.annotation("operatorframework.io/suggested-namespace"))
+        .filter(|namespace| !namespace.is_empty());
+    let is_counterpart = |install: &Install| {
+        install
+            .csv
+            .as_deref()
+            .is_some_and(|other| name_stem(other) == name_stem(csv.name()))
+    };
+    context.guess_namespace(
+        bundle.operator(),
+        suggested.unwrap_or(bundle.operator()),
+        is_counterpart,
+        at,
+        out,
+    )
 }
 
-/// Why `first` and `second`, which share a package or the stem of their CSV's name, cannot share a namespace.
+/// Why `first` and `second`, which share a package or the stem of their CSV's name, cannot share a
+/// namespace.
 fn clash(first: &Bundle, second: &Bundle, namespace: &str) -> Option<Diagnostic> {
     let (one, other) = (&first.csv, &second.csv);
     let packages = [&first.metadata.package, &second.metadata.package];
     if one.name == other.name {
-        return (one.digest != other.digest).then(|| Diagnostic { level: Level::Fault, ..given_twice(one, other) });
+        return (one.digest != other.digest).then(|| Diagnostic {
+            level: Level::Fault,
+            ..given_twice(one, other)
+        });
     }
     (packages[0] == packages[1] || packages.iter().any(|package| package.is_empty())).then(|| {
         Diagnostic::fault(
             Code::Duplicate,
-            message!("several versions of {} would install into the namespace {}", name_stem(&one.name), namespace),
+            message!(
+                "several versions of {} would install into the namespace {}",
+                name_stem(&one.name),
+                namespace
+            ),
         )
         .at(&one.at)
         .at(&other.at)
@@ -144,9 +217,18 @@ fn targets(
     namespace: &str,
     out: &mut Expansion,
 ) -> Result<(Targets, String), Diagnostic> {
-    let supports = |targets: &Targets| targets.required_modes(namespace).iter().all(|&mode| csv.supports(mode));
+    let supports = |targets: &Targets| {
+        targets
+            .required_modes(namespace)
+            .iter()
+            .all(|&mode| csv.supports(mode))
+    };
     let unsupported = |targets: &Targets, by: &str| {
-        let needed: Vec<String> = targets.required_modes(namespace).iter().map(|mode| format!("{mode:?}")).collect();
+        let needed: Vec<String> = targets
+            .required_modes(namespace)
+            .iter()
+            .map(|mode| format!("{mode:?}"))
+            .collect();
         Diagnostic::error(
             Code::OperatorGroup,
             message!(
@@ -158,7 +240,10 @@ fn targets(
             ),
         )
         .at(csv.at())
-        .help("choose targets that it supports: with --target-namespaces, or in the namespace's OperatorGroup")
+        .help(
+            "choose targets that it supports: with --target-namespaces, or in the namespace's \
+             OperatorGroup",
+        )
     };
     let flag = Targets::from_setting(context.facts);
     match (groups, flag) {
@@ -180,7 +265,10 @@ fn targets(
         }
         ([_, _, ..], _) => Err(Diagnostic::error(
             Code::OperatorGroup,
-            message!("the namespace {} has several OperatorGroups, so OLM installs nothing there", namespace),
+            message!(
+                "the namespace {} has several OperatorGroups, so OLM installs nothing there",
+                namespace
+            ),
         )
         .at_each(groups.iter().map(|group| group.manifest.at()))
         .help("keep one")),
@@ -193,19 +281,27 @@ fn targets(
                 Breadth::Narrowest => vec![own, Targets::All],
                 Breadth::Widest => vec![Targets::All, own],
             };
-            let targets = choices.iter().find(|targets| supports(targets)).unwrap_or(&choices[0]);
+            let targets = choices
+                .iter()
+                .find(|targets| supports(targets))
+                .unwrap_or(&choices[0]);
             if !supports(targets) {
                 out.diagnostics.push(Diagnostic {
                     level: Level::Fault,
                     ..unsupported(targets, "the OperatorGroup assumed for its namespace")
                 });
             }
-            let scope = if *targets == Targets::All { "all namespaces" } else { "the operator's own namespace" };
+            let scope = if *targets == Targets::All {
+                "all namespaces"
+            } else {
+                "the operator's own namespace"
+            };
             out.diagnostics.push(
                 Diagnostic::assumption(
                     Code::OperatorGroup,
                     message!(
-                        "the OperatorGroup, which is not in the input, targets {} (set it with --target-namespaces)",
+                        "the OperatorGroup, which is not in the input, targets {} (set it with \
+                         --target-namespaces)",
                         words(scope)
                     ),
                 )
@@ -223,19 +319,27 @@ fn warn_of_mistakes(bundle: &Bundle, csv: Valid<Csv>, out: &mut Expansion) {
         out.diagnostics.push(
             Diagnostic::warning(
                 Code::Olm,
-                "OLM reads only the first document of a bundle's file, and would not find this CSV in the image",
+                "OLM reads only the first document of a bundle's file, and would not find this \
+                 CSV in the image",
             )
             .at(csv.at())
             .help("put it first: even a comment or a blank line before `---` counts as a document"),
         );
     }
     let strategy = csv.strategy();
-    for entry in strategy.permissions.iter().chain(&strategy.cluster_permissions).filter(|entry| entry.rules.is_none())
+    for entry in strategy
+        .permissions
+        .iter()
+        .chain(&strategy.cluster_permissions)
+        .filter(|entry| entry.rules.is_none())
     {
         out.diagnostics.push(
-            Diagnostic::fault(Code::Olm, "the API server would refuse this CSV: a permission entry has no `rules`")
-                .at(&csv.at().on(entry.line()))
-                .help("give it rules, or `rules: []`"),
+            Diagnostic::fault(
+                Code::Olm,
+                "the API server would refuse this CSV: a permission entry has no `rules`",
+            )
+            .at(&csv.at().on(entry.line()))
+            .help("give it rules, or `rules: []`"),
         );
     }
 }

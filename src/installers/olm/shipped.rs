@@ -35,17 +35,31 @@ pub(crate) fn objects(
             continue;
         }
         if !document.leads_file && manifest.parse_error().is_none() {
-            let cause = "OLM reads only the first document of a bundle's file, so it never creates this object";
-            let help = "give it a file of its own; even a comment or a blank line before `---` counts as a document";
-            out.diagnostics.push(Diagnostic::incomplete(Code::Bundle, cause).at(&document.at).help(help));
+            let cause = "OLM reads only the first document of a bundle's file, so it never \
+                         creates this object";
+            let help = "give it a file of its own; even a comment or a blank line before `---` \
+                        counts as a document";
+            out.diagnostics.push(
+                Diagnostic::incomplete(Code::Bundle, cause)
+                    .at(&document.at)
+                    .help(help),
+            );
             continue;
         }
-        let Some(mut object) = read(manifest, KeyCase::Folded, operator.name(), &operator.namespace, out) else {
+        let Some(mut object) = read(
+            manifest,
+            KeyCase::Folded,
+            operator.name(),
+            &operator.namespace,
+            out,
+        ) else {
             continue;
         };
         object.origin.is_upgrade = operator.is_upgrade;
         warn_of_surprises(document, &object, operator, out);
-        let (first, _) = kept.entry(object.id.clone()).or_insert((document, olm_labels.managed(object)));
+        let (first, _) = kept
+            .entry(object.id.clone())
+            .or_insert((document, olm_labels.managed(object)));
         if first.digest == document.digest {
             out.judged.push(document.digest);
         } else {
@@ -54,26 +68,39 @@ pub(crate) fn objects(
                 words(&document.kind),
                 document.name
             );
-            out.diagnostics
-                .push(Diagnostic::warning(Code::Bundle, cause).at(&document.at).help("rename or remove one"));
+            out.diagnostics.push(
+                Diagnostic::warning(Code::Bundle, cause)
+                    .at(&document.at)
+                    .help("rename or remove one"),
+            );
         }
     }
-    kept.into_values().map(|(_, object)| object).chain(doubtful).collect()
+    kept.into_values()
+        .map(|(_, object)| object)
+        .chain(doubtful)
+        .collect()
 }
 
 fn warn_of_surprises(document: &Header, object: &Object, operator: &Placed, out: &mut Expansion) {
-    let is_moved = object.scope().is_some_and(|scope| !document.namespace.is_empty() && document.namespace != scope);
+    let is_moved = object
+        .scope()
+        .is_some_and(|scope| !document.namespace.is_empty() && document.namespace != scope);
     if is_moved && operator.bundle.metadata.package.is_empty() {
         let cause = message!(
             "beside a CSV in `manifests/`, this counts as shipped, and is moved out of {}",
             document.namespace
         );
         let help = "if the folder is not a bundle, give it another name";
-        out.diagnostics.push(Diagnostic::warning(Code::Bundle, cause).at(&document.at).help(help));
+        out.diagnostics.push(
+            Diagnostic::warning(Code::Bundle, cause)
+                .at(&document.at)
+                .help(help),
+        );
     }
     if document.api_version.is_empty() {
         let cause = "this has no `apiVersion`; OLM goes by its kind, and creates it all the same";
-        out.diagnostics.push(Diagnostic::warning(Code::Bundle, cause).at(&document.at));
+        out.diagnostics
+            .push(Diagnostic::warning(Code::Bundle, cause).at(&document.at));
     }
 }
 
@@ -82,11 +109,19 @@ fn warn_of_surprises(document: &Header, object: &Object, operator: &Placed, out:
 fn stray(manifest: &Manifest, operator: &Placed, out: &mut Expansion) -> Option<Object> {
     let document = manifest.header();
     if manifest.is_installer() {
-        let cause = message!("a bundle cannot ship a {}, so this one is ignored", words(&document.kind));
-        out.diagnostics
-            .push(Diagnostic::warning(Code::Bundle, cause).at(&document.at).help("move it out of `manifests/`"));
+        let cause = message!(
+            "a bundle cannot ship a {}, so this one is ignored",
+            words(&document.kind)
+        );
+        out.diagnostics.push(
+            Diagnostic::warning(Code::Bundle, cause)
+                .at(&document.at)
+                .help("move it out of `manifests/`"),
+        );
     }
-    let Manifest::RbacLookalike(lookalike) = manifest else { return None };
+    let Manifest::RbacLookalike(lookalike) = manifest else {
+        return None;
+    };
     let object = lookalike.read(KeyCase::Folded).ok()?.to_object(
         &document.kind,
         &operator.namespace,
@@ -126,7 +161,11 @@ pub(crate) fn read(
     let origin = origin(document, csv);
     let manifest = match manifest {
         Manifest::Account(account) => {
-            return Some(out.diagnostics.ok(account.read(case))?.to_object(namespace, origin));
+            return Some(
+                out.diagnostics
+                    .ok(account.read(case))?
+                    .to_object(namespace, origin),
+            );
         }
         Manifest::Rbac(rbac) => out.diagnostics.ok(rbac.read(case))?,
         other => {
@@ -136,13 +175,22 @@ pub(crate) fn read(
     };
     manifest.warn_of_unknown_keys("OLM", &mut out.diagnostics);
     let object = manifest.to_object(&document.kind, namespace, origin);
-    let accounts = object.subjects().iter().filter(|subject| subject.kind == "ServiceAccount");
+    let accounts = object
+        .subjects()
+        .iter()
+        .filter(|subject| subject.kind == "ServiceAccount");
     // Accounts of the platform, such as its Prometheus, are bound on purpose.
     let is_leftover = |written: &&str| {
         *written != namespace
-            && !matches!(*written, "openshift-monitoring" | "openshift-user-workload-monitoring" | "kube-system")
+            && !matches!(
+                *written,
+                "openshift-monitoring" | "openshift-user-workload-monitoring" | "kube-system"
+            )
     };
-    for leftover in accounts.filter_map(|account| account.namespace.as_deref()).filter(is_leftover) {
+    for leftover in accounts
+        .filter_map(|account| account.namespace.as_deref())
+        .filter(is_leftover)
+    {
         out.diagnostics.push(
             Diagnostic::warning(
                 Code::Bundle,
@@ -153,7 +201,10 @@ pub(crate) fn read(
                 ),
             )
             .at(&document.at)
-            .help("whoever controls that namespace gets this access; install there, or have the bundle corrected"),
+            .help(
+                "whoever controls that namespace gets this access; install there, or have the \
+                 bundle corrected",
+            ),
         );
     }
     Some(object)

@@ -15,11 +15,22 @@ pub(crate) struct Verdict<'a> {
 }
 
 impl<'a> Verdict<'a> {
-    pub(crate) fn add(&mut self, cluster: Option<&'a str>, findings: Vec<Finding<'a>>, accept: &'a [Acceptance]) {
+    pub(crate) fn add(
+        &mut self,
+        cluster: Option<&'a str>,
+        findings: Vec<Finding<'a>>,
+        accept: &'a [Acceptance],
+    ) {
         for finding in findings {
             match accept.iter().find(|entry| covers(entry, &finding)) {
-                Some(entry) => self.accepted.push(InCluster { cluster, item: (finding, entry) }),
-                None => self.findings.push(InCluster { cluster, item: finding }),
+                Some(entry) => self.accepted.push(InCluster {
+                    cluster,
+                    item: (finding, entry),
+                }),
+                None => self.findings.push(InCluster {
+                    cluster,
+                    item: finding,
+                }),
             }
         }
     }
@@ -30,10 +41,15 @@ impl<'a> Verdict<'a> {
 
     /// An entry without a ceiling goes on accepting a finding however much it grows.
     pub(crate) fn note_missing_ceilings(&self, diagnostics: &mut Diagnostics) {
-        for InCluster { item: (finding, entry), .. } in &self.accepted {
+        for InCluster {
+            item: (finding, entry),
+            ..
+        } in &self.accepted
+        {
             if entry.scope.is_none() && entry.severity.is_none() {
                 let cause = message!(
-                    "the accepted finding {} of {} has no ceiling, so it stays accepted if it widens",
+                    "the accepted finding {} of {} has no ceiling, so it stays accepted if it \
+                     widens",
                     entry.id,
                     entry.subject
                 );
@@ -55,11 +71,21 @@ impl<'a> Verdict<'a> {
         diagnostics: &mut Diagnostics,
     ) {
         let all = || {
-            self.accepted.iter().map(|accepted| &accepted.item.0).chain(self.findings.iter().map(|found| &found.item))
+            self.accepted
+                .iter()
+                .map(|accepted| &accepted.item.0)
+                .chain(self.findings.iter().map(|found| &found.item))
         };
-        for entry in accept.filter(|entry| entry.is_for_finding() && !all().any(|finding| names(entry, finding))) {
-            let cause = message!("the accepted finding {} of {} does not occur", entry.id, entry.subject);
-            diagnostics.push(Diagnostic::warning(Code::Config, cause).help("remove it from `accept`"));
+        for entry in accept
+            .filter(|entry| entry.is_for_finding() && !all().any(|finding| names(entry, finding)))
+        {
+            let cause = message!(
+                "the accepted finding {} of {} does not occur",
+                entry.id,
+                entry.subject
+            );
+            diagnostics
+                .push(Diagnostic::warning(Code::Config, cause).help("remove it from `accept`"));
         }
     }
 }
@@ -77,14 +103,20 @@ fn covers(entry: &Acceptance, finding: &Finding) -> bool {
     };
     names(entry, finding)
         && !finding.has_widened
-        && entry.severity.is_none_or(|ceiling| finding.lead.severity <= ceiling)
+        && entry
+            .severity
+            .is_none_or(|ceiling| finding.lead.severity <= ceiling)
         && entry.scope.as_ref().is_none_or(is_within)
 }
 
 impl Finding<'_> {
     /// The entry that accepts just this much. Its reason is for the user to give.
     pub fn acceptance(&self) -> Acceptance {
-        let namespaces: Option<Vec<String>> = self.scopes.iter().map(|scope| scope.map(String::from)).collect();
+        let namespaces: Option<Vec<String>> = self
+            .scopes
+            .iter()
+            .map(|scope| scope.map(String::from))
+            .collect();
         Acceptance {
             id: self.lead.check.id.into(),
             subject: self.lead.subject.to_string(),
@@ -95,9 +127,15 @@ impl Finding<'_> {
     }
 }
 
-pub(crate) fn check_ids<'e>(accept: impl Iterator<Item = &'e Acceptance>, diagnostics: &mut Diagnostics) {
-    for entry in accept.filter(|entry| entry.is_for_finding() && checks::all().all(|check| check.id != entry.id)) {
+pub(crate) fn check_ids<'e>(
+    accept: impl Iterator<Item = &'e Acceptance>,
+    diagnostics: &mut Diagnostics,
+) {
+    for entry in accept
+        .filter(|entry| entry.is_for_finding() && checks::all().all(|check| check.id != entry.id))
+    {
         let cause = message!("`accept` names the unknown check {}", entry.id);
-        diagnostics.push(Diagnostic::error(Code::Config, cause).help("copy the id from the finding"));
+        diagnostics
+            .push(Diagnostic::error(Code::Config, cause).help("copy the id from the finding"));
     }
 }

@@ -36,20 +36,35 @@ pub enum Names {
 }
 
 const fn anywhere(verbs: &'static str, group: &'static str, resources: &'static str) -> Trigger {
-    Trigger { verbs, group, resources, needs_cluster_scope: false, names: Names::Soften(&[]) }
+    Trigger {
+        verbs,
+        group,
+        resources,
+        needs_cluster_scope: false,
+        names: Names::Soften(&[]),
+    }
 }
 
 const fn cluster(verbs: &'static str, group: &'static str, resources: &'static str) -> Trigger {
-    Trigger { needs_cluster_scope: true, ..anywhere(verbs, group, resources) }
+    Trigger {
+        needs_cluster_scope: true,
+        ..anywhere(verbs, group, resources)
+    }
 }
 
 impl Trigger {
     const fn worst_named(self, names: &'static [&'static str]) -> Self {
-        Self { names: Names::Soften(names), ..self }
+        Self {
+            names: Names::Soften(names),
+            ..self
+        }
     }
 
     const fn only_named(self, names: &'static [&'static str]) -> Self {
-        Self { names: Names::MustInclude(names), ..self }
+        Self {
+            names: Names::MustInclude(names),
+            ..self
+        }
     }
 }
 
@@ -88,7 +103,8 @@ pub(crate) const CLUSTER_ADMIN: Check = Check {
     triggers: &[cluster("*", "*", "*")],
 };
 
-/// Applies only where [`CLUSTER_ADMIN`] cannot. Its cluster-wide severity is for privileged namespaces.
+/// Applies only where [`CLUSTER_ADMIN`] cannot. Its cluster-wide severity is for privileged
+/// namespaces.
 pub(crate) const NAMESPACE_ADMIN: Check = Check {
     id: "namespace-admin",
     namespaced: Some(High),
@@ -130,27 +146,54 @@ const fn check(
     [title, why, fix]: [&'static str; 3],
     triggers: &'static [Trigger],
 ) -> Check {
-    Check { id, cluster_wide: Some(cluster_wide), namespaced, title, why, fix, triggers }
+    Check {
+        id,
+        cluster_wide: Some(cluster_wide),
+        namespaced,
+        title,
+        why,
+        fix,
+        triggers,
+    }
 }
 
 pub(crate) const APPROVE_CSR: Check = check(
     "approve-csr",
     (Medium, None),
-    ["can approve certificate requests", "with two more permissions, it could forge an identity", DROP],
-    &[cluster(MODIFY, CERTIFICATES, "certificatesigningrequests/approval certificatesigningrequests/status")],
+    [
+        "can approve certificate requests",
+        "with two more permissions, it could forge an identity",
+        DROP,
+    ],
+    &[cluster(
+        MODIFY,
+        CERTIFICATES,
+        "certificatesigningrequests/approval certificatesigningrequests/status",
+    )],
 );
 
 pub(crate) const WRITE_NODES: Check = check(
     "write-nodes",
     (High, None),
-    ["can change Nodes", "labels and taints decide which node gets the sensitive pods", READ_ONLY],
-    &[cluster(MODIFY_OR_DELETE, "", "nodes"), cluster(MODIFY, "", "nodes/status")],
+    [
+        "can change Nodes",
+        "labels and taints decide which node gets the sensitive pods",
+        READ_ONLY,
+    ],
+    &[
+        cluster(MODIFY_OR_DELETE, "", "nodes"),
+        cluster(MODIFY, "", "nodes/status"),
+    ],
 );
 
 pub(crate) const EVICT_PODS: Check = check(
     "evict-pods",
     (Low, Some(Low)),
-    ["can evict pods", "it can interrupt other workloads, and force them to be scheduled again", NARROW],
+    [
+        "can evict pods",
+        "it can interrupt other workloads, and force them to be scheduled again",
+        NARROW,
+    ],
     &[
         anywhere("delete deletecollection", "", "pods"),
         anywhere("create", "", "pods/eviction"),
@@ -164,7 +207,8 @@ pub(crate) const STEAL_PODS: Check = check(
     (High, None),
     [
         "can move pods to a node of its choice",
-        "by changing Nodes and evicting pods, it can bring a powerful pod's token to a node that it holds",
+        "by changing Nodes and evicting pods, it can bring a powerful pod's token to a node that \
+         it holds",
         "remove one of the two permissions",
     ],
     &[],
@@ -326,7 +370,11 @@ pub(crate) const ANONYMOUS_SUBJECT: Check = check(
 pub(crate) const EVERYONE_SUBJECT: Check = check(
     "everyone-subject",
     (High, Some(Medium)),
-    ["is bound to a risky role", "all users, or all pods, are in this group", "bind only the subjects that need it"],
+    [
+        "is bound to a risky role",
+        "all users, or all pods, are in this group",
+        "bind only the subjects that need it",
+    ],
     &[],
 );
 
@@ -368,7 +416,8 @@ pub(crate) const PROMOTED_SCOPE: Check = check(
     (Medium, None),
     [
         "has its namespaced permissions",
-        "the CSV lists them under `permissions`, but an all-namespaces install applies them everywhere",
+        "the CSV lists them under `permissions`, but an all-namespaces install applies them \
+         everywhere",
         "target only the namespaces that the operator serves",
     ],
     &[],

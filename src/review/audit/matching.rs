@@ -27,9 +27,16 @@ impl Check {
 
     /// A namespace in which the platform runs counts as the whole cluster.
     pub fn severity_in(&self, scope: Option<&str>) -> Option<Severity> {
-        let Some(namespace) = scope else { return self.cluster_wide };
-        let is_privileged = matches!(namespace, "kube-system" | "openshift") || namespace.starts_with("openshift-");
-        if is_privileged { self.namespaced.and(self.cluster_wide) } else { self.namespaced }
+        let Some(namespace) = scope else {
+            return self.cluster_wide;
+        };
+        let is_privileged =
+            matches!(namespace, "kube-system" | "openshift") || namespace.starts_with("openshift-");
+        if is_privileged {
+            self.namespaced.and(self.cluster_wide)
+        } else {
+            self.namespaced
+        }
     }
 }
 
@@ -42,7 +49,10 @@ static BY_RESOURCE: LazyLock<Vec<((&str, &str), Triggers)>> = LazyLock::new(|| {
     for check in checks::ON_PERMISSIONS {
         for (position, trigger) in check.triggers.iter().enumerate() {
             for resource in trigger.resources.split(' ') {
-                by_resource.entry((trigger.group, resource)).or_default().push((check, position));
+                by_resource
+                    .entry((trigger.group, resource))
+                    .or_default()
+                    .push((check, position));
             }
         }
     }
@@ -50,9 +60,16 @@ static BY_RESOURCE: LazyLock<Vec<((&str, &str), Triggers)>> = LazyLock::new(|| {
 });
 
 /// `index` must be of `rules`. Each check appears once for a rule, gravest first.
-pub(crate) fn hits(rules: &[&Rule], index: &RuleIndex, scope: Option<&str>, is_eks: bool) -> Vec<Hit> {
+pub(crate) fn hits(
+    rules: &[&Rule],
+    index: &RuleIndex,
+    scope: Option<&str>,
+    is_eks: bool,
+) -> Vec<Hit> {
     let mut hits = Vec::new();
-    for ((_, resource), triggers) in BY_RESOURCE.iter().filter(|((group, resource), _)| index.reaches(group, resource))
+    for ((_, resource), triggers) in BY_RESOURCE
+        .iter()
+        .filter(|((group, resource), _)| index.reaches(group, resource))
     {
         for &(check, position) in triggers {
             let trigger = &check.triggers[position];
@@ -63,19 +80,35 @@ pub(crate) fn hits(rules: &[&Rule], index: &RuleIndex, scope: Option<&str>, is_e
                 continue;
             };
             for verb in trigger.verbs.split(' ') {
-                let target = Target::Resource { group: trigger.group, resource, name: None };
-                for rule in index.allowing(Request { verb, target }).into_iter().map(|rule| rule as usize) {
-                    let severity = after_names(full, trigger, verb, resource, &rules[rule].resource_names);
-                    hits.extend(severity.map(|severity| Hit { check, severity, rule, trigger: position }));
+                let target = Target::Resource {
+                    group: trigger.group,
+                    resource,
+                    name: None,
+                };
+                for rule in index
+                    .allowing(Request { verb, target })
+                    .into_iter()
+                    .map(|rule| rule as usize)
+                {
+                    let severity =
+                        after_names(full, trigger, verb, resource, &rules[rule].resource_names);
+                    hits.extend(severity.map(|severity| Hit {
+                        check,
+                        severity,
+                        rule,
+                        trigger: position,
+                    }));
                 }
             }
         }
     }
     hits.retain(|hit| match hit.check {
         check if check.is(&checks::NAMESPACE_ADMIN) => scope.is_some(),
-        // Most operators may write ConfigMaps, which matters only on EKS; naming this one gives it away.
+        // Most operators may write ConfigMaps, which matters only on EKS; naming this one gives it
+        // away.
         check if check.is(&checks::EKS_AWS_AUTH) => {
-            scope.is_none_or(|scope| scope == "kube-system") && (is_eks || !rules[hit.rule].resource_names.is_empty())
+            scope.is_none_or(|scope| scope == "kube-system")
+                && (is_eks || !rules[hit.rule].resource_names.is_empty())
         }
         _ => true,
     });
@@ -84,12 +117,22 @@ pub(crate) fn hits(rules: &[&Rule], index: &RuleIndex, scope: Option<&str>, is_e
     hits.sort_by_key(|hit| (hit.rule, hit.check.id, std::cmp::Reverse(hit.severity)));
     hits.dedup_by_key(|hit| (hit.rule, hit.check.id));
     hits.sort_by_cached_key(|hit| {
-        (std::cmp::Reverse(hit.severity), super::rank(hit.check), !rules[hit.rule].resource_names.is_empty())
+        (
+            std::cmp::Reverse(hit.severity),
+            super::rank(hit.check),
+            !rules[hit.rule].resource_names.is_empty(),
+        )
     });
     hits
 }
 
-fn after_names(full: Severity, trigger: &Trigger, verb: &str, resource: &str, names: &[String]) -> Option<Severity> {
+fn after_names(
+    full: Severity,
+    trigger: &Trigger,
+    verb: &str,
+    resource: &str,
+    names: &[String],
+) -> Option<Severity> {
     let includes = |wanted: &[&str]| names.iter().any(|name| wanted.contains(&name.as_str()));
     // These requests carry no name, and only the name "" matches them.
     let is_nameless = verb == "deletecollection" || (verb == "create" && !resource.contains('/'));
@@ -97,53 +140,88 @@ fn after_names(full: Severity, trigger: &Trigger, verb: &str, resource: &str, na
         _ if names.is_empty() => Some(full),
         Names::MustInclude(wanted) if includes(wanted) => Some(full),
         Names::MustInclude(_) => None,
-        Names::Soften(_) if includes(&[""]) && (is_nameless || matches!(verb, "list" | "watch" | "escalate" | "*")) => {
+        Names::Soften(_)
+            if includes(&[""])
+                && (is_nameless || matches!(verb, "list" | "watch" | "escalate" | "*")) =>
+        {
             Some(full)
         }
         Names::Soften(_) if is_nameless => None,
-        Names::Soften(worst) => Some(if includes(worst) { full } else { full.lowered() }),
+        Names::Soften(worst) => Some(if includes(worst) {
+            full
+        } else {
+            full.lowered()
+        }),
     }
 }
 
 fn add_wildcards(rules: &[&Rule], scope: Option<&str>, hits: &mut Vec<Hit>) {
     let has = |values: &[String], wanted: &str| values.iter().any(|value| value == wanted);
     for (position, rule) in rules.iter().enumerate() {
-        let is_effective = !rule.verbs.is_empty() && (scope.is_none() || !rule.resources.is_empty());
+        let is_effective =
+            !rule.verbs.is_empty() && (scope.is_none() || !rule.resources.is_empty());
         if !is_effective {
             continue;
         }
-        let check = if has(&rule.resources, "*") && (has(&rule.api_groups, "") || has(&rule.api_groups, "*")) {
+        let check = if has(&rule.resources, "*")
+            && (has(&rule.api_groups, "") || has(&rule.api_groups, "*"))
+        {
             &checks::WILDCARD_RESOURCES
-        } else if [&rule.verbs, &rule.api_groups, &rule.resources].iter().any(|values| has(values, "*"))
-            || rule.resources.iter().any(|resource| resource.starts_with("*/"))
+        } else if [&rule.verbs, &rule.api_groups, &rule.resources]
+            .iter()
+            .any(|values| has(values, "*"))
+            || rule
+                .resources
+                .iter()
+                .any(|resource| resource.starts_with("*/"))
         {
             &checks::WILDCARD
         } else {
             continue;
         };
         let severity = check.severity_in(scope).map(|full| {
-            if rule.resource_names.is_empty() || has(&rule.resource_names, "") { full } else { full.lowered() }
+            if rule.resource_names.is_empty() || has(&rule.resource_names, "") {
+                full
+            } else {
+                full.lowered()
+            }
         });
-        hits.extend(severity.map(|severity| Hit { check, severity, rule: position, trigger: 0 }));
+        hits.extend(severity.map(|severity| Hit {
+            check,
+            severity,
+            rule: position,
+            trigger: 0,
+        }));
     }
 }
 
 /// The checks that need several permissions together.
 fn combine(scope: Option<&str>, hits: &mut Vec<Hit>) {
     let gravest = |hits: &[Hit], check: &Check, trigger: Option<usize>| {
-        let of_check =
-            hits.iter().filter(|hit| hit.check.is(check) && trigger.is_none_or(|trigger| hit.trigger == trigger));
-        of_check.max_by_key(|hit| (hit.severity, std::cmp::Reverse(hit.rule))).copied()
+        let of_check = hits.iter().filter(|hit| {
+            hit.check.is(check) && trigger.is_none_or(|trigger| hit.trigger == trigger)
+        });
+        of_check
+            .max_by_key(|hit| (hit.severity, std::cmp::Reverse(hit.rule)))
+            .copied()
     };
     let issuing = &checks::ISSUE_CLIENT_CERT;
-    let parts: Option<Vec<Hit>> =
-        (0..issuing.triggers.len()).map(|trigger| gravest(hits, issuing, Some(trigger))).collect();
-    hits.retain(|hit| !(hit.check.is(issuing) || (parts.is_some() && hit.check.is(&checks::APPROVE_CSR))));
+    let parts: Option<Vec<Hit>> = (0..issuing.triggers.len())
+        .map(|trigger| gravest(hits, issuing, Some(trigger)))
+        .collect();
+    hits.retain(|hit| {
+        !(hit.check.is(issuing) || (parts.is_some() && hit.check.is(&checks::APPROVE_CSR)))
+    });
     hits.extend(parts.and_then(|parts| parts.into_iter().rev().min_by_key(|hit| hit.severity)));
 
-    if let (None, Some(nodes), Some(_)) =
-        (scope, gravest(hits, &checks::WRITE_NODES, None), gravest(hits, &checks::EVICT_PODS, None))
-    {
-        hits.push(Hit { check: &checks::STEAL_PODS, ..nodes });
+    if let (None, Some(nodes), Some(_)) = (
+        scope,
+        gravest(hits, &checks::WRITE_NODES, None),
+        gravest(hits, &checks::EVICT_PODS, None),
+    ) {
+        hits.push(Hit {
+            check: &checks::STEAL_PODS,
+            ..nodes
+        });
     }
 }

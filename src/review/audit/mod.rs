@@ -2,29 +2,23 @@
 
 mod accept;
 pub(crate) mod checks;
+mod evidence;
 mod matching;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(crate) use accept::{Verdict, check_ids};
 use foldhash::{HashMap, HashSet};
 
-pub(crate) use accept::{Verdict, check_ids};
-
 use self::checks::Check;
-use super::permissions::{Permission, is_own_condition};
+use self::evidence::evidence;
+use super::permissions::Permission;
 use crate::diagnostic::Location;
-use crate::parallel;
-use crate::rbac::authorizer::{
-    ALL_ACCOUNTS, ANONYMOUS, AUTHENTICATED, Authorizer, Grant, MASTERS, ScopedGrants, Subject, SubjectKind,
-    UNAUTHENTICATED,
-};
+use crate::rbac::Object;
+use crate::rbac::authorizer::{Authorizer, Grant, Subject};
 use crate::rbac::index::{RuleIndex, SubresourceWildcards};
-use crate::rbac::{Class, Object, Rule, resources};
 use crate::severity::Severity;
-
-/// How many rules are kept as evidence for one check, subject and scope.
-const MOST_EVIDENCE: usize = 20;
 
 /// One rule or binding that triggers a check.
 #[derive(Clone, Copy)]
@@ -55,16 +49,22 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn at(&self) -> Location {
-        self.grant.map_or_else(|| self.cause.origin.at.cited(), |grant| grant.at())
+        self.grant
+            .map_or_else(|| self.cause.origin.at.cited(), |grant| grant.at())
     }
 
     pub fn is_limited_by_name(&self) -> bool {
-        self.grant.is_some_and(|grant| !grant.rule.resource_names.is_empty())
+        self.grant
+            .is_some_and(|grant| !grant.rule.resource_names.is_empty())
     }
 
     /// What makes it a finding of its own, and stays the same when roles are renamed.
     fn key(&self) -> (Subject<'a>, &'static str, Option<&'static str>) {
-        (self.subject, self.check.id, self.underlying.map(|check| check.id))
+        (
+            self.subject,
+            self.check.id,
+            self.underlying.map(|check| check.id),
+        )
     }
 }
 
@@ -84,17 +84,27 @@ pub struct Finding<'a> {
 impl<'a> Finding<'a> {
     /// Gravest first.
     fn rank(&self) -> (Reverse<Severity>, usize, Subject<'a>) {
-        (Reverse(self.lead.severity), rank(self.lead.check), self.lead.subject)
+        (
+            Reverse(self.lead.severity),
+            rank(self.lead.check),
+            self.lead.subject,
+        )
     }
 }
 
 /// The position of a check in the table.
 fn rank(check: &Check) -> usize {
-    checks::all().position(|other| other.is(check)).unwrap_or_default()
+    checks::all()
+        .position(|other| other.is(check))
+        .unwrap_or_default()
 }
 
 /// The findings of `policy` that `base` did not already have, gravest first.
-pub fn findings<'a>(policy: &Authorizer<'a>, base: Option<&Authorizer<'a>>, is_eks: bool) -> Vec<Finding<'a>> {
+pub fn findings<'a>(
+    policy: &Authorizer<'a>,
+    base: Option<&Authorizer<'a>>,
+    is_eks: bool,
+) -> Vec<Finding<'a>> {
     let mut known: HashMap<_, Severity> = HashMap::default();
     for old in base.iter().flat_map(|base| evidence(base, is_eks)) {
         known
@@ -103,8 +113,9 @@ pub fn findings<'a>(policy: &Authorizer<'a>, base: Option<&Authorizer<'a>>, is_e
             .or_insert(old.severity);
     }
     let mut evidence = evidence(policy, is_eks);
-    let is_admin =
-        |found: &Evidence| found.check.is(&checks::CLUSTER_ADMIN) || found.check.is(&checks::NAMESPACE_ADMIN);
+    let is_admin = |found: &Evidence| {
+        found.check.is(&checks::CLUSTER_ADMIN) || found.check.is(&checks::NAMESPACE_ADMIN)
+    };
 
     let admins: HashSet<_> = evidence
         .iter()
@@ -118,8 +129,14 @@ pub fn findings<'a>(policy: &Authorizer<'a>, base: Option<&Authorizer<'a>>, is_e
                 && admins.contains(&(found.subject, scope))
                 && !(is_admin(found) && scope == found.scope)
         };
-        let was_known_in = |scope| known.get(&(found.key(), scope)).is_some_and(|severity| *severity >= found.severity);
-        ![None, found.scope].into_iter().any(|scope| is_implied_in(scope) || was_known_in(scope))
+        let was_known_in = |scope| {
+            known
+                .get(&(found.key(), scope))
+                .is_some_and(|severity| *severity >= found.severity)
+        };
+        ![None, found.scope]
+            .into_iter()
+            .any(|scope| is_implied_in(scope) || was_known_in(scope))
     });
 
     let mut grouped: BTreeMap<_, Vec<Evidence>> = BTreeMap::new();
@@ -127,158 +144,51 @@ pub fn findings<'a>(policy: &Authorizer<'a>, base: Option<&Authorizer<'a>>, is_e
         grouped.entry(found.key()).or_default().push(found);
     }
     let had: HashSet<_> = known.keys().map(|(key, _)| key).collect();
-    let mut findings: Vec<Finding> =
-        grouped.into_iter().filter_map(|(key, evidence)| finding(evidence, had.contains(&key))).collect();
+    let mut findings: Vec<Finding> = grouped
+        .into_iter()
+        .filter_map(|(key, evidence)| finding(evidence, had.contains(&key)))
+        .collect();
     findings.sort_by_cached_key(Finding::rank);
     findings
 }
 
 fn finding(evidence: Vec<Evidence>, has_widened: bool) -> Option<Finding> {
-    let lead = *evidence
-        .iter()
-        .min_by_key(|found| (Reverse(found.severity), found.is_limited_by_name(), found.scope, found.at()))?;
-    let equals = || evidence.iter().filter(|found| found.severity == lead.severity);
-    let namespaces =
-        if lead.scope.is_some() { equals().filter_map(|found| found.scope).collect() } else { BTreeSet::new() };
+    let lead = *evidence.iter().min_by_key(|found| {
+        (
+            Reverse(found.severity),
+            found.is_limited_by_name(),
+            found.scope,
+            found.at(),
+        )
+    })?;
+    let equals = || {
+        evidence
+            .iter()
+            .filter(|found| found.severity == lead.severity)
+    };
+    let namespaces = if lead.scope.is_some() {
+        equals().filter_map(|found| found.scope).collect()
+    } else {
+        BTreeSet::new()
+    };
     let scopes = evidence.iter().map(|found| found.scope).collect();
     Some(Finding {
         lead,
         namespaces,
         scopes,
         has_widened,
-        also_at: equals().map(Evidence::at).filter(|at| *at != lead.at()).collect(),
+        also_at: equals()
+            .map(Evidence::at)
+            .filter(|at| *at != lead.at())
+            .collect(),
     })
-}
-
-fn evidence<'a>(policy: &Authorizer<'a>, is_eks: bool) -> Vec<Evidence<'a>> {
-    let scopes: Vec<ScopedGrants> =
-        policy.all_grants().filter(|held| held.grants().any(|grant| grant.is_from_input())).collect();
-    let batches = parallel::map_batches(&scopes, 32, |batch| {
-        batch.iter().flat_map(|&held| of_scope(policy, held, is_eks)).collect::<Vec<_>>()
-    });
-    let (mut aggregated, mut all): (Vec<_>, Vec<_>) =
-        batches.into_iter().flatten().partition(|found| found.subject.kind == SubjectKind::ClusterRole);
-    aggregated.retain(|found| found.severity >= Severity::High);
-    all.extend(of_bindings(policy, &all));
-    // `view` flows into `edit`, and `edit` into `admin`: each rule is named once, for its widest audience.
-    aggregated.sort_by_key(|found| Reverse(found.subject.name));
-    let mut seen = HashSet::default();
-    aggregated.retain(|found| seen.insert(found.grant.map(|grant| (found.check.id, &grant.role.id, &**grant.rule))));
-    all.extend(aggregated.into_iter().map(|found| Evidence {
-        check: &checks::AGGREGATED_RISK,
-        underlying: Some(found.check),
-        ..found
-    }));
-    all
-}
-
-fn of_scope<'a>(policy: &Authorizer<'a>, held: ScopedGrants<'_, 'a>, is_eks: bool) -> Vec<Evidence<'a>> {
-    let mut found = triggered(&held.grants().collect::<Vec<_>>(), held.index(), held, is_eks);
-    // The other parts of a combination may come through the subject's groups.
-    if found.iter().any(|found| found.check.is(&checks::APPROVE_CSR) || found.check.is(&checks::WRITE_NODES)) {
-        let with_groups = policy.applying(held.subject, &held.subject.implied_groups(), None);
-        let grants: Vec<Grant> = with_groups.into_iter().flat_map(ScopedGrants::grants).collect();
-        let index = RuleIndex::new(grants.iter().map(|grant| &**grant.rule), SubresourceWildcards::Match);
-        let mut combined = triggered(&grants, &index, held, is_eks);
-        combined.retain(|found| found.check.is(&checks::ISSUE_CLIENT_CERT) || found.check.is(&checks::STEAL_PODS));
-        if combined.iter().any(|found| found.check.is(&checks::ISSUE_CLIENT_CERT)) {
-            found.retain(|found| !found.check.is(&checks::APPROVE_CSR));
-        }
-        found.extend(combined);
-    }
-    found.extend(of_installers(held, &found));
-    // The gravest come first, and a few of each check are all that a finding shows.
-    let mut counts: HashMap<&str, usize> = HashMap::default();
-    found.retain(|found| *counts.entry(found.check.id).and_modify(|count| *count += 1).or_insert(1) <= MOST_EVIDENCE);
-    found
-}
-
-/// `index` must be of `grants`, which count as held by the subject of `held`.
-fn triggered<'a>(
-    grants: &[Grant<'a>],
-    index: &RuleIndex,
-    held: ScopedGrants<'_, 'a>,
-    is_eks: bool,
-) -> Vec<Evidence<'a>> {
-    let rules: Vec<&Rule> = grants.iter().map(|grant| &**grant.rule).collect();
-    let hits =
-        matching::hits(&rules, index, held.scope, is_eks).into_iter().filter(|hit| grants[hit.rule].is_from_input());
-    hits.map(|hit| Evidence { subject: held.subject, ..Evidence::of(hit.check, hit.severity, grants[hit.rule]) })
-        .collect()
-}
-
-/// Scope that OLM adds, and scope that it fails to take away.
-fn of_installers<'a>(held: ScopedGrants<'_, 'a>, found: &[Evidence<'a>]) -> Vec<Evidence<'a>> {
-    let is_promoted = |found: &Evidence| found.cause.origin.class == Class::Promoted;
-    let anyway: HashSet<&str> = found
-        .iter()
-        .filter(|found| !is_promoted(found) && found.severity >= Severity::High)
-        .map(|found| found.check.id)
-        .collect();
-    let promoted = found
-        .iter()
-        .find(|found| is_promoted(found) && found.severity >= Severity::High && !anyway.contains(found.check.id));
-    let is_namespaced = |rule: &Rule| {
-        let has = |values: &[String], wanted: &str| {
-            values.iter().any(|value| value == "*" || value.split('/').next() == Some(wanted))
-        };
-        resources::all()
-            .iter()
-            .any(|known| known.namespaced && has(&rule.api_groups, known.group) && has(&rule.resources, known.name))
-    };
-    let wider =
-        held.grants().filter(|grant| grant.role.origin.class == Class::WiderThanTarget && is_namespaced(grant.rule));
-    let promoted = promoted.and_then(|found| found.grant).map(|grant| (&checks::PROMOTED_SCOPE, grant));
-    let grants = promoted.into_iter().chain(wider.map(|grant| (&checks::WIDER_THAN_TARGET, grant)));
-    grants.filter_map(|(check, grant)| Some(Evidence::of(check, check.severity_in(grant.scope)?, grant))).collect()
-}
-
-fn of_bindings<'a>(policy: &Authorizer<'a>, found: &[Evidence<'a>]) -> Vec<Evidence<'a>> {
-    let risky: HashSet<_> = found.iter().filter_map(|found| Some(&found.grant?.binding?.id)).collect();
-    let dangling: HashSet<_> = policy.dangling.iter().map(|binding| &binding.id).collect();
-    let conditions = policy.all_grants().filter(|held| held.subject.name == "default").flat_map(ScopedGrants::grants);
-    let conditions: HashSet<_> = conditions
-        .filter(|grant| is_own_condition(grant) && grant.role.rules().len() == 1)
-        .filter_map(|grant| Some(&grant.binding?.id))
-        .collect();
-    let mut evidence = Vec::new();
-    for binding in policy.objects {
-        for subject in binding.subjects().iter().filter_map(|subject| Subject::of(subject, binding)) {
-            let of_subject = match (subject.kind, subject.name) {
-                (SubjectKind::User, ANONYMOUS) | (SubjectKind::Group, UNAUTHENTICATED | ANONYMOUS) => {
-                    Some(&checks::ANONYMOUS_SUBJECT)
-                }
-                (SubjectKind::Group, AUTHENTICATED | ALL_ACCOUNTS) if risky.contains(&binding.id) => {
-                    Some(&checks::EVERYONE_SUBJECT)
-                }
-                (SubjectKind::Group, MASTERS) => Some(&checks::MASTERS_GROUP),
-                (SubjectKind::ServiceAccount, "default") if !conditions.contains(&binding.id) => {
-                    Some(&checks::DEFAULT_ACCOUNT)
-                }
-                _ => None,
-            };
-            let of_role = if dangling.contains(&binding.id) { Some(&checks::MISSING_ROLE) } else { None };
-            for check in of_subject.into_iter().chain(of_role) {
-                let scope = binding.scope();
-                let found = |severity| Evidence {
-                    check,
-                    severity,
-                    subject,
-                    scope,
-                    cause: binding,
-                    grant: None,
-                    underlying: None,
-                };
-                evidence.extend(check.severity_in(scope).map(found));
-            }
-        }
-    }
-    evidence
 }
 
 /// The gravest check that one permission triggers by itself.
 pub(crate) fn risk(permission: &Permission, is_eks: bool) -> Option<(Severity, &'static str)> {
     let rule = permission.access.to_rule();
     let index = RuleIndex::new([&rule], SubresourceWildcards::Match);
-    matching::hits(&[&rule], &index, permission.grant.scope, is_eks).first().map(|hit| (hit.severity, hit.check.id))
+    matching::hits(&[&rule], &index, permission.grant.scope, is_eks)
+        .first()
+        .map(|hit| (hit.severity, hit.check.id))
 }

@@ -47,17 +47,25 @@ pub(crate) struct IndexEntry {
 
 impl Git {
     pub(crate) fn at_top(top: PathBuf) -> Self {
-        Self { top, is_submodule: false, batch: Mutex::new(None) }
+        Self {
+            top,
+            is_submodule: false,
+            batch: Mutex::new(None),
+        }
     }
 
     /// `None` if it is not checked out.
     pub(crate) fn submodule(&self, path: &Path) -> Option<Self> {
         let top = self.top.join(path);
-        top.join(".git").exists().then(|| Self { is_submodule: true, ..Self::at_top(top) })
+        top.join(".git").exists().then(|| Self {
+            is_submodule: true,
+            ..Self::at_top(top)
+        })
     }
 
     pub(crate) fn index(&self) -> Result<Vec<IndexEntry>, Diagnostic> {
-        // Each record is `tag mode id stage<TAB>path`. A modified file has a second one, tagged `C`.
+        // Each record is `tag mode id stage<TAB>path`. A modified file has a second one, tagged
+        // `C`.
         let listing = self.run(["ls-files", "-z", "-v", "--stage", "--cached", "--modified"])?;
         let (mut entries, mut modified) = (Vec::new(), HashSet::default());
         for (fields, path) in records(&listing) {
@@ -90,7 +98,11 @@ impl Git {
     pub(crate) fn unstaged(&self, real: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
         let arguments = ["ls-files", "-z", "--others", "--modified", "--"].map(OsStr::new);
         let listing = self.run(arguments.into_iter().chain([real.as_os_str()]))?;
-        Ok(listing.split(|&b| b == 0).filter(|path| !path.is_empty()).map(path_of).collect())
+        Ok(listing
+            .split(|&b| b == 0)
+            .filter(|path| !path.is_empty())
+            .map(path_of)
+            .collect())
     }
 
     pub(crate) fn blob(&self, id: &str) -> Result<Vec<u8>, Obstacle> {
@@ -105,31 +117,49 @@ impl Git {
         blob.ok_or_else(|| Obstacle::NotFetched(id.into()))
     }
 
-    pub(crate) fn line<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Result<String, Diagnostic> {
+    pub(crate) fn line<'a>(
+        &self,
+        arguments: impl IntoIterator<Item = &'a str>,
+    ) -> Result<String, Diagnostic> {
         Ok(String::from_utf8_lossy(&self.run(arguments)?).trim().into())
     }
 
-    fn run(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<u8>, Diagnostic> {
+    fn run(
+        &self,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Result<Vec<u8>, Diagnostic> {
         let mut command = self.command();
         let output = command.args(arguments).stdin(Stdio::null()).output();
-        let output =
-            output.map_err(|error| Diagnostic::error(Code::Git, message!("cannot run git: {}", words(error))))?;
+        let output = output.map_err(|error| {
+            Diagnostic::error(Code::Git, message!("cannot run git: {}", words(error)))
+        })?;
         if output.status.success() {
             return Ok(output.stdout);
         }
         let subcommand = words(command.get_args().next().unwrap_or_default().display());
         let cause = String::from_utf8_lossy(&output.stderr);
-        Err(Diagnostic::error(Code::Git, message!("git {} failed: {}", subcommand, cause.trim())))
+        Err(Diagnostic::error(
+            Code::Git,
+            message!("git {} failed: {}", subcommand, cause.trim()),
+        ))
     }
 
     /// The environment is inherited: under `git commit -a` it names a temporary index.
     fn command(&self) -> Command {
         let mut command = Command::new("git");
-        command.current_dir(&self.top).env("GIT_LITERAL_PATHSPECS", "1");
-        // A partial clone would fetch what it lacks. The second variable stops a Git too old for the first.
-        command.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "");
+        command
+            .current_dir(&self.top)
+            .env("GIT_LITERAL_PATHSPECS", "1");
+        // A partial clone would fetch what it lacks. The second variable stops a Git too old for
+        // the first.
+        command
+            .env("GIT_NO_LAZY_FETCH", "1")
+            .env("GIT_ALLOW_PROTOCOL", "");
         if self.is_submodule {
-            command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
+            command
+                .env_remove("GIT_DIR")
+                .env_remove("GIT_WORK_TREE")
+                .env_remove("GIT_INDEX_FILE");
         } else if std::env::var_os("GIT_WORK_TREE").is_some() {
             command.env("GIT_WORK_TREE", &self.top);
         }
@@ -143,14 +173,21 @@ fn item(mode: &str, id: &str, path: PathBuf) -> Item {
         "160000" => ItemType::Submodule,
         _ => ItemType::File,
     };
-    Item { path, item_type, id: id.into() }
+    Item {
+        path,
+        item_type,
+        id: id.into(),
+    }
 }
 
 /// The fields before the tab, and the path after it.
 fn records(listing: &[u8]) -> impl Iterator<Item = (Vec<&str>, PathBuf)> {
     listing.split(|&b| b == 0).filter_map(|record| {
         let (fields, path) = record.split_at(memchr::memchr(b'\t', record)?);
-        Some((str::from_utf8(fields).ok()?.split(' ').collect(), path_of(&path[1..])))
+        Some((
+            str::from_utf8(fields).ok()?.split(' ').collect(),
+            path_of(&path[1..]),
+        ))
     })
 }
 
@@ -170,11 +207,18 @@ struct Batch {
 
 impl Batch {
     fn start(mut git: Command) -> io::Result<Self> {
-        let piped = git.args(["cat-file", "--batch"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let piped = git
+            .args(["cat-file", "--batch"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         let mut process = piped.stderr(Stdio::null()).spawn()?;
         let pipes = process.stdin.take().zip(process.stdout.take());
         let (requests, replies) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-        Ok(Self { process, requests, replies: BufReader::new(replies) })
+        Ok(Self {
+            process,
+            requests,
+            replies: BufReader::new(replies),
+        })
     }
 
     /// `None` if the repository lacks it.

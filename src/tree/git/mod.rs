@@ -26,7 +26,10 @@ pub(crate) struct Repository {
 fn top_of(folder: &Path) -> Option<PathBuf> {
     match std::env::var_os("GIT_WORK_TREE") {
         Some(top) => folder.join(top).canonicalize().ok(),
-        None => folder.ancestors().find(|top| top.join(".git").exists()).map(Path::to_owned),
+        None => folder
+            .ancestors()
+            .find(|top| top.join(".git").exists())
+            .map(Path::to_owned),
     }
 }
 
@@ -38,7 +41,11 @@ pub(crate) fn whole_work_tree(disk: &Files) -> Result<Files, Diagnostic> {
         let folder = pointer.strip_prefix("gitdir:").map_or(".git", str::trim);
         top.join(folder).join("info/sparse-checkout").exists()
     });
-    if is_sparse { Ok(Repository::open(disk)?.work_tree()) } else { Ok(disk.clone()) }
+    if is_sparse {
+        Ok(Repository::open(disk)?.work_tree())
+    } else {
+        Ok(disk.clone())
+    }
 }
 
 impl Repository {
@@ -46,7 +53,11 @@ impl Repository {
     pub(crate) fn open(disk: &Files) -> Result<Self, Diagnostic> {
         let here = disk.working_directory();
         let git = Git::at_top(top_of(here).unwrap_or_else(|| here.to_owned()));
-        Ok(Self { index: git.index()?, git: Arc::new(git), disk: disk.clone() })
+        Ok(Self {
+            index: git.index()?,
+            git: Arc::new(git),
+            disk: disk.clone(),
+        })
     }
 
     pub(crate) fn holds(&self, real: &Path) -> bool {
@@ -55,32 +66,54 @@ impl Repository {
 
     /// What is on disk, with what a sparse checkout leaves out.
     pub(crate) fn work_tree(&self) -> Files {
-        self.disk.in_tree(WorkTree::new(&self.git, &self.index), String::new())
+        self.disk
+            .in_tree(WorkTree::new(&self.git, &self.index), String::new())
     }
 
     /// The files as they would be committed.
     pub(crate) fn staged(&self) -> Files {
         let items = self.index.iter().map(|entry| entry.item.clone()).collect();
-        self.disk.in_tree(Stored::new(&self.git, items, &self.index), String::new())
+        self.disk
+            .in_tree(Stored::new(&self.git, items, &self.index), String::new())
     }
 
     /// The commit at which HEAD branched from `revision`. What `revision` has gained or lost
     /// since is not this branch's doing.
-    pub(crate) fn merge_base(&self, revision: &str, diagnostics: &mut Diagnostics) -> Result<Files, Diagnostic> {
+    pub(crate) fn merge_base(
+        &self,
+        revision: &str,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Files, Diagnostic> {
         // In two steps, because `:/text` takes everything after it for the text.
-        let object = self.git.line(["rev-parse", "--verify", "--end-of-options", revision]).map_err(|error| {
-            error.help(message!(
-                "check that {} is a revision of this repository; a shallow clone must fetch it",
-                revision
-            ))
-        })?;
-        let base = self.git.line(["merge-base", "HEAD", &object]).unwrap_or_else(|_| {
-            let cause =
-                message!("HEAD has no history in common with {} here, so that revision itself is the base", revision);
-            diagnostics.push(Diagnostic::note(Code::Git, cause).help("in a shallow clone, fetch more history"));
-            object.clone()
-        });
-        let label = if base == object { revision } else { base.get(..12).unwrap_or(&base) };
+        let object = self
+            .git
+            .line(["rev-parse", "--verify", "--end-of-options", revision])
+            .map_err(|error| {
+                error.help(message!(
+                    "check that {} is a revision of this repository; a shallow clone must fetch it",
+                    revision
+                ))
+            })?;
+        let base = self
+            .git
+            .line(["merge-base", "HEAD", &object])
+            .unwrap_or_else(|_| {
+                let cause = message!(
+                    "HEAD has no history in common with {} here, so that revision itself is the \
+                     base",
+                    revision
+                );
+                diagnostics.push(
+                    Diagnostic::note(Code::Git, cause)
+                        .help("in a shallow clone, fetch more history"),
+                );
+                object.clone()
+            });
+        let label = if base == object {
+            revision
+        } else {
+            base.get(..12).unwrap_or(&base)
+        };
         let stored = Stored::new(&self.git, self.git.tree(&base)?, &self.index);
         Ok(self.disk.in_tree(stored, format!("{label}:")))
     }
@@ -88,7 +121,13 @@ impl Repository {
     /// The files under `folder` that are new, changed or deleted, and not staged.
     pub(crate) fn unstaged(&self, folder: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
         let real = self.disk.find(folder).real;
-        let paths = self.git.unstaged(&real)?.into_iter().map(|path| self.git.top.join(path));
-        Ok(paths.map(|path| folder.join(path.strip_prefix(&real).unwrap_or(&path))).collect())
+        let paths = self
+            .git
+            .unstaged(&real)?
+            .into_iter()
+            .map(|path| self.git.top.join(path));
+        Ok(paths
+            .map(|path| folder.join(path.strip_prefix(&real).unwrap_or(&path)))
+            .collect())
     }
 }

@@ -38,18 +38,40 @@ impl Stored {
     }
 
     pub(crate) fn empty(git: &Git) -> Self {
-        let objects = [(git.top.clone(), Object::Folder(Vec::new()))].into_iter().collect();
-        Self { top: git.top.clone(), objects }
+        let objects = [(git.top.clone(), Object::Folder(Vec::new()))]
+            .into_iter()
+            .collect();
+        Self {
+            top: git.top.clone(),
+            objects,
+        }
     }
 
     pub(crate) fn add_all(&mut self, git: &Arc<Git>, items: Vec<Item>, index: &[IndexEntry]) {
-        let clean = index.iter().filter(|entry| entry.is_clean && entry.item.item_type == ItemType::File);
-        let clean: HashMap<&Path, &String> = clean.map(|entry| (entry.item.path.as_path(), &entry.item.id)).collect();
-        for Item { path, item_type, id } in items {
+        let clean = index
+            .iter()
+            .filter(|entry| entry.is_clean && entry.item.item_type == ItemType::File);
+        let clean: HashMap<&Path, &String> = clean
+            .map(|entry| (entry.item.path.as_path(), &entry.item.id))
+            .collect();
+        for Item {
+            path,
+            item_type,
+            id,
+        } in items
+        {
             let real = git.top.join(&path);
             if item_type != ItemType::Submodule {
                 let is_on_disk = clean.get(path.as_path()) == Some(&&id);
-                self.add(real, Object::Blob { git: git.clone(), id, is_link: item_type == ItemType::Link, is_on_disk });
+                self.add(
+                    real,
+                    Object::Blob {
+                        git: git.clone(),
+                        id,
+                        is_link: item_type == ItemType::Link,
+                        is_on_disk,
+                    },
+                );
             } else if let Some(submodule) = git.submodule(&path)
                 && let (Ok(items), Ok(index)) = (submodule.tree(&id), submodule.index())
             {
@@ -67,7 +89,9 @@ impl Stored {
     }
 
     fn add(&mut self, real: PathBuf, object: Object) {
-        let (Some(folder), Some(name)) = (real.parent(), real.file_name()) else { return };
+        let (Some(folder), Some(name)) = (real.parent(), real.file_name()) else {
+            return;
+        };
         if self.objects.contains_key(&real) {
             return;
         }
@@ -106,9 +130,10 @@ impl Tree for Stored {
 
     fn list(&self, real: &Path) -> Result<Vec<(OsString, EntryType)>, Obstacle> {
         match self.objects.get(real) {
-            Some(Object::Folder(names)) => {
-                Ok(names.iter().map(|name| (name.clone(), self.entry_type(&real.join(name)))).collect())
-            }
+            Some(Object::Folder(names)) => Ok(names
+                .iter()
+                .map(|name| (name.clone(), self.entry_type(&real.join(name))))
+                .collect()),
             _ if real.starts_with(&self.top) => Err(Obstacle::Missing),
             _ => Disk.list(real),
         }
@@ -116,7 +141,9 @@ impl Tree for Stored {
 
     fn open(&self, real: &Path) -> Result<OpenFile, Obstacle> {
         match self.objects.get(real) {
-            Some(Object::Blob { is_on_disk: true, .. }) => Disk.open(real),
+            Some(Object::Blob {
+                is_on_disk: true, ..
+            }) => Disk.open(real),
             Some(Object::Blob { git, id, .. }) => Ok(git.blob(id)?.into()),
             _ if real.starts_with(&self.top) => Err(Obstacle::Missing),
             _ => Disk.open(real),

@@ -33,7 +33,10 @@ impl WorkTree {
 
 fn add_what_disk_lacks(stored: &mut Stored, git: &Arc<Git>, index: &[IndexEntry]) {
     let mut skipped = Vec::new();
-    for IndexEntry { item, is_skipped, .. } in index {
+    for IndexEntry {
+        item, is_skipped, ..
+    } in index
+    {
         if item.item_type != ItemType::Submodule {
             if *is_skipped {
                 skipped.push(item.clone());
@@ -47,7 +50,9 @@ fn add_what_disk_lacks(stored: &mut Stored, git: &Arc<Git>, index: &[IndexEntry]
         };
         // Left at an older commit, it would hide what the recorded one adds.
         match (submodule.line(["rev-parse", "HEAD"]), submodule.index()) {
-            (Ok(head), Ok(index)) if head == item.id => add_what_disk_lacks(stored, &Arc::new(submodule), &index),
+            (Ok(head), Ok(index)) if head == item.id => {
+                add_what_disk_lacks(stored, &Arc::new(submodule), &index)
+            }
             _ => stored.block(real, Obstacle::MovedSubmodule),
         }
     }

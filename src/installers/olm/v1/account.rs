@@ -25,7 +25,10 @@ pub(crate) fn add(
     facts: &Facts,
     out: &mut Expansion,
 ) {
-    let (manifest, account) = (extension.manifest, &extension.manifest.spec.service_account.name);
+    let (manifest, account) = (
+        extension.manifest,
+        &extension.manifest.spec.service_account.name,
+    );
     if account.is_empty() {
         return;
     }
@@ -33,20 +36,28 @@ pub(crate) fn add(
         return out.diagnostics.push(
             Diagnostic::note(
                 Code::OlmV1,
-                "OLM v1.11 and later ignore `spec.serviceAccount`, so no installer account is written",
+                "OLM v1.11 and later ignore `spec.serviceAccount`, so no installer account is \
+                 written",
             )
             .at(manifest.at()),
         );
     }
     let mut rules: BTreeMap<Option<&str>, Vec<Rule>> = BTreeMap::new();
     let mut allow = |scope, rule| rules.entry(scope).or_default().push(rule);
-    allow(None, Rule::new(V1_GROUP, "clusterextensions/finalizers", "update").named(manifest.name()));
+    allow(
+        None,
+        Rule::new(V1_GROUP, "clusterextensions/finalizers", "update").named(manifest.name()),
+    );
 
     let current = applied(extension, rendered, facts);
     // Without the old names an upgrade reports success, and leaves the old roles in force.
-    let mut both = previous.map(|previous| applied(extension, previous, facts)).unwrap_or_default();
+    let mut both = previous
+        .map(|previous| applied(extension, previous, facts))
+        .unwrap_or_default();
     for (key, names) in &current {
-        both.entry(key.clone()).or_default().extend(names.iter().cloned());
+        both.entry(key.clone())
+            .or_default()
+            .extend(names.iter().cloned());
     }
     for (key @ (scope, group, resource), names) in &both {
         // OLM watches each type across the cluster, even a namespaced one.
@@ -63,7 +74,8 @@ pub(crate) fn add(
             out.diagnostics.push(
                 Diagnostic::warning(
                     Code::OlmV1,
-                    "the bundle ships a Secret, so its installer account can list every Secret in the cluster",
+                    "the bundle ships a Secret, so its installer account can list every Secret in \
+                     the cluster",
                 )
                 .at(manifest.at()),
             );
@@ -73,19 +85,30 @@ pub(crate) fn add(
     // The API server lets an account create or bind only what it holds itself.
     let mut objects: Vec<&Object> = rendered.objects.iter().collect();
     objects.sort_by_key(|object| &object.id);
-    let held: HashSet<_> = objects.iter().filter(|role| role.aggregation().is_none()).map(|role| &role.id).collect();
+    let held: HashSet<_> = objects
+        .iter()
+        .filter(|role| role.aggregation().is_none())
+        .map(|role| &role.id)
+        .collect();
     for object in objects {
         for rule in object.rules() {
             allow(object.scope(), Rule::clone(rule));
         }
         if let Some(role) = object.bound_role().filter(|role| !held.contains(role)) {
-            allow(object.scope(), Rule::on(API_GROUP, &plural(role.kind.name()), "bind").named(&role.name));
+            allow(
+                object.scope(),
+                Rule::on(API_GROUP, &plural(role.kind.name()), "bind").named(&role.name),
+            );
         }
         if object.aggregation().is_some() {
             allow(None, Rule::new(API_GROUP, "clusterroles", "escalate"));
             out.diagnostics.push(
-                Diagnostic::warning(Code::OlmV1, "an aggregated ClusterRole needs `escalate` on all ClusterRoles, so the installer account can grant itself anything")
-                    .at(&object.origin.at),
+                Diagnostic::warning(
+                    Code::OlmV1,
+                    "an aggregated ClusterRole needs `escalate` on all ClusterRoles, so the \
+                     installer account can grant itself anything",
+                )
+                .at(&object.origin.at),
             );
         }
     }
@@ -93,7 +116,8 @@ pub(crate) fn add(
         out.diagnostics.push(
             Diagnostic::incomplete(
                 Code::OlmV1,
-                "with only a CSV at hand, the installer account covers no shipped objects but the owned CRDs",
+                "with only a CSV at hand, the installer account covers no shipped objects but the \
+                 owned CRDs",
             )
             .at(manifest.at())
             .help("add the whole bundle with --catalog"),
@@ -103,40 +127,62 @@ pub(crate) fn add(
         out.diagnostics.push(
             Diagnostic::assumption(
                 Code::OlmV1,
-                "webhook certificates come from cert-manager (with --platform openshift they do not)",
+                "webhook certificates come from cert-manager (with --platform openshift they do \
+                 not)",
             )
             .at(manifest.at()),
         );
     }
 
-    let origin = Origin::new(manifest.at(), format!("installer account of ClusterExtension {}", manifest.name()));
+    let origin = Origin::new(
+        manifest.at(),
+        format!("installer account of ClusterExtension {}", manifest.name()),
+    );
     if account != "default" {
         out.add([Object::account(extension.namespace, account, &origin)]);
     }
     for (scope, rules) in &rules {
         let mut seen = HashSet::default();
         let distinct = rules.iter().filter(|rule| seen.insert(*rule)).cloned();
-        let role = Object::role(*scope, &format!("{}-installer", manifest.name()), distinct, &origin);
+        let role = Object::role(
+            *scope,
+            &format!("{}-installer", manifest.name()),
+            distinct,
+            &origin,
+        );
         out.add(role.bound_to(vec![service_account(Some(extension.namespace), account)]));
     }
 }
 
 fn applied(extension: &Extension, rendered: &Rendered, facts: &Facts) -> Applied {
-    let (mut applied, home, csv) = (Applied::new(), Some(extension.namespace), rendered.csv.value);
+    let (mut applied, home, csv) = (
+        Applied::new(),
+        Some(extension.namespace),
+        rendered.csv.value,
+    );
     let mut add = |scope: Option<&str>, group: &str, kind: &str, name: &str| {
-        applied.entry((scope.map(Into::into), group.into(), plural(kind))).or_default().insert(name.into());
+        applied
+            .entry((scope.map(Into::into), group.into(), plural(kind)))
+            .or_default()
+            .insert(name.into());
     };
     for object in &rendered.objects {
         add(
             object.scope(),
-            if object.id.kind == Kind::ServiceAccount { "" } else { API_GROUP },
+            if object.id.kind == Kind::ServiceAccount {
+                ""
+            } else {
+                API_GROUP
+            },
             object.id.kind.name(),
             &object.id.name,
         );
     }
     for document in rendered.bundle.shipped.iter().map(Manifest::header) {
         let scope = match document.kind.as_str() {
-            "VerticalPodAutoscaler" if !document.namespace.is_empty() => Some(document.namespace.as_str()),
+            "VerticalPodAutoscaler" if !document.namespace.is_empty() => {
+                Some(document.namespace.as_str())
+            }
             kind if kind == "VerticalPodAutoscaler" || NAMESPACED_KINDS.contains(&kind) => home,
             _ => None,
         };
@@ -150,12 +196,17 @@ fn applied(extension: &Extension, rendered: &Rendered, facts: &Facts) -> Applied
     }
     for webhook in &csv.spec.webhooks {
         if webhook.kind != CONVERSION {
-            let kind = webhook.kind.replace("AdmissionWebhook", "WebhookConfiguration");
+            let kind = webhook
+                .kind
+                .replace("AdmissionWebhook", "WebhookConfiguration");
             add(
                 None,
                 "admissionregistration.k8s.io",
                 &kind,
-                webhook.generate_name.strip_suffix('-').unwrap_or(&webhook.generate_name),
+                webhook
+                    .generate_name
+                    .strip_suffix('-')
+                    .unwrap_or(&webhook.generate_name),
             );
         }
         let service = names::join(&webhook.deployment_name.replace('.', "-"), "service");
@@ -163,7 +214,12 @@ fn applied(extension: &Extension, rendered: &Rendered, facts: &Facts) -> Applied
         if !facts.is_openshift() {
             let certificate = names::join(&service, "cert");
             add(home, "cert-manager.io", "Certificate", &certificate);
-            add(home, "cert-manager.io", "Issuer", &names::join(&certificate, "selfsigned-issuer"));
+            add(
+                home,
+                "cert-manager.io",
+                "Issuer",
+                &names::join(&certificate, "selfsigned-issuer"),
+            );
         }
     }
     applied

@@ -33,9 +33,11 @@ struct Generation {
 }
 
 impl Generation {
-    /// Without a release, the latest, except that an installer account counts: OpenShift still requires one.
+    /// Without a release, the latest, except that an installer account counts: OpenShift still
+    /// requires one.
     fn of(release: Option<Release>) -> Self {
-        let since = |minor, patch| release.is_none_or(|release| release >= Release(1, minor, patch));
+        let since =
+            |minor, patch| release.is_none_or(|release| release >= Release(1, minor, patch));
         Self {
             adds_namespaces_rule: since(3, 0),
             makes_deployment_accounts: !since(3, 0),
@@ -64,8 +66,18 @@ struct Rendered<'a> {
 
 pub(crate) fn expand(context: &Context, out: &mut Expansion) {
     for selection in context.selections {
-        if let Route::Extension { extension, previous } = &selection.route {
-            let installed = install(context, *extension, &selection.bundle, previous.as_deref(), out);
+        if let Route::Extension {
+            extension,
+            previous,
+        } = &selection.route
+        {
+            let installed = install(
+                context,
+                *extension,
+                &selection.bundle,
+                previous.as_deref(),
+                out,
+            );
             out.diagnostics.ok(installed);
         }
     }
@@ -80,23 +92,37 @@ fn install(
 ) -> Result<(), Diagnostic> {
     let namespace = manifest.value.spec.namespace.as_str();
     if !is_dns_label(namespace) {
-        return Err(Diagnostic::error(Code::OlmV1, "a ClusterExtension needs a valid `spec.namespace`")
-            .at(manifest.at())
-            .help("name the namespace to install into"));
+        return Err(Diagnostic::error(
+            Code::OlmV1,
+            "a ClusterExtension needs a valid `spec.namespace`",
+        )
+        .at(manifest.at())
+        .help("name the namespace to install into"));
     }
     let generation = Generation::of(context.facts.olm_v1_version);
-    let watched = watch_namespace(manifest, &generation, out).map_err(|error| error.at(manifest.at()))?;
-    let extension = Extension { manifest, generation, namespace, watched };
+    let watched =
+        watch_namespace(manifest, &generation, out).map_err(|error| error.at(manifest.at()))?;
+    let extension = Extension {
+        manifest,
+        generation,
+        namespace,
+        watched,
+    };
     let rendered = extension.render(bundle, out)?;
     extension.check_mode(rendered.csv)?;
     for refusal in refusals::of(&rendered, &extension.generation) {
         out.diagnostics.push(
-            Diagnostic::error(Code::OlmV1, message!("OLM v1 refuses this bundle: {}", refusal))
-                .at(rendered.csv.at())
-                .help("install it with a Subscription, or choose another version"),
+            Diagnostic::error(
+                Code::OlmV1,
+                message!("OLM v1 refuses this bundle: {}", refusal),
+            )
+            .at(rendered.csv.at())
+            .help("install it with a Subscription, or choose another version"),
         );
     }
-    let previous = previous.map(|bundle| extension.render(bundle, &mut Expansion::default())).transpose()?;
+    let previous = previous
+        .map(|bundle| extension.render(bundle, &mut Expansion::default()))
+        .transpose()?;
     account::add(&extension, &rendered, previous.as_ref(), context.facts, out);
 
     let is_same_operator = |other: &&Install| {
@@ -104,12 +130,27 @@ fn install(
             && other.csv.as_deref().map(name_stem) == Some(name_stem(rendered.csv.name()))
     };
     if let Some(other) = out.installs.iter().find(is_same_operator) {
-        let cause = message!("{} would install twice into the namespace {}", name_stem(rendered.csv.name()), namespace);
-        out.diagnostics.push(Diagnostic::fault(Code::OlmV1, cause).at(&other.at).at(manifest.at()).help("keep one"));
+        let cause = message!(
+            "{} would install twice into the namespace {}",
+            name_stem(rendered.csv.name()),
+            namespace
+        );
+        out.diagnostics.push(
+            Diagnostic::fault(Code::OlmV1, cause)
+                .at(&other.at)
+                .at(manifest.at())
+                .help("keep one"),
+        );
     }
-    let shipped = bundle.shipped.iter().filter(|shipped| matches!(shipped, Manifest::Rbac(_)));
-    out.judged
-        .extend(shipped.map(|shipped| shipped.header().digest).chain([manifest.document.digest, bundle.csv.digest]));
+    let shipped = bundle
+        .shipped
+        .iter()
+        .filter(|shipped| matches!(shipped, Manifest::Rbac(_)));
+    out.judged.extend(
+        shipped
+            .map(|shipped| shipped.header().digest)
+            .chain([manifest.document.digest, bundle.csv.digest]),
+    );
     let mode = format!("watches {}", watched.unwrap_or("all namespaces"));
     out.installs.push(Install {
         csv: Some(rendered.csv.name().into()),
@@ -117,8 +158,10 @@ fn install(
     });
     // OLM refuses objects that already exist, unless these let Helm adopt them.
     let managed = labels([("app.kubernetes.io/managed-by", "Helm")]);
-    let release =
-        labels([("meta.helm.sh/release-name", manifest.name()), ("meta.helm.sh/release-namespace", namespace)]);
+    let release = labels([
+        ("meta.helm.sh/release-name", manifest.name()),
+        ("meta.helm.sh/release-namespace", namespace),
+    ]);
     out.add(rendered.objects.into_iter().map(|mut object| {
         object.annotations.overlay(&release);
         object.labelled(&managed)
@@ -132,35 +175,55 @@ fn watch_namespace<'a>(
     out: &mut Expansion,
 ) -> Result<Option<&'a str>, Diagnostic> {
     let config = &manifest.value.spec.config.inline;
-    if let Some(unknown) = config.keys().find(|key| !matches!(key.as_str(), "watchNamespace" | "deploymentConfig")) {
+    if let Some(unknown) = config
+        .keys()
+        .find(|key| !matches!(key.as_str(), "watchNamespace" | "deploymentConfig"))
+    {
         return Err(Diagnostic::error(
             Code::OlmV1,
             message!("OLM v1 refuses the key {} in `spec.config.inline`", unknown),
         )
         .help("the keys are watchNamespace and deploymentConfig"));
     }
-    let configured =
-        config.get("watchNamespace").filter(|value| !value.is_null()).map(|value| value.as_str().unwrap_or_default());
+    let configured = config
+        .get("watchNamespace")
+        .filter(|value| !value.is_null())
+        .map(|value| value.as_str().unwrap_or_default());
     if configured.is_some() && !generation.reads_watch_config {
-        return Err(Diagnostic::error(Code::OlmV1, "OLM v1 has `watchNamespace` only from v1.5.1")
-            .help("correct --olm-v1-version, or remove it"));
+        return Err(
+            Diagnostic::error(Code::OlmV1, "OLM v1 has `watchNamespace` only from v1.5.1")
+                .help("correct --olm-v1-version, or remove it"),
+        );
     }
-    let annotated = manifest.value.metadata.annotations.get(WATCH_ANNOTATION).map(|watched| &**watched);
+    let annotated = manifest
+        .value
+        .metadata
+        .annotations
+        .get(WATCH_ANNOTATION)
+        .map(|watched| &**watched);
     if annotated.is_some() && !generation.reads_watch_annotation {
         out.diagnostics.push(
             Diagnostic::warning(
                 Code::OlmV1,
-                message!("only OLM v1.2 to v1.5 read the annotation `{}`", words(WATCH_ANNOTATION)),
+                message!(
+                    "only OLM v1.2 to v1.5 read the annotation `{}`",
+                    words(WATCH_ANNOTATION)
+                ),
             )
             .at(manifest.at())
             .help("set --olm-v1-version, or use `spec.config.inline.watchNamespace`"),
         );
     }
-    match if generation.reads_watch_annotation { configured.or(annotated) } else { configured } {
-        Some(watched) if !is_dns_label(watched) => {
-            Err(Diagnostic::error(Code::OlmV1, "the watch namespace is not a valid namespace")
-                .help("name one namespace, or remove it to watch all"))
-        }
+    match if generation.reads_watch_annotation {
+        configured.or(annotated)
+    } else {
+        configured
+    } {
+        Some(watched) if !is_dns_label(watched) => Err(Diagnostic::error(
+            Code::OlmV1,
+            "the watch namespace is not a valid namespace",
+        )
+        .help("name one namespace, or remove it to watch all")),
         watched => Ok(watched),
     }
 }
@@ -175,53 +238,122 @@ impl Extension<'_> {
         if csv.supports(needed) {
             return Ok(());
         }
-        Err(Diagnostic::error(Code::OlmV1, message!("{} supports {}, but this ClusterExtension needs {}", csv.name(), words(csv.supported_modes()), words(format!("{needed:?}"))))
-            .at(self.manifest.at())
-            .help("set `spec.config.inline.watchNamespace` to the install namespace for OwnNamespace, to another for SingleNamespace, or remove it for AllNamespaces"))
+        Err(Diagnostic::error(
+            Code::OlmV1,
+            message!(
+                "{} supports {}, but this ClusterExtension needs {}",
+                csv.name(),
+                words(csv.supported_modes()),
+                words(format!("{needed:?}"))
+            ),
+        )
+        .at(self.manifest.at())
+        .help(
+            "set `spec.config.inline.watchNamespace` to the install namespace for OwnNamespace, \
+             to another for SingleNamespace, or remove it for AllNamespaces",
+        ))
     }
 
-    fn render<'b>(&self, bundle: &'b Bundle, out: &mut Expansion) -> Result<Rendered<'b>, Diagnostic> {
+    fn render<'b>(
+        &self,
+        bundle: &'b Bundle,
+        out: &mut Expansion,
+    ) -> Result<Rendered<'b>, Diagnostic> {
         // Unlike v0, v1 matches keys exactly.
         let csv = read_csv(bundle, KeyCase::Exact)?;
         csv.warn_of_unknown_keys("OLM v1", &mut out.diagnostics);
         let (name, strategy) = (csv.name(), csv.value.strategy());
-        out.diagnostics.extend(bundle.shipped.iter().filter_map(Manifest::parse_error).cloned());
-        let shipped = bundle.shipped.iter().filter(|manifest| manifest.may_be_rbac());
-        let mut objects: Vec<Object> =
-            shipped.filter_map(|document| shipped::read(document, KeyCase::Exact, name, self.namespace, out)).collect();
+        out.diagnostics.extend(
+            bundle
+                .shipped
+                .iter()
+                .filter_map(Manifest::parse_error)
+                .cloned(),
+        );
+        let shipped = bundle
+            .shipped
+            .iter()
+            .filter(|manifest| manifest.may_be_rbac());
+        let mut objects: Vec<Object> = shipped
+            .filter_map(|document| {
+                shipped::read(document, KeyCase::Exact, name, self.namespace, out)
+            })
+            .collect();
 
-        let entries = || strategy.permissions.iter().chain(&strategy.cluster_permissions);
-        let mut accounts: BTreeSet<&str> =
-            entries().map(|entry| or_default_account(&entry.service_account_name)).collect();
+        let entries = || {
+            strategy
+                .permissions
+                .iter()
+                .chain(&strategy.cluster_permissions)
+        };
+        let mut accounts: BTreeSet<&str> = entries()
+            .map(|entry| or_default_account(&entry.service_account_name))
+            .collect();
         if self.generation.makes_deployment_accounts {
-            accounts.extend(strategy.deployments.iter().map(|deployment| deployment.account()));
+            accounts.extend(
+                strategy
+                    .deployments
+                    .iter()
+                    .map(|deployment| deployment.account()),
+            );
         }
         accounts.remove("default");
-        for shipped in objects.iter().filter(|object| object.id.kind == Kind::ServiceAccount) {
+        for shipped in objects
+            .iter()
+            .filter(|object| object.id.kind == Kind::ServiceAccount)
+        {
             accounts.remove(shipped.id.name.as_str());
         }
         let origin = Origin::new(csv.at(), format!("account of {name}"));
-        objects.extend(accounts.into_iter().map(|account| Object::account(self.namespace, account, &origin)));
+        objects.extend(
+            accounts
+                .into_iter()
+                .map(|account| Object::account(self.namespace, account, &origin)),
+        );
 
         let mut grant = |entry: &Permission, line, scope, step: String, class| {
             let account = or_default_account(&entry.service_account_name);
-            let role_name = names::hashed_name(&format!("{name}-{account}"), entry, names::V1_RADIX);
+            let role_name =
+                names::hashed_name(&format!("{name}-{account}"), entry, names::V1_RADIX);
             let origin = Origin::new(&csv.at().on(line), step).of_class(class);
-            let role = Object::role_sharing(scope, &role_name, entry.rules.clone().unwrap_or_default(), &origin);
+            let role = Object::role_sharing(
+                scope,
+                &role_name,
+                entry.rules.clone().unwrap_or_default(),
+                &origin,
+            );
             objects.extend(role.bound_to(vec![service_account(Some(self.namespace), account)]));
         };
         for entry in &strategy.cluster_permissions {
-            let class = if self.watched.is_some() { Class::WiderThanTarget } else { Class::Installed };
-            grant(entry, entry.line(), None, format!("clusterPermissions of {name}"), class);
+            let class = if self.watched.is_some() {
+                Class::WiderThanTarget
+            } else {
+                Class::Installed
+            };
+            grant(
+                entry,
+                entry.line(),
+                None,
+                format!("clusterPermissions of {name}"),
+                class,
+            );
         }
         for entry in &strategy.permissions {
             if self.watched.is_some() {
-                grant(entry, entry.line(), self.watched, format!("permissions of {name}"), Class::Installed);
+                grant(
+                    entry,
+                    entry.line(),
+                    self.watched,
+                    format!("permissions of {name}"),
+                    Class::Installed,
+                );
                 continue;
             }
             let mut promoted = Permission::clone(entry);
             if self.generation.adds_namespaces_rule {
-                promoted.rules = Some(copies::with_namespaces_rule(entry.rules.as_deref().unwrap_or_default()));
+                promoted.rules = Some(copies::with_namespaces_rule(
+                    entry.rules.as_deref().unwrap_or_default(),
+                ));
             }
             let step = format!(
                 "permissions of {name}, promoted to cluster scope by ClusterExtension {}",
@@ -229,6 +361,10 @@ impl Extension<'_> {
             );
             grant(&promoted, entry.line(), None, step, Class::Promoted);
         }
-        Ok(Rendered { bundle, csv, objects })
+        Ok(Rendered {
+            bundle,
+            csv,
+            objects,
+        })
     }
 }

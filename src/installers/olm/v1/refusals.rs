@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Generation, Rendered};
 use crate::catalog::Layout;
-use crate::diagnostic::Message;
-use crate::diagnostic::{message, words};
+use crate::diagnostic::{Message, message, words};
 use crate::model::Manifest;
 use crate::model::csv::{Csv, InstallMode};
 use crate::model::olm::V1_GROUP;
@@ -53,7 +52,12 @@ pub(crate) fn of(rendered: &Rendered, generation: &Generation) -> Vec<Message> {
         refusals.push("it owns APIServices".into());
     }
     let mut crds = BTreeSet::new();
-    for document in bundle.shipped.iter().filter(|manifest| manifest.parse_error().is_none()).map(Manifest::header) {
+    for document in bundle
+        .shipped
+        .iter()
+        .filter(|manifest| manifest.parse_error().is_none())
+        .map(Manifest::header)
+    {
         let (kind, name) = (document.kind.as_str(), &document.name);
         if !NAMESPACED_KINDS.contains(&kind) && !OTHER_KINDS.contains(&kind) {
             refusals.push(message!("it ships a {}", kind));
@@ -64,12 +68,26 @@ pub(crate) fn of(rendered: &Rendered, generation: &Generation) -> Vec<Message> {
         }
     }
     // A lone CSV says nothing of what its bundle ships.
-    let missing = csv.spec.crds.owned.iter().filter(|crd| !bundle.layout.is_lone() && !crds.contains(&crd.name));
-    refusals.extend(missing.map(|crd| message!("it owns the CRD {} and does not ship it", crd.name)));
+    let missing = csv
+        .spec
+        .crds
+        .owned
+        .iter()
+        .filter(|crd| !bundle.layout.is_lone() && !crds.contains(&crd.name));
+    refusals
+        .extend(missing.map(|crd| message!("it owns the CRD {} and does not ship it", crd.name)));
     let mut deployments = BTreeSet::new();
-    for name in csv.strategy().deployments.iter().map(|deployment| &deployment.name) {
+    for name in csv
+        .strategy()
+        .deployments
+        .iter()
+        .map(|deployment| &deployment.name)
+    {
         if !deployments.insert(name) || !is_dns_subdomain(name) {
-            refusals.push(message!("the Deployment name {} is repeated or invalid", name));
+            refusals.push(message!(
+                "the Deployment name {} is repeated or invalid",
+                name
+            ));
         }
     }
     if !csv.spec.webhooks.is_empty() && !generation.has_webhooks {
@@ -82,28 +100,48 @@ pub(crate) fn of(rendered: &Rendered, generation: &Generation) -> Vec<Message> {
 fn of_webhooks(csv: &Csv, deployments: &BTreeSet<&String>) -> Vec<Message> {
     let (mut refusals, mut names, mut converted) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
     let owned: BTreeSet<&String> = csv.spec.crds.owned.iter().map(|crd| &crd.name).collect();
-    let has_narrow_mode = [InstallMode::OwnNamespace, InstallMode::SingleNamespace, InstallMode::MultiNamespace]
-        .iter()
-        .any(|&mode| csv.supports(mode));
+    let has_narrow_mode = [
+        InstallMode::OwnNamespace,
+        InstallMode::SingleNamespace,
+        InstallMode::MultiNamespace,
+    ]
+    .iter()
+    .any(|&mode| csv.supports(mode));
     for webhook in &csv.spec.webhooks {
-        let mut refuse = |why: &str| refusals.push(message!("the webhook {} {}", webhook.generate_name, words(why)));
+        let mut refuse = |why: &str| {
+            refusals.push(message!(
+                "the webhook {} {}",
+                webhook.generate_name,
+                words(why)
+            ))
+        };
         if !deployments.contains(&webhook.deployment_name) {
             refuse("names an unknown Deployment");
         }
-        if !is_dns_subdomain(&webhook.generate_name) || !names.insert((&webhook.kind, &webhook.generate_name)) {
+        if !is_dns_subdomain(&webhook.generate_name)
+            || !names.insert((&webhook.kind, &webhook.generate_name))
+        {
             refuse("has a repeated or invalid name");
         }
         if webhook.kind == CONVERSION {
             if has_narrow_mode {
                 refuse("converts, while a mode other than AllNamespaces is supported");
             }
-            if !webhook.conversion_crds.iter().all(|crd| owned.contains(crd) && converted.insert(crd)) {
+            if !webhook
+                .conversion_crds
+                .iter()
+                .all(|crd| owned.contains(crd) && converted.insert(crd))
+            {
                 refuse("converts a CRD that is not owned, or that another webhook converts");
             }
             continue;
         }
-        let guards_webhooks =
-            |resource: &String| resource == "*" || resource.trim_end_matches('s').ends_with("webhookconfiguration");
+        let guards_webhooks = |resource: &String| {
+            resource == "*"
+                || resource
+                    .trim_end_matches('s')
+                    .ends_with("webhookconfiguration")
+        };
         let is_forbidden = webhook.rules.iter().any(|rule| {
             rule.api_groups.iter().any(|group| match group.as_str() {
                 "*" | V1_GROUP => true,

@@ -5,19 +5,24 @@
 //! alone, so that a new config cannot hide anything; and one takes the narrowest assumptions, so
 //! that a generous assumption about OLD cannot.
 
+mod dropped;
+mod gaps;
+mod references;
+mod unchanged;
+
 use std::collections::BTreeSet;
 
-use super::rendered::Computed;
-use super::site::{self, Side, Site};
-use super::unread::{self, UnreadEntry};
-use super::{gaps, references};
 use crate::deploy::{self, Cluster, Grouping, Scope};
-use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Level, Message, message, values, words};
+use crate::diagnostic::{
+    Code, Diagnostic, Diagnostics, Failed, Level, Message, message, values, words,
+};
 use crate::evaluate::Evaluation;
-use crate::fingerprint::Fingerprint;
 use crate::load::{Builds, Inventory, Overlays, Unread};
 use crate::mode::{Breadth, Mode};
 use crate::parallel;
+use crate::pipeline::rendered::Computed;
+use crate::pipeline::site::{self, Side, Site};
+use crate::pipeline::unread::{self, UnreadEntry};
 use crate::settings::{Acceptance, Configuration, Settings};
 use crate::text::counted;
 
@@ -63,7 +68,11 @@ pub(crate) fn compare(
     let (mut comparison, mut builds) = (Comparison::default(), Builds::default());
     let mut further = Vec::new();
     for (position, [old, new]) in configurations.iter().enumerate() {
-        let reading = if position == 0 { Reading::First } else { Reading::UnderOldConfig };
+        let reading = if position == 0 {
+            Reading::First
+        } else {
+            Reading::UnderOldConfig
+        };
         let scope = Scope {
             looks_under_overlays: true,
             includes_output: true,
@@ -75,11 +84,16 @@ pub(crate) fn compare(
         let pairs = pairs(&mut old, &mut new);
         let selected = &new.configuration.selected;
         if reading == Reading::First {
-            diagnostics.require(site::check_selection(selected, pairs.iter().flat_map(|(old, new)| [old, new])))?;
+            diagnostics.require(site::check_selection(
+                selected,
+                pairs.iter().flat_map(|(old, new)| [old, new]),
+            ))?;
         }
         let pairs: Vec<_> = pairs
             .into_iter()
-            .filter(|(old, new)| site::is_selected(selected, old) || site::is_selected(selected, new))
+            .filter(|(old, new)| {
+                site::is_selected(selected, old) || site::is_selected(selected, new)
+            })
             .collect();
         let mut run = Run {
             old: &old,
@@ -92,13 +106,20 @@ pub(crate) fn compare(
         };
         diagnostics.require(run.compare_all(&pairs, &mut builds))?;
         if reading != Reading::First {
-            run.remarks = run.remarks.take(|found| found.level == Level::Error && found.code == Code::Limit);
+            run.remarks = run
+                .remarks
+                .take(|found| found.level == Level::Error && found.code == Code::Limit);
             run.unread.retain(|entry| entry.changed == Some(true));
         }
         diagnostics.extend(run.remarks);
         comparison.unread.extend(run.unread);
         for compared in run.compared {
-            if compared.reading == Reading::First { &mut comparison.clusters } else { &mut further }.push(compared);
+            if compared.reading == Reading::First {
+                &mut comparison.clusters
+            } else {
+                &mut further
+            }
+            .push(compared);
         }
     }
     comparison.clusters.extend(further);
@@ -106,7 +127,8 @@ pub(crate) fn compare(
     diagnostics.check().map(|()| comparison)
 }
 
-/// Both sides are cut into clusters in the same way, so that the cut itself does not show as a change.
+/// Both sides are cut into clusters in the same way, so that the cut itself does not show as a
+/// change.
 fn pairs(old: &mut Site, new: &mut Site) -> Vec<(Cluster, Cluster)> {
     let mut grouping = old.grouping();
     if let ([(None, before)], [(None, after)]) = (&mut old.surveys[..], &mut new.surveys[..]) {
@@ -137,16 +159,29 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    fn compare_all(&mut self, pairs: &[(Cluster, Cluster)], builds: &mut Builds) -> Result<(), Diagnostic> {
-        let overlays: Vec<_> = pairs.iter().flat_map(|(old, new)| old.overlays().chain(new.overlays())).collect();
+    fn compare_all(
+        &mut self,
+        pairs: &[(Cluster, Cluster)],
+        builds: &mut Builds,
+    ) -> Result<(), Diagnostic> {
+        let overlays: Vec<_> = pairs
+            .iter()
+            .flat_map(|(old, new)| old.overlays().chain(new.overlays()))
+            .collect();
         parallel::map(&overlays, |overlay| overlay.fingerprint());
-        let (rendered, sources): (Vec<_>, Vec<_>) = pairs.iter().partition(|(_, new)| new.is_rendered);
+        let (rendered, sources): (Vec<_>, Vec<_>) =
+            pairs.iter().partition(|(_, new)| new.is_rendered);
         // To tell that a changed rendered folder is right, all must be computed.
-        let needs_all = rendered.iter().any(|(old, new)| self.content(self.old, old) != self.content(self.new, new));
-        let (unchanged, changed): (Vec<_>, Vec<_>) =
-            sources.into_iter().partition(|(old, new)| !needs_all && self.is_unchanged(old, new));
-        let (after, before) =
-            (changed.iter().flat_map(|(_, new)| new.overlays()), changed.iter().flat_map(|(old, _)| old.overlays()));
+        let needs_all = rendered
+            .iter()
+            .any(|(old, new)| self.content(self.old, old) != self.content(self.new, new));
+        let (unchanged, changed): (Vec<_>, Vec<_>) = sources
+            .into_iter()
+            .partition(|(old, new)| !needs_all && self.is_unchanged(old, new));
+        let (after, before) = (
+            changed.iter().flat_map(|(_, new)| new.overlays()),
+            changed.iter().flat_map(|(old, _)| old.overlays()),
+        );
         builds.add(after.chain(before), self.new.side.loader.reader);
 
         for (old, new) in &unchanged {
@@ -157,69 +192,28 @@ impl Run<'_> {
             let count = words(counted(unchanged.len(), "cluster"));
             let note = match names.clone().next() {
                 Some(_) => {
-                    message!("the inputs of {} did not change, so nothing was built there: {}", count, values(names))
+                    message!(
+                        "the inputs of {} did not change, so nothing was built there: {}",
+                        count,
+                        values(names)
+                    )
                 }
                 None => "the overlay's inputs did not change, so it was not built".into(),
             };
-            self.remarks.push(Diagnostic::assumption(Code::Clusters, note));
+            self.remarks
+                .push(Diagnostic::assumption(Code::Clusters, note));
         }
         for (old, new) in changed {
             self.compare_one(old, new, builds, None)?;
         }
-        let first = self.compared.iter().filter(|compared| compared.reading != Reading::Narrowest);
+        let first = self
+            .compared
+            .iter()
+            .filter(|compared| compared.reading != Reading::Narrowest);
         let computed = Computed::new(first.map(|compared| &compared.new), rendered.len());
         for (old, new) in rendered {
             self.compare_one(old, new, builds, Some(&computed))?;
         }
-        Ok(())
-    }
-
-    /// Of all that a cluster's RBAC is computed from, apart from its settings and catalogs.
-    fn content(&self, site: &Site, cluster: &Cluster) -> Fingerprint {
-        let offer = &site.neighbours(cluster).offer;
-        let loader = &site.side.loader;
-        let files = loader.parse(cluster.files().map(|file| &file.entry));
-        let written = files.iter().flat_map(|file| &file.manifests).map(|manifest| manifest.header().digest);
-        let offered = offer.bundles.iter().map(|bundle| bundle.fingerprint(&loader.files));
-        let catalogs = offer.catalog_files.iter().map(|file| loader.files.fingerprint(file));
-        Fingerprint::of_all(
-            cluster.overlays().map(|overlay| overlay.fingerprint()).chain(written).chain(offered).chain(catalogs),
-        )
-    }
-
-    /// Whether building it can be spared.
-    fn is_unchanged(&self, old: &Cluster, new: &Cluster) -> bool {
-        let (before, after) = (self.old.settings(old), self.new.settings(new));
-        // Telling whether a catalog changed would mean reading all of it.
-        let has_same_catalogs =
-            before.input.catalogs == after.input.catalogs && (self.are_paths || after.input.catalogs.is_empty());
-        let has_only_overlays = |site: &Site, cluster: &Cluster| {
-            let files = site.side.loader.parse(cluster.files().map(|file| &file.entry));
-            !cluster.has_stdin() && files.iter().all(|file| file.manifests.is_empty() && !file.holds_catalog)
-        };
-        new.overlays().next().is_some()
-            && before.facts == after.facts
-            && has_same_catalogs
-            && has_only_overlays(self.old, old)
-            && has_only_overlays(self.new, new)
-            && self.content(self.old, old) == self.content(self.new, new)
-    }
-
-    fn list_unread_as_written(&mut self, old: &Cluster, new: &Cluster) -> Result<(), Diagnostic> {
-        let evaluate = |site: &Site, cluster| {
-            let inventory = site.inventory(cluster, Overlays::AsWritten)?;
-            let mut evaluation = site.evaluate(cluster, &inventory, Mode::REPORT, &[]);
-            evaluation.close_ledger();
-            // Anything else that is wrong with an object may be put right by a patch.
-            evaluation.ledger.retain(|unread| {
-                unread.is_from_loading
-                    || matches!(unread.reason.code, Code::MissingPackage | Code::MissingBundle | Code::SkippedPackage)
-            });
-            references::add(&mut evaluation.ledger, &inventory, site);
-            Ok::<_, Diagnostic>(evaluation)
-        };
-        let (before, after) = (evaluate(self.old, old)?, evaluate(self.new, new)?);
-        self.list_unread(old, new, &before, &after);
         Ok(())
     }
 
@@ -230,12 +224,19 @@ impl Run<'_> {
         builds: &Builds,
         computed: Option<&Computed>,
     ) -> Result<(), Diagnostic> {
-        let inventories =
-            [self.old.inventory(old, Overlays::Built(builds))?, self.new.inventory(new, Overlays::Built(builds))?];
-        let modes = [self.mode(&inventories[0], &inventories[1]), self.mode(&inventories[1], &inventories[0])];
+        let inventories = [
+            self.old.inventory(old, Overlays::Built(builds))?,
+            self.new.inventory(new, Overlays::Built(builds))?,
+        ];
+        let modes = [
+            self.mode(&inventories[0], &inventories[1]),
+            self.mode(&inventories[1], &inventories[0]),
+        ];
         let evaluate = |modes: [Mode; 2]| {
             let mut after = self.new.evaluate(new, &inventories[1], modes[1], &[]);
-            let mut before = self.old.evaluate(old, &inventories[0], modes[0], &after.placed_by_assumption);
+            let mut before =
+                self.old
+                    .evaluate(old, &inventories[0], modes[0], &after.placed_by_assumption);
             for (evaluation, mode) in [&mut before, &mut after].into_iter().zip(modes) {
                 if mode.coverage == Mode::REPORT.coverage {
                     evaluation.close_ledger();
@@ -248,25 +249,50 @@ impl Run<'_> {
             self.remarks.push(note);
             return Ok(());
         }
-        let has_other_readings =
-            modes == [Mode::REPORT; 2] && (before.has_other_readings() || after.has_other_readings());
-        let narrowest = has_other_readings.then(|| evaluate([Mode { breadth: Breadth::Narrowest, ..Mode::REPORT }; 2]));
+        let has_other_readings = modes == [Mode::REPORT; 2]
+            && (before.has_other_readings() || after.has_other_readings());
+        let narrowest = has_other_readings.then(|| {
+            evaluate(
+                [Mode {
+                    breadth: Breadth::Narrowest,
+                    ..Mode::REPORT
+                }; 2],
+            )
+        });
 
         references::add(&mut before.ledger, &inventories[0], self.old);
         references::add(&mut after.ledger, &inventories[1], self.new);
-        gaps::add(&mut before, &mut after, &inventories[1], [(self.old, old), (self.new, new)]);
+        gaps::add(
+            &mut before,
+            &mut after,
+            &inventories[1],
+            [(self.old, old), (self.new, new)],
+        );
         self.list_unread(old, new, &before, &after);
         // What is wrong with OLD must not stop the change that repairs it.
-        let is_worth_saying =
-            |found: &Diagnostic| found.level == Level::Assumption || (self.are_paths && found.level == Level::Error);
-        self.remarks.extend(before.diagnostics.take(is_worth_saying));
+        let is_worth_saying = |found: &Diagnostic| {
+            found.level == Level::Assumption || (self.are_paths && found.level == Level::Error)
+        };
+        self.remarks
+            .extend(before.diagnostics.take(is_worth_saying));
         self.remarks.extend(std::mem::take(&mut after.diagnostics));
 
-        let readings =
-            [(self.reading, (before, after))].into_iter().chain(narrowest.map(|both| (Reading::Narrowest, both)));
+        let readings = [(self.reading, (before, after))]
+            .into_iter()
+            .chain(narrowest.map(|both| (Reading::Narrowest, both)));
         for (reading, (before, after)) in readings {
-            let (settings, accept) = (self.new.settings(new).clone(), self.old.settings(old).accept.clone());
-            self.compared.push(Compared { name: new.name.clone(), reading, settings, accept, old: before, new: after });
+            let (settings, accept) = (
+                self.new.settings(new).clone(),
+                self.old.settings(old).accept.clone(),
+            );
+            self.compared.push(Compared {
+                name: new.name.clone(),
+                reading,
+                settings,
+                accept,
+                old: before,
+                new: after,
+            });
         }
         Ok(())
     }
@@ -286,22 +312,40 @@ impl Run<'_> {
         }
     }
 
-    fn list_unread(&mut self, old: &Cluster, new: &Cluster, before: &Evaluation, after: &Evaluation) {
+    fn list_unread(
+        &mut self,
+        old: &Cluster,
+        new: &Cluster,
+        before: &Evaluation,
+        after: &Evaluation,
+    ) {
         let accept = &self.old.settings(old).accept;
         for unread in after.ledger.unread() {
             let changed = after.ledger.is_new(unread, &before.ledger);
             if changed || !unread.only_if_changed {
-                let entry = UnreadEntry::new(unread, &new.name, accept, &self.new.side.loader.files);
-                self.unread.push(UnreadEntry { changed: Some(changed), ..entry });
+                let entry =
+                    UnreadEntry::new(unread, &new.name, accept, &self.new.side.loader.files);
+                self.unread.push(UnreadEntry {
+                    changed: Some(changed),
+                    ..entry
+                });
             }
         }
         // What was unread only in OLD explains why something may wrongly show as gained.
         let still_unread: BTreeSet<_> = after.ledger.unread().iter().map(gist).collect();
-        for unread in before.ledger.unread().iter().filter(|unread| !unread.only_if_changed) {
+        for unread in before
+            .ledger
+            .unread()
+            .iter()
+            .filter(|unread| !unread.only_if_changed)
+        {
             let files = &self.old.side.loader.files;
-            if before.ledger.is_new(unread, &after.ledger) && !still_unread.contains(&gist(unread)) {
-                self.unread
-                    .push(UnreadEntry { changed: Some(false), ..UnreadEntry::new(unread, &new.name, accept, files) });
+            if before.ledger.is_new(unread, &after.ledger) && !still_unread.contains(&gist(unread))
+            {
+                self.unread.push(UnreadEntry {
+                    changed: Some(false),
+                    ..UnreadEntry::new(unread, &new.name, accept, files)
+                });
             }
         }
     }
@@ -309,6 +353,10 @@ impl Run<'_> {
 
 /// What stays the same when an unread thing is edited.
 fn gist(unread: &Unread) -> (&Message, Option<String>) {
-    let file = unread.reason.places.last().map(|at| at.cited().source.name.rsplit(['/', ':']).take(1).collect());
+    let file = unread
+        .reason
+        .places
+        .last()
+        .map(|at| at.cited().source.name.rsplit(['/', ':']).take(1).collect());
     (&unread.reason.message, file)
 }

@@ -1,0 +1,320 @@
+//! Follows a kustomization to everything that its build would read.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashMap;
+
+use super::kustomization::{Kustomization, Reference, Role, is_like_url, plugin_references};
+use super::overlay::{BuildInput, Overlay, Passage};
+use crate::diagnostic::{Code, Diagnostic, Location, message};
+use crate::tree::{self, Entry, EntryType, Files, Links};
+use crate::yaml;
+
+/// The kustomizations of one tree. Each is parsed once, however many include it.
+pub(crate) struct Kustomizations {
+    files: Files,
+    /// By real folder.
+    loaded: HashMap<PathBuf, Option<Loaded>>,
+}
+
+#[derive(Clone)]
+struct Loaded {
+    files: Vec<Entry>,
+    kustomization: Result<Arc<Kustomization>, Diagnostic>,
+}
+
+/// A folder that is yet to be looked into.
+struct Visit {
+    folder: Entry,
+    passage: Passage,
+    /// If what it yields configures plugins, the folder of the kustomization that uses them.
+    configures: Option<Entry>,
+}
+
+/// An overlay in the making.
+#[derive(Default)]
+struct Closure {
+    inputs: BTreeMap<(PathBuf, Role), BuildInput>,
+    folders: BTreeSet<PathBuf>,
+    problem: Option<Diagnostic>,
+    kustomizations: Vec<Arc<Kustomization>>,
+    links: Links,
+    pending: Vec<Visit>,
+}
+
+impl Kustomizations {
+    pub(crate) fn new(files: &Files) -> Self {
+        // kustomize knows nothing of `exclude`.
+        Self {
+            files: files.excluding(None),
+            loaded: HashMap::default(),
+        }
+    }
+
+    fn load(&mut self, folder: &Entry) -> Option<Loaded> {
+        let files = &self.files;
+        let load = || {
+            let found = Kustomization::files_in(files, folder);
+            let kustomization = Kustomization::load(files, folder, found.first()?).map(Arc::new);
+            Some(Loaded {
+                files: found,
+                kustomization,
+            })
+        };
+        self.loaded
+            .entry(folder.real.clone())
+            .or_insert_with(load)
+            .clone()
+    }
+
+    pub(crate) fn has_one(&mut self, folder: &Entry) -> bool {
+        self.load(folder).is_some()
+    }
+
+    pub(crate) fn is_component(&mut self, folder: &Entry) -> bool {
+        self.load(folder)
+            .is_some_and(|loaded| loaded.kustomization.is_ok_and(|own| own.is_component))
+    }
+
+    /// The real paths that the kustomization in `folder` names itself.
+    pub(crate) fn included_by(&mut self, folder: &Entry) -> Vec<PathBuf> {
+        let Some(Ok(own)) = self.load(folder).map(|loaded| loaded.kustomization) else {
+            return Vec::new();
+        };
+        let including = own
+            .references
+            .iter()
+            .filter(|reference| matches!(reference.role, Role::Resource | Role::Plugin));
+        including
+            .map(|reference| {
+                self.files
+                    .find_lexically(folder, &reference.text, &mut Links::new())
+                    .real
+            })
+            .collect()
+    }
+
+    pub(crate) fn overlay(&mut self, folder: &Entry, place: &Path) -> Overlay {
+        let mut closure = Closure::default();
+        closure.pending.push(Visit {
+            folder: folder.clone(),
+            passage: Passage::default(),
+            configures: None,
+        });
+        let mut visited = BTreeSet::new();
+        while let Some(visit) = closure.pending.pop() {
+            let user = visit.configures.as_ref().map(|user| user.real.clone());
+            if visited.insert((visit.folder.real.clone(), visit.passage, user)) {
+                self.visit(&visit, &mut closure);
+            }
+        }
+        let own_file = self
+            .load(folder)
+            .and_then(|loaded| loaded.files.into_iter().next());
+        Overlay {
+            files: self.files.clone(),
+            folder: folder.clone(),
+            place: place.to_owned(),
+            at: self
+                .files
+                .location(&own_file.as_ref().unwrap_or(folder).path),
+            inputs: closure.inputs.into_values().collect(),
+            folders: closure.folders,
+            problem: closure.problem,
+            kustomizations: closure.kustomizations,
+            links: closure.links,
+            contents: OnceLock::new(),
+        }
+    }
+
+    fn visit(&mut self, visit: &Visit, closure: &mut Closure) {
+        let folder = &visit.folder;
+        let is_first_visit = closure.folders.insert(folder.real.clone());
+        let Some(loaded) = self.load(folder) else {
+            // kustomize would say only that it has no kustomization.
+            if let Err(obstacle) = self.files.list(folder) {
+                closure.add(
+                    Entry {
+                        entry_type: EntryType::Blocked(obstacle),
+                        ..folder.clone()
+                    },
+                    Role::Resource,
+                    visit.passage,
+                    &self.files,
+                );
+            }
+            return;
+        };
+        for file in loaded.files {
+            let name = file.path.file_name().unwrap_or_default().to_string_lossy();
+            self.files.find_lexically(folder, &name, &mut closure.links);
+            closure.add(file, Role::Kustomization, visit.passage, &self.files);
+        }
+        let own = match loaded.kustomization {
+            Ok(own) => own,
+            Err(error) => {
+                closure.problem.get_or_insert(error);
+                // There is no telling what it includes, but most likely what is beside it.
+                return self.add_all_under(folder, Role::Patch, visit.passage, closure);
+            }
+        };
+        let passage = Passage {
+            alters: visit.passage.alters || own.alters(),
+            relocates: visit.passage.relocates || own.relocates(),
+        };
+        for reference in &own.references {
+            let (role, configures) = match reference.role {
+                Role::Plugin => (Role::Plugin, Some(folder)),
+                Role::Resource if visit.configures.is_some() => {
+                    (Role::Plugin, visit.configures.as_ref())
+                }
+                other => (other, None),
+            };
+            self.follow(
+                &Reference {
+                    role,
+                    ..reference.clone()
+                },
+                (folder, &own.at),
+                passage,
+                configures,
+                closure,
+            );
+        }
+        if is_first_visit
+            || closure
+                .kustomizations
+                .iter()
+                .all(|known| !Arc::ptr_eq(known, &own))
+        {
+            closure.kustomizations.push(own);
+        }
+    }
+
+    /// `from` is the folder that the reference is relative to, and the file that holds it.
+    fn follow(
+        &mut self,
+        reference: &Reference,
+        from: (&Entry, &Location),
+        passage: Passage,
+        configures: Option<&Entry>,
+        closure: &mut Closure,
+    ) {
+        let (Reference { text, line, role }, (folder, at)) = (reference, from);
+        let at = at.on(*line);
+        let is_inline = matches!(role, Role::Plugin | Role::Patch)
+            && (text.contains('\n') || text.starts_with('{'));
+        // The build runs on a copy, and these would lead out of it.
+        let spelled = tree::normalized(&folder.real.join(text));
+        if Path::new(text).has_root()
+            || spelled
+                .components()
+                .any(|part| part == Component::ParentDir)
+        {
+            let cause = message!(
+                "this kustomization includes something that is not in the repository: {}",
+                text
+            );
+            let error = Diagnostic::error(Code::OutsideRepository, cause)
+                .at(&at)
+                .help("use a relative path inside the repository");
+            closure.problem.get_or_insert(error);
+            return;
+        }
+        let entry = self.files.find_lexically(folder, text, &mut closure.links);
+        if is_inline && !entry.is_file() {
+            if let Some(user) = configures {
+                self.follow_configuration(text, (user, &at), passage, closure);
+            }
+            return;
+        }
+        if is_like_url(text)
+            && (text.contains("://") || (*role == Role::Plugin && !entry.is_file()))
+        {
+            let error = Diagnostic::error(
+                Code::RemoteBase,
+                message!("this kustomization needs the remote file {}", text),
+            );
+            closure
+                .problem
+                .get_or_insert(error.at(&at).help("copy it into the repository"));
+            return;
+        }
+        if entry.is_folder() {
+            if matches!(role, Role::Resource | Role::Plugin) || self.has_one(&entry) {
+                closure.pending.push(Visit {
+                    folder: entry,
+                    passage,
+                    configures: configures.cloned(),
+                });
+            } else {
+                self.add_all_under(&entry, *role, passage, closure);
+            }
+            return;
+        }
+        if let Some(user) = configures
+            && entry.is_file()
+            && let Ok(bytes) = self.files.read(&entry)
+        {
+            self.follow_configuration(
+                &yaml::decode_text(&bytes),
+                (user, &self.files.location(&entry.path)),
+                passage,
+                closure,
+            );
+        }
+        closure.add(entry, *role, passage, &self.files);
+    }
+
+    fn follow_configuration(
+        &mut self,
+        text: &str,
+        from: (&Entry, &Location),
+        passage: Passage,
+        closure: &mut Closure,
+    ) {
+        let mut references = Vec::new();
+        for configuration in yaml::split(text)
+            .iter()
+            .filter_map(|chunk| chunk.parse().ok())
+        {
+            plugin_references(&configuration, &mut references);
+        }
+        for reference in &references {
+            self.follow(reference, from, passage, None, closure);
+        }
+    }
+
+    fn add_all_under(&self, folder: &Entry, role: Role, passage: Passage, closure: &mut Closure) {
+        closure.folders.insert(folder.real.clone());
+        for file in self.files.walk(folder, |_| true).files {
+            if file.is_file() && tree::has_manifest_extension(&file.path) {
+                closure.add(file, role, passage, &self.files);
+            }
+        }
+    }
+}
+
+impl Closure {
+    fn add(&mut self, mut entry: Entry, role: Role, passage: Passage, files: &Files) {
+        if entry.entry_type == EntryType::Special {
+            entry.entry_type = EntryType::Blocked(tree::Obstacle::Special);
+        }
+        if let EntryType::Blocked(obstacle) = &entry.entry_type {
+            self.problem
+                .get_or_insert_with(|| files.error(&entry, obstacle));
+        }
+        let input = self
+            .inputs
+            .entry((entry.real.clone(), role))
+            .or_insert(BuildInput {
+                entry,
+                role,
+                passage,
+            });
+        input.passage.alters |= passage.alters;
+        input.passage.relocates |= passage.relocates;
+    }
+}

@@ -1,0 +1,176 @@
+//! Which clusters to render, and the folder for each.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::pooled::stray_installers;
+use crate::deploy::kustomize::{Overlay, Role};
+use crate::deploy::{Cluster, Grouping, Top};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Level, message, values};
+use crate::load::{Inventory, Loader, Overlays};
+use crate::model::ParsedFile;
+use crate::pipeline::site::Site;
+
+/// The clusters that are declared or selected, or else those that have an installer.
+pub(super) fn clusters_to_render(
+    site: &Site,
+    diagnostics: &mut Diagnostics,
+) -> Result<Vec<Cluster>, Failed> {
+    let all = site.clusters(&Grouping {
+        pools_named: !site.configuration.common.output.is_per_cluster()
+            && site.configuration.selected.is_empty(),
+        ..Grouping::default()
+    });
+    let mut clusters = diagnostics.require(site.selected(all))?;
+    clusters.retain(|cluster| !cluster.is_rendered);
+    let (Some(survey), []) = (site.discovery(), &site.configuration.selected[..]) else {
+        return Ok(clusters);
+    };
+    diagnostics.extend(stray_installers(survey, &site.side.loader, |file| {
+        survey.is_kustomized(file)
+    }));
+    let mut wanted = Vec::new();
+    for cluster in clusters {
+        let inventory: Inventory =
+            diagnostics.require(site.inventory(&cluster, Overlays::AsWritten))?;
+        let output = &site.configuration.common.output;
+        let folder = cluster
+            .name
+            .as_ref()
+            .and_then(|name| output.folder_for(name));
+        let was_rendered = output.is_per_cluster()
+            && folder.is_some_and(|folder| survey.files.find(&folder).is_folder());
+        if was_rendered
+            || inventory.installs_beyond(&site.neighbours(&cluster).requested)
+            || has_patched_installer(&cluster, &site.side.loader)
+        {
+            wanted.push(cluster);
+        } else {
+            let unread = inventory
+                .ledger
+                .unread()
+                .iter()
+                .map(|unread| unread.reason.clone());
+            // A part that is left out of another cluster is no reason to stop.
+            let is_of_overlay =
+                |reason: &Diagnostic| matches!(reason.code, Code::RemoteBase | Code::Chart);
+            for reason in unread.filter(|reason| reason.level != Level::Note) {
+                diagnostics.push(if is_of_overlay(&reason) {
+                    Diagnostic {
+                        level: Level::Unread,
+                        ..reason
+                    }
+                } else {
+                    reason
+                });
+            }
+        }
+    }
+    Ok(wanted)
+}
+
+/// A patch may be for an installer that comes from a remote base.
+fn has_patched_installer(cluster: &Cluster, loader: &Loader) -> bool {
+    let inputs = cluster.overlays().flat_map(|overlay| &overlay.inputs);
+    let patches = inputs.filter(|input| input.role == Role::Patch && input.entry.is_file());
+    loader
+        .parse(patches.map(|input| &input.entry))
+        .iter()
+        .any(ParsedFile::has_installer)
+}
+
+/// Each cluster's output folder. Several clusters need one each.
+pub(super) fn folders(
+    site: &Site,
+    clusters: &[Cluster],
+) -> Result<Vec<Option<PathBuf>>, Diagnostic> {
+    let mut folders = Vec::new();
+    for cluster in clusters {
+        let output = &site.settings(cluster).output;
+        if cluster.name.is_none() && output.is_per_cluster() {
+            let cause =
+                "some installers are in no named cluster, so `{cluster}` stands for nothing";
+            return Err(Diagnostic::error(Code::Clusters, cause)
+                .help("declare the clusters in rolecast.yaml, or choose with --cluster"));
+        }
+        folders.push(output.folder_for(cluster.name.as_deref().unwrap_or_default()));
+    }
+    let distinct: BTreeSet<PathBuf> = folders
+        .iter()
+        .flatten()
+        .map(|folder| site.side.loader.files.absolute(folder))
+        .collect();
+    if clusters.len() > 1 && distinct.len() < clusters.len() {
+        let names = clusters
+            .iter()
+            .map(|cluster| cluster.name.as_deref().unwrap_or("(loose files)"));
+        let cause = message!(
+            "the input holds installers for several clusters: {}",
+            values(names)
+        );
+        let places = clusters
+            .iter()
+            .flat_map(Cluster::overlays)
+            .map(|overlay| &overlay.at);
+        return Err(Diagnostic::error(Code::Clusters, cause)
+            .at_each(places)
+            .help(
+                "choose one with --cluster, name as PATH the overlays and bundles that you mean, \
+                 put `{cluster}` in --out, or pass --raw to read the files as they are",
+            ));
+    }
+    Ok(folders)
+}
+
+/// The output must not become input, nor take any over.
+pub(super) fn check_output(site: &Site, cluster: &Cluster, folder: &Path) -> Vec<Diagnostic> {
+    let (loader, mut errors) = (&site.side.loader, Vec::new());
+    let real = loader.files.find(folder).real;
+    let is_built = |overlay: &Overlay| cluster.overlays().any(|own| std::ptr::eq(&**own, overlay));
+    for Top { overlay, .. } in site.surveys.iter().flat_map(|(_, survey)| &survey.tops) {
+        let mut included = overlay
+            .inputs
+            .iter()
+            .filter(|input| input.entry.real.starts_with(&real));
+        if !overlay.folder.real.starts_with(&real)
+            && included.any(|input| input.passage.relocates || is_built(overlay))
+        {
+            let cause = "this kustomization includes the output folder, and would move or feed \
+                         back its roles";
+            let help =
+                "deploy the output folder by itself, as its own Application or Flux Kustomization";
+            errors.push(
+                Diagnostic::error(Code::OutputFolder, cause)
+                    .at(&overlay.at)
+                    .help(help),
+            );
+        }
+    }
+    let mut paths = site
+        .settings(cluster)
+        .input
+        .paths
+        .iter()
+        .map(|path| loader.files.find(path));
+    let inside = cluster
+        .files()
+        .filter(|file| file.entry.real.starts_with(&real));
+    if paths.any(|path| !path.is_missing() && path.real.starts_with(&real))
+        || cluster
+            .overlays()
+            .any(|overlay| overlay.folder.real.starts_with(&real))
+        || loader
+            .parse(inside.map(|file| &file.entry))
+            .iter()
+            .any(ParsedFile::has_installer)
+    {
+        let cause = "the output folder holds input, which its kustomization.yaml would stop from \
+                     being deployed";
+        errors.push(
+            Diagnostic::error(Code::OutputFolder, cause)
+                .at(&loader.files.location(folder))
+                .help("give --out a folder of its own"),
+        );
+    }
+    errors
+}

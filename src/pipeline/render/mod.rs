@@ -1,0 +1,148 @@
+//! What `render` writes. Here a fault is an error, and so is anything unread that may be an
+//! installer.
+
+mod clusters;
+mod pooled;
+
+use std::path::PathBuf;
+
+use self::clusters::{check_output, clusters_to_render, folders};
+use self::pooled::pooled;
+use crate::deploy::{Cluster, Scope};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Level};
+use crate::evaluate::Neighbours;
+use crate::installers::Install;
+use crate::load::{Builds, Overlays};
+use crate::mode::Mode;
+use crate::model::{Generated, ParsedFile};
+use crate::pipeline::site::{Side, Site};
+use crate::rbac::Object;
+use crate::settings::Configuration;
+
+pub(crate) struct Rendered {
+    pub folder: Option<PathBuf>,
+    pub header: Generated,
+    /// Sorted by identity.
+    pub objects: Vec<Object>,
+    pub installs: Vec<Install>,
+}
+
+/// Where the result goes.
+#[derive(Default)]
+pub(crate) struct Destination {
+    /// It is known to be one cluster, so nothing under the PATHs is an alternative to anything
+    /// else.
+    pub is_one_cluster: bool,
+    /// The objects of the kustomize build that rolecast runs in.
+    pub build: Option<ParsedFile>,
+}
+
+/// One result for each cluster. There is exactly one unless each has a folder.
+pub(crate) fn render(
+    side: &Side,
+    configuration: &Configuration,
+    destination: Destination,
+    diagnostics: &mut Diagnostics,
+) -> Result<Vec<Rendered>, Failed> {
+    let site = diagnostics.require(Site::new(side, configuration, Scope::default()))?;
+    let is_by_cluster =
+        !configuration.selected.is_empty() || configuration.common.output.is_per_cluster();
+    let pooled = match site.discovery() {
+        Some(survey) if !is_by_cluster => pooled(
+            survey,
+            &side.loader,
+            destination.is_one_cluster,
+            diagnostics,
+        ),
+        _ => None,
+    };
+    let is_pooled = pooled.is_some();
+    let clusters = match pooled {
+        Some(cluster) => vec![cluster],
+        None => clusters_to_render(&site, diagnostics)?,
+    };
+    let folders = diagnostics.require(folders(&site, &clusters))?;
+    let mut builds = Builds::default();
+    for (cluster, folder) in clusters.iter().zip(&folders) {
+        diagnostics.extend(
+            folder
+                .iter()
+                .flat_map(|folder| check_output(&site, cluster, folder)),
+        );
+    }
+    diagnostics.check()?;
+    builds.add(
+        clusters.iter().flat_map(Cluster::overlays),
+        side.loader.reader,
+    );
+
+    let (mut rendered, mut build) = (Vec::new(), destination.build);
+    for (cluster, folder) in clusters.iter().zip(folders) {
+        let mut inventory =
+            diagnostics.require(site.inventory(cluster, Overlays::Built(&builds)))?;
+        inventory.add_files(&side.loader.files, build.take().into_iter().collect());
+        let (settings, alone) = (site.settings(cluster), Neighbours::default());
+        let neighbours = if is_pooled {
+            &alone
+        } else {
+            site.neighbours(cluster)
+        };
+        let evaluation = site.evaluate_among(
+            neighbours,
+            cluster,
+            &inventory,
+            Mode::render(settings.output.all),
+            &[],
+        );
+        let unread = evaluation
+            .ledger
+            .unread()
+            .iter()
+            .map(|unread| unread.reason.clone());
+        diagnostics.extend(unread.filter(|reason| reason.level != Level::Note));
+        for found in evaluation.diagnostics {
+            let level = if found.level == Level::Fault {
+                Level::Error
+            } else {
+                found.level
+            };
+            diagnostics.push(Diagnostic { level, ..found });
+        }
+        // If there is no error and packages are skipped, each was left out on purpose.
+        let is_on_purpose = inventory.names_packages() && !settings.facts.skip_package.is_empty();
+        if evaluation.objects.is_empty() && evaluation.installs.is_empty() && !is_on_purpose {
+            let was_rendered = folder
+                .as_ref()
+                .is_some_and(|folder| !side.loader.files.find(folder).is_missing());
+            if was_rendered && diagnostics.check().is_ok() {
+                return Err(diagnostics.fail(no_installer()));
+            }
+            continue;
+        }
+        let header = Generated {
+            all: settings.output.all,
+        };
+        rendered.push(Rendered {
+            folder,
+            header,
+            objects: evaluation.objects,
+            installs: evaluation.installs,
+        });
+    }
+    diagnostics.check()?;
+    if rendered.is_empty() {
+        Err(diagnostics.fail(no_installer()))
+    } else {
+        Ok(rendered)
+    }
+}
+
+fn no_installer() -> Diagnostic {
+    let cause = "found no installer with RBAC to render, and empty output would make a GitOps \
+                 controller prune everything";
+    Diagnostic::error(Code::NoInstaller, cause).help(
+        "name a path with a ClusterServiceVersion, Subscription, ClusterExtension, KOTS \
+         Application, Kubermatic object or CheCluster; if the last one is gone on purpose, delete \
+         the rendered folder too",
+    )
+}

@@ -63,7 +63,7 @@ def measure(command: str) -> Figure:
     """The median time by hyperfine, and the peak memory of one more run."""
     child = subprocess.Popen(command, shell=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 1):
+    if os.waitstatus_to_exitcode(status) not in (0, 1, 3):
         raise SystemExit(f"failed: {command}")
     runs = "3" if usage.ru_utime + usage.ru_stime > 2 else "10"
     options = ["--ignore-failure", "--warmup", "1", "--min-runs", runs, "--max-runs", "100", "--export-json", "times.json"]
@@ -95,6 +95,12 @@ def goals(figures: dict[str, list[Figure]]) -> list[tuple[str, float, str, float
             12,
         ),
         *((f"300 CSVs: {name} / render", ratio(command, RENDER), "at most", bound) for name, command, bound in REPORTS),
+        (
+            "300 bundles: diff --base / diff of two folders",
+            ratio(COMMANDS["diff --base"].replace("{n}", "300"), "rolecast diff -n bench bundles-300 repository-300/operators"),
+            "at most",
+            2,
+        ),
         ("CSVs: 3,000 / 300", csvs[2].seconds / csvs[1].seconds, "at most", 12),
         ("Bundles: 3,000 / 300", bundles[2].seconds / bundles[1].seconds, "at most", 12),
         ("3,000 CSVs: MB", csvs[2].megabytes, "at most", 300),

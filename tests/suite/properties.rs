@@ -374,7 +374,7 @@ const SETTINGS: [(&str, &[&str]); 21] = [
     ("all", &["true", "false"]),
     ("platform", &["kubernetes", "openshift", "eks"]),
     ("olmVersion", &["0.26", "0.27.0"]),
-    ("olmV1Version", &["1.2", "1.11"]),
+    ("olmV1Version", &["1.11", "1.2"]),
     ("upgradeFrom", &["op=op.v1.0.0"]),
     ("kotsVersion", &["1.46", "1.131"]),
     ("kotsMinimalRbac", &["true", "false"]),

@@ -56,6 +56,7 @@ pub(crate) fn extract_bundles(
                     .bundles
                     .extend(diagnostics.ok(folder.bundle(files, manifests)));
             }
+            None if !has_csv => forget_unlisted_names(members),
             None => take_lone_csvs(members, &mut extracted),
         }
     }
@@ -176,15 +177,22 @@ fn take_bundled(folder: &BundleFolder, members: Vec<&mut ParsedFile>) -> Vec<Man
     taken
 }
 
+/// It was read only because a bundle's files may have any name.
+fn is_read_as_bundled(file: &ParsedFile) -> bool {
+    let has_other_name = |entry: &Entry| !tree::has_manifest_extension(&entry.path);
+    !file.is_named && file.entry.as_ref().is_some_and(has_other_name)
+}
+
+/// Without a CSV beside it, nothing applies a file such as `manifests/README.md`.
+fn forget_unlisted_names(members: Vec<&mut ParsedFile>) {
+    for file in members.into_iter().filter(|file| is_read_as_bundled(file)) {
+        file.manifests.clear();
+    }
+}
+
 fn take_lone_csvs(members: Vec<&mut ParsedFile>, extracted: &mut Extracted) {
     for file in members {
-        // It was read only because a bundle's files may have any name.
-        if !file.is_named
-            && file
-                .entry
-                .as_ref()
-                .is_some_and(|entry| !tree::has_manifest_extension(&entry.path))
-        {
+        if is_read_as_bundled(file) {
             extracted.taken.append(&mut file.manifests);
         }
         for manifest in std::mem::take(&mut file.manifests) {

@@ -154,6 +154,17 @@ pub(crate) fn provided_apis(csv: &Csv) -> impl Iterator<Item = Api> {
         .map(|(description, is_crd)| api(description, is_crd))
 }
 
+impl Bundle {
+    /// What it depends on and does not provide itself.
+    pub(crate) fn requirements(&self, files: &Files) -> Vec<Requirement> {
+        let Ok(info) = info(files, self.operator(), self) else {
+            return vec![Requirement::Opaque];
+        };
+        let unmet = info.requires.iter().filter(|one| !one.is_met_by(&info));
+        unmet.cloned().collect()
+    }
+}
+
 /// Gathers dependencies from the four places where a bundle can state them.
 fn info(files: &Files, package: &str, bundle: &Bundle) -> Result<BundleInfo, Diagnostic> {
     let csv = bundle.csv.read(KeyCase::Folded)?;

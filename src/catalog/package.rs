@@ -88,6 +88,18 @@ impl Requirement {
             .unwrap_or(Self::Opaque)
     }
 
+    /// The same for two that differ only in the versions that they allow.
+    pub(crate) fn without_versions(&self) -> Vec<&str> {
+        match self {
+            Self::Package { name, .. } => vec![name],
+            Self::Api(api) => vec![&api.group, &api.kind],
+            Self::All(parts) | Self::Any(parts) => {
+                parts.iter().flat_map(Self::without_versions).collect()
+            }
+            Self::Opaque => Vec::new(),
+        }
+    }
+
     /// Whether `entry` alone meets a requirement for a package or an API.
     pub(crate) fn is_met_by(&self, entry: &BundleInfo) -> bool {
         match self {

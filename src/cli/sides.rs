@@ -67,7 +67,7 @@ pub(crate) fn of_revision(
         .changed_keys(&new_layer.clone().unwrap_or_default());
     let request = options.request(paths);
     let mut configurations: Vec<[Configuration; 2]> = Vec::new();
-    for layers in readings(old_layer, new_layer.unwrap_or_default()) {
+    for layers in readings(old_layer, new_layer.unwrap_or_default(), &new_files) {
         let [old, new] = layers.map(|layer| Configuration::resolve(&request, layer, &new_files));
         let both = old.and_then(|old| Ok([old, new?]));
         match both {
@@ -105,12 +105,20 @@ pub(crate) fn of_revision(
 }
 
 /// The configs of OLD and NEW for each reading. Only OLD's is trusted to say what may be left out.
-fn readings(old: Option<Layer>, new: Layer) -> [[Layer; 2]; 2] {
+fn readings(old: Option<Layer>, new: Layer, new_files: &Files) -> [[Layer; 2]; 2] {
     match old {
-        Some(old) => [
-            [old.clone().with_clusters_like(&new), new],
-            [old.clone(), old],
-        ],
+        Some(old) => {
+            // A catalog that has moved can be found only by NEW's config.
+            let mut carried_over = old.clone();
+            let mut catalogs = old.catalog.iter().flatten();
+            if catalogs.any(|catalog| new_files.find(&catalog.path).is_missing()) {
+                carried_over.catalog.clone_from(&new.catalog);
+            }
+            [
+                [old.clone().with_clusters_like(&new), new],
+                [old, carried_over],
+            ]
+        }
         None => [
             [new.clone().without_acceptances(), new.clone()],
             [new.clone().only_facts(), new.only_facts()],

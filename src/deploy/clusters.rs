@@ -11,6 +11,9 @@ use super::{Cluster, Found, Opaque, OpaqueKind, Survey, Top, Unit, opaque};
 /// With fewer they are the variants of a library, and each is judged alone.
 const TOPS_PER_NAME: usize = 3;
 
+/// Folders whose children are named after clusters or environments.
+const ALTERNATIVES: [&str; 4] = ["clusters", "environments", "envs", "overlays"];
+
 #[derive(Clone, Default)]
 pub(crate) struct Grouping {
     /// The overlays that are named as PATHs are one cluster.
@@ -38,12 +41,27 @@ impl Top {
 }
 
 pub(super) fn is_alternative(place: &Path) -> bool {
-    let is_in = |folder: &Path| {
-        ["clusters", "environments", "envs", "overlays"]
-            .iter()
-            .any(|name| folder.ends_with(name))
-    };
+    let is_in = |folder: &Path| ALTERNATIVES.iter().any(|name| folder.ends_with(name));
     place.parent().is_some_and(is_in)
+}
+
+/// Whether its name says that the alternatives beside it are built on it.
+pub(super) fn is_common_part(place: &Path) -> bool {
+    let names = ["base", "bases", "common", "components", "default", "shared"];
+    names.iter().any(|name| place.ends_with(name))
+}
+
+/// The names of the clusters or environments that a folder lies in, such as `prod` for
+/// `clusters/prod/rbac`.
+pub(crate) fn environment(place: &Path) -> Vec<String> {
+    let alternatives = place
+        .ancestors()
+        .filter(|one| is_alternative(one) && !is_common_part(one));
+    let mut names: Vec<String> = alternatives
+        .filter_map(|one| Some(one.file_name()?.to_string_lossy().into()))
+        .collect();
+    names.reverse();
+    names
 }
 
 impl Survey {
@@ -154,7 +172,12 @@ impl Survey {
                     .iter()
                     .map(|input| input.entry.clone())
                     .collect();
-                opaque.push(Opaque::new(OpaqueKind::Component, &overlay.folder, inputs));
+                let is_whole = overlay.left_out().is_empty();
+                opaque.push(Opaque::new(
+                    OpaqueKind::Component { is_whole },
+                    &overlay.folder,
+                    inputs,
+                ));
             }
             units.push(Unit::Undeployed { strays, all });
         }

@@ -15,7 +15,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub(crate) use clusters::Grouping;
+pub(crate) use clusters::{Grouping, environment};
 pub(crate) use opaque::{Opaque, OpaqueKind};
 pub(crate) use pairing::pair;
 pub(crate) use survey::{Scope, Survey, Top};

@@ -17,7 +17,10 @@ pub(crate) enum OpaqueKind {
     Jsonnet,
     Template,
     /// A kustomize Component that no kustomization includes. A deployer may add it.
-    Component,
+    Component {
+        /// It has no remote base and no chart.
+        is_whole: bool,
+    },
     /// It tells Argo CD, Fleet or helmfile how to deploy its folder.
     DeployerSettings,
 }
@@ -29,9 +32,9 @@ pub(crate) struct Opaque {
     pub file: Entry,
     /// Everything that may go into the result, `file` too.
     pub inputs: Vec<Entry>,
-    /// The other YAML files at a chart's top. They are read as manifests, but may be values.
+    /// The other YAML files in a chart's folder. They are read as manifests, but may be values.
     pub beside: Vec<Entry>,
-    /// A chart's other files, which count only if one of its templates reads files.
+    /// Other files, which count only if a chart's template reads files, or the settings name them.
     pub attachments: Vec<Entry>,
 }
 
@@ -91,24 +94,31 @@ pub(super) fn find(walked: &[Found]) -> (Vec<Opaque>, BTreeSet<&Path>) {
         } else {
             continue;
         };
-        found.push(Opaque::new(kind, &file.entry, inputs));
+        let mut unit = Opaque::new(kind, &file.entry, inputs);
+        if kind == OpaqueKind::DeployerSettings {
+            let under = under(&tree::parent(&file.place), walked).iter();
+            unit.attachments = under.map(|other| other.entry.clone()).collect();
+        }
+        found.push(unit);
     }
     (found, taken)
+}
+
+fn under<'a>(folder: &Path, walked: &'a [Found]) -> &'a [Found] {
+    let rest = &walked[walked.partition_point(|other| other.place.as_path() < folder)..];
+    &rest[..rest.partition_point(|other| other.place.starts_with(folder))]
 }
 
 fn chart<'a>(file: &Found, walked: &'a [Found], taken: &mut BTreeSet<&'a Path>) -> Opaque {
     let folder: PathBuf = tree::parent(&file.place);
     let mut chart = Opaque::new(OpaqueKind::Chart, &file.entry, Vec::new());
-    let first = walked.partition_point(|other| other.place < folder);
-    for other in walked[first..]
-        .iter()
-        .take_while(|other| other.place.starts_with(&folder))
-    {
+    for other in under(&folder, walked) {
         let inner = other.place.strip_prefix(&folder).unwrap_or(&other.place);
         let in_own_folder = ["templates", "crds", "charts"]
             .iter()
             .any(|own| inner.starts_with(own));
-        let is_at_top = inner.components().count() == 1 && tree::has_manifest_extension(inner);
+        let is_yaml = tree::has_manifest_extension(inner);
+        let is_at_top = inner.components().count() == 1 && is_yaml;
         let is_text = !inner.starts_with("templates")
             && inner.extension().is_some_and(|ending| ending == "md");
         let name = inner.to_string_lossy();
@@ -117,7 +127,7 @@ fn chart<'a>(file: &Found, walked: &'a [Found], taken: &mut BTreeSet<&'a Path>) 
         if (in_own_folder && !is_text) || is_own_file {
             taken.insert(&other.place);
             chart.inputs.push(other.entry.clone());
-        } else if is_at_top {
+        } else if is_yaml {
             chart.beside.push(other.entry.clone());
         } else {
             chart.attachments.push(other.entry.clone());

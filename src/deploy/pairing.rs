@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::clusters::is_alternative;
+use super::clusters::environment;
+use super::kustomize::Overlay;
 use super::{Cluster, Unit};
-use crate::fingerprint::Fingerprint;
 
 type Pairs = Vec<(Cluster, Cluster)>;
 
@@ -23,7 +24,9 @@ pub(crate) fn pair(mut old: Vec<Cluster>, mut new: Vec<Cluster>, are_declared: b
                 && (a.places == b.places || (a.name == b.name && !a.places.is_disjoint(&b.places)))
         });
     }
-    pair_by(&mut old, &mut new, &mut pairs, |a, b| a.name == b.name);
+    pair_by(&mut old, &mut new, &mut pairs, |a, b| {
+        a.name == b.name && (are_declared || a.name.is_none() || !is_promoted(a, b))
+    });
     if !are_declared {
         pair_by(&mut old, &mut new, &mut pairs, is_moved);
     }
@@ -50,7 +53,20 @@ pub(crate) fn pair(mut old: Vec<Cluster>, mut new: Vec<Cluster>, are_declared: b
             cluster,
         ));
     }
+    add_gathered_tops(&mut pairs);
     for cluster in old {
+        // A top that has lost its kustomization goes on as loose files.
+        if let Some((before, after)) = pairs.iter_mut().find(|(_, new)| new.name.is_none())
+            && after.files().any(|file| {
+                cluster
+                    .places
+                    .iter()
+                    .any(|place| file.place.starts_with(place))
+            })
+        {
+            before.units.extend(cluster.units);
+            continue;
+        }
         let empty = Cluster {
             name: cluster.name.clone(),
             ..Cluster::default()
@@ -97,15 +113,51 @@ fn merge_only_top(plain: &[Cluster], with_top: &mut Vec<Cluster>) {
     }
 }
 
-fn is_any_alternative(cluster: &Cluster) -> bool {
-    cluster.places.iter().any(|place| is_alternative(place))
+/// The tops that a new kustomization above them gathers were deployed before, too.
+fn add_gathered_tops(pairs: &mut Pairs) {
+    let old_tops: Vec<Arc<Overlay>> = pairs
+        .iter()
+        .flat_map(|(old, _)| old.overlays())
+        .cloned()
+        .collect();
+    for (old, new) in pairs {
+        for own in new
+            .overlays()
+            .filter(|own| !old.places.contains(&own.place))
+        {
+            let is_gathered = |top: &&Arc<Overlay>| {
+                top.place.starts_with(&own.place)
+                    && own.folders.contains(&top.folder.real)
+                    && !old.places.contains(&top.place)
+            };
+            let gathered = old_tops.iter().filter(is_gathered).cloned();
+            old.units.extend(gathered.map(Unit::Kustomization));
+        }
+    }
 }
 
-/// The same inputs in another folder. Moving `overlays/test` to `overlays/prod` is a promotion,
-/// though.
+/// Whether `new` lies in an environment that `old` did not, as after a move from `clusters/test` to
+/// `clusters/prod`.
+fn is_promoted(old: &Cluster, new: &Cluster) -> bool {
+    let was_in = |name: &String| {
+        old.places
+            .iter()
+            .any(|place| place.iter().any(|part| part == name.as_str()))
+    };
+    !new.places.is_empty()
+        && !new
+            .places
+            .iter()
+            .any(|place| environment(place).iter().all(was_in))
+}
+
+/// The same resources in another folder.
 fn is_moved(old: &Cluster, new: &Cluster) -> bool {
     let content = |cluster: &Cluster| {
-        Fingerprint::of_all(cluster.overlays().map(|overlay| overlay.fingerprint()))
+        let each = cluster
+            .overlays()
+            .flat_map(|overlay| overlay.resource_contents());
+        each.collect::<BTreeSet<_>>()
     };
-    new.overlays().next().is_some() && !is_any_alternative(new) && content(old) == content(new)
+    new.overlays().next().is_some() && !is_promoted(old, new) && content(old) == content(new)
 }

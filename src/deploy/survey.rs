@@ -1,10 +1,11 @@
 //! Walks the PATHs, and finds the files and the top kustomizations under them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Found;
+use super::clusters::{is_alternative, is_common_part};
 use super::kustomize::{self, Kustomizations, Overlay};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::settings::{Input, STDIN};
@@ -95,12 +96,13 @@ impl Survey {
         Ok(survey)
     }
 
+    pub(crate) fn place_of(&self, path: &Path) -> PathBuf {
+        tree::normalized(&tree::relative(&self.files.absolute(path), &self.anchor))
+    }
+
     pub(crate) fn found(&self, entry: Entry, is_named: bool) -> Found {
         Found {
-            place: tree::normalized(&tree::relative(
-                &self.files.absolute(&entry.path),
-                &self.anchor,
-            )),
+            place: self.place_of(&entry.path),
             entry,
             is_named,
         }
@@ -247,20 +249,22 @@ impl Survey {
     /// Makes a top of each kustomization that is one in `other`. Otherwise removing an overlay
     /// would turn its base into a new cluster.
     pub(crate) fn adopt_tops_of(&mut self, other: &Self) {
-        let own: BTreeSet<PathBuf> = self
+        self.adopt(other.tops.iter().map(|top| &*top.overlay.place));
+    }
+
+    fn adopt<'a>(&mut self, places: impl IntoIterator<Item = &'a Path>) {
+        let mut own: BTreeSet<PathBuf> = self
             .tops
             .iter()
             .map(|top| top.overlay.place.clone())
             .collect();
-        for place in other
-            .tops
-            .iter()
-            .map(|top| &top.overlay.place)
-            .filter(|place| !own.contains(*place))
-        {
+        for place in places {
+            if !own.insert(place.to_owned()) {
+                continue;
+            }
             let Ok(position) = self
                 .kustomized
-                .binary_search_by(|folder| folder.place.cmp(place))
+                .binary_search_by(|folder| folder.place.as_path().cmp(place))
             else {
                 continue;
             };
@@ -270,6 +274,34 @@ impl Survey {
                 self.tops.push(top);
             }
         }
+    }
+
+    /// Makes a top of each alternative, such as `clusters/prod`, that a top of `other` includes
+    /// along with a sibling, or as a sibling. It is then most likely deployed by itself too.
+    pub(crate) fn adopt_included_alternatives_of(&mut self, other: &Self) {
+        let alternatives = other
+            .kustomized
+            .iter()
+            .filter(|folder| is_alternative(&folder.place) && !is_common_part(&folder.place));
+        let alternatives: BTreeMap<&Path, &Path> = alternatives
+            .map(|folder| (&*folder.entry.real, &*folder.place))
+            .collect();
+        let mut places = Vec::new();
+        for top in &other.tops {
+            let included = top
+                .overlay
+                .folders
+                .iter()
+                .filter_map(|real| alternatives.get(&**real));
+            let included: Vec<&Path> = included.copied().collect();
+            let has_sibling = |place: &&Path| {
+                included
+                    .iter()
+                    .any(|one| one != place && one.parent() == place.parent())
+            };
+            places.extend(included.iter().copied().filter(has_sibling));
+        }
+        self.adopt(places);
     }
 
     pub(crate) fn has_nested_tops(&self) -> bool {

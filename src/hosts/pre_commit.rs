@@ -7,6 +7,7 @@ use crate::diagnostic::{Diagnostic, Location};
 use crate::output::folder;
 use crate::text::printable;
 use crate::tree::git::Repository;
+use crate::tree::normalized;
 
 /// What to tell the user, if any of rolecast's files in `folders` is not staged. Staging is their
 /// decision.
@@ -27,7 +28,8 @@ pub(crate) fn reminder_to_stage(
         if !unstaged.is_empty() {
             arguments += &format!(
                 " {}",
-                shlex::try_quote(&printable(&out.to_string_lossy())).unwrap_or_default()
+                shlex::try_quote(&printable(&normalized(out).to_string_lossy()))
+                    .unwrap_or_default()
             );
         }
     }

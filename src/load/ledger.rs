@@ -38,6 +38,8 @@ pub(crate) struct Unread {
     pub only_if_changed: bool,
     /// It was found on loading, and not by an installer.
     pub is_from_loading: bool,
+    /// It is a build that failed, so that nothing in it was judged.
+    pub is_whole_build: bool,
     /// All that it depends on. It has changed if any of them is new.
     fingerprints: Vec<Arc<[Fingerprint]>>,
 }
@@ -51,6 +53,7 @@ impl Unread {
             reason,
             only_if_changed: false,
             is_from_loading: true,
+            is_whole_build: false,
             fingerprints: vec![fingerprints.into_iter().collect()],
         }
     }

@@ -152,10 +152,17 @@ impl Loader {
         for (reason, fingerprint) in overlay.left_out() {
             inventory.ledger.add(Unread::new(reason, [fingerprint]));
         }
+        let failed = |failure| {
+            let mut unread = Unread::new(failure, [overlay.fingerprint()]);
+            unread.is_whole_build = true;
+            unread
+        };
+        if let (Overlays::AsWritten, Ok(_), Some(missing)) = (overlays, &parsed, overlay.missing())
+        {
+            inventory.ledger.add(failed(missing));
+        }
         parsed.unwrap_or_else(|failure| {
-            inventory
-                .ledger
-                .add(Unread::new(failure, [overlay.fingerprint()]));
+            inventory.ledger.add(failed(failure));
             Vec::new()
         })
     }

@@ -18,9 +18,8 @@ pub(crate) fn enter(unit: &Opaque, files: &Files, ledger: &mut Ledger) {
     };
     let pipe_it_in = "render it, and pipe that in; or review it by hand, and `accept` its path";
     let (code, cause, help) = match unit.kind {
-        OpaqueKind::Template | OpaqueKind::Component if !any_input(&model::names_granting_kind) => {
-            return;
-        }
+        OpaqueKind::Template if !any_input(&model::names_granting_kind) => return,
+        OpaqueKind::Component { is_whole: true } if !any_input(&may_change_grant) => return,
         OpaqueKind::DeployerSettings
             if unit.file.path.ends_with("fleet.yaml") && holds_objects(&unit.file, files) =>
         {
@@ -31,7 +30,7 @@ pub(crate) fn enter(unit: &Opaque, files: &Files, ledger: &mut Ledger) {
             "this is a template, and is not rendered",
             pipe_it_in,
         ),
-        OpaqueKind::Component => (
+        OpaqueKind::Component { .. } => (
             Code::NotDeployed,
             "no kustomization includes this Component, which may change RBAC",
             "include it, delete it, or `accept` its path",
@@ -50,7 +49,19 @@ pub(crate) fn enter(unit: &Opaque, files: &Files, ledger: &mut Ledger) {
     };
     let mut inputs: Vec<&Entry> = unit.inputs.iter().collect();
     if unit.kind == OpaqueKind::Chart && any_input(&|text| text.contains(".Files")) {
-        inputs.extend(unit.beside.iter().chain(&unit.attachments));
+        let reads_docs = any_input(&|text| text.contains(".md") || text.contains("Glob"));
+        let attached = unit
+            .attachments
+            .iter()
+            .filter(|file| reads_docs || !file.path.ends_with("README.md"));
+        inputs.extend(unit.beside.iter().chain(attached));
+    } else if unit.kind == OpaqueKind::DeployerSettings {
+        let settings = files.read(&unit.file).unwrap_or_default();
+        let settings = yaml::decode_text(&settings);
+        let is_named = |file: &&Entry| {
+            settings.contains(&*file.path.file_name().unwrap_or_default().to_string_lossy())
+        };
+        inputs.extend(unit.attachments.iter().filter(is_named));
     } else {
         inputs.extend(
             unit.beside
@@ -76,6 +87,22 @@ pub(crate) fn enter(unit: &Opaque, files: &Files, ledger: &mut Ledger) {
             .help(help),
         [content],
     ));
+}
+
+/// A patch need not name the kind of its target.
+fn may_change_grant(text: &str) -> bool {
+    let fields = [
+        "roleRef",
+        "subjects",
+        "/rules",
+        "aggregat",
+        "ermissions",
+        "argetNamespaces",
+        "channel",
+        "startingCSV",
+        "namespace:",
+    ];
+    model::names_granting_kind(text) || fields.iter().any(|field| text.contains(field))
 }
 
 /// As opposed to values or settings.

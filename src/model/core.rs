@@ -32,6 +32,18 @@ pub struct Namespace {
     pub metadata: Metadata,
 }
 
+impl Namespace {
+    /// With the one that the API server adds.
+    pub(crate) fn labels(&self) -> Labels {
+        let mut labels = self.metadata.labels.clone();
+        labels.insert(
+            "kubernetes.io/metadata.name".into(),
+            self.metadata.name.as_str().into(),
+        );
+        labels
+    }
+}
+
 /// Has no annotations either: kubectl keeps a copy of the data in one.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]

@@ -111,15 +111,20 @@ fn judge_clusters(
             evaluation,
         };
         if cluster.is_rendered {
-            &mut rendered
+            rendered.push((cluster, one));
         } else {
-            &mut judged
+            judged.push(one);
         }
-        .push(one);
     }
-    let computed = Computed::new(judged.iter().map(|one| &one.evaluation), rendered.len());
-    for folder in rendered {
-        match computed.explains(&folder.name, &folder.evaluation) {
+    let computed = Computed::new(
+        site,
+        judged
+            .iter()
+            .map(|one| (&one.name, &one.settings, &one.evaluation)),
+        rendered.len(),
+    );
+    for (cluster, folder) in rendered {
+        match computed.explains(cluster, &folder.evaluation) {
             Some(note) => diagnostics.push(note),
             None => judged.push(folder),
         }

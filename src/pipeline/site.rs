@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use crate::catalog::Catalogs;
 use crate::deploy::{Cluster, Grouping, Scope, Survey, Unit};
@@ -46,6 +47,7 @@ pub(crate) struct Site<'a> {
     pub surveys: Vec<(Option<&'a str>, Survey)>,
     /// For the cluster without a name, and for the others.
     neighbours: OnceCell<[Neighbours; 2]>,
+    written: OnceCell<Vec<Manifest>>,
 }
 
 impl<'a> Site<'a> {
@@ -86,6 +88,7 @@ impl<'a> Site<'a> {
             configuration,
             surveys,
             neighbours: OnceCell::new(),
+            written: OnceCell::new(),
         })
     }
 
@@ -95,6 +98,29 @@ impl<'a> Site<'a> {
             .first()
             .filter(|(name, _)| name.is_none())
             .map(|(_, survey)| survey)
+    }
+
+    /// The same, if it has tops that are judged apart.
+    pub(crate) fn nested_tops(&self) -> Option<&Survey> {
+        self.discovery().filter(|survey| survey.has_nested_tops())
+    }
+
+    /// The manifests of all of those tops, as they are written.
+    pub(crate) fn written_anywhere(&self) -> &[Manifest] {
+        self.written.get_or_init(|| {
+            let files = self
+                .nested_tops()
+                .into_iter()
+                .flat_map(Survey::manifest_files);
+            let parsed = self.side.loader.parse(files.map(|file| &file.entry));
+            parsed.into_iter().flat_map(|file| file.manifests).collect()
+        })
+    }
+
+    /// See [`Found::place`](crate::deploy::Found::place).
+    pub(crate) fn place_of(&self, path: &Path) -> PathBuf {
+        let survey = self.surveys.first();
+        survey.map_or_else(PathBuf::new, |(_, survey)| survey.place_of(path))
     }
 
     pub(crate) fn grouping(&self) -> Grouping {

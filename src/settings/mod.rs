@@ -21,7 +21,7 @@ pub use layer::Layer;
 pub(crate) use values::{CatalogPath, Release};
 
 use crate::diagnostic::Diagnostic;
-use crate::tree::{Exclude, Files};
+use crate::tree::{self, Exclude, Files};
 
 /// The PATH that stands for standard input.
 pub(crate) const STDIN: &str = "-";
@@ -85,6 +85,18 @@ impl Output {
                 .replace(CLUSTER_PLACEHOLDER, cluster)
                 .into(),
         )
+    }
+
+    /// Whether `folder` is the one for some name of a cluster.
+    pub fn could_be(&self, folder: &Path) -> bool {
+        let pattern = tree::normalized(self.folder.as_deref().unwrap_or(Path::new("")));
+        let (pattern, folder) = (pattern.to_string_lossy(), folder.to_string_lossy());
+        let mut parts = pattern.split(CLUSTER_PLACEHOLDER);
+        let (start, end) = (
+            parts.next().unwrap_or_default(),
+            parts.last().unwrap_or_default(),
+        );
+        folder.len() > start.len() + end.len() && folder.starts_with(start) && folder.ends_with(end)
     }
 
     /// The folder that holds every cluster's output.

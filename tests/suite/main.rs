@@ -8,6 +8,7 @@
     clippy::unwrap_used
 )]
 
+mod across_tops;
 mod argocd;
 mod audit;
 mod catalogs;

@@ -21,7 +21,10 @@ impl Overlay {
             return Err(problem.clone());
         }
         let mut contents = Vec::new();
-        for input in self.inputs.iter().filter(|input| !input.entry.is_missing()) {
+        for input in self
+            .built_inputs()
+            .filter(|input| !input.entry.is_missing())
+        {
             contents.push((input, self.files.require(&input.entry)?));
         }
         let scratch = self.copy(&contents).map_err(|error| {

@@ -243,7 +243,9 @@ impl Kustomizations {
             return;
         }
         if entry.is_folder() {
-            if matches!(role, Role::Resource | Role::Plugin) || self.has_one(&entry) {
+            if matches!(role, Role::Resource | Role::Plugin)
+                || (*role != Role::Chart && self.has_one(&entry))
+            {
                 closure.pending.push(Visit {
                     folder: entry,
                     passage,
@@ -290,7 +292,9 @@ impl Kustomizations {
     fn add_all_under(&self, folder: &Entry, role: Role, passage: Passage, closure: &mut Closure) {
         closure.folders.insert(folder.real.clone());
         for file in self.files.walk(folder, |_| true).files {
-            if file.is_file() && tree::has_manifest_extension(&file.path) {
+            // Helm renders a template of any name, and one can read the other files.
+            let is_of_chart = role == Role::Chart && !file.path.ends_with("README.md");
+            if file.is_file() && (is_of_chart || tree::has_manifest_extension(&file.path)) {
                 closure.add(file, role, passage, &self.files);
             }
         }

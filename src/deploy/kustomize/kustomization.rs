@@ -50,6 +50,8 @@ pub(crate) enum Role {
     Plugin,
     /// Anything else that can change objects, such as a patch or a chart's values.
     Patch,
+    /// Part of a chart that is on disk.
+    Chart,
     /// Content for a ConfigMap or a Secret.
     Data,
 }
@@ -290,7 +292,7 @@ fn chart_folder(name: &Node, settings: &Node) -> Reference {
     Reference {
         text: format!("{home}/{}", name.as_str().unwrap_or_default()),
         line: name.line,
-        role: Role::Patch,
+        role: Role::Chart,
     }
 }
 

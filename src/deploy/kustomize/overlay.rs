@@ -56,6 +56,33 @@ impl Overlay {
             .filter(|input| input.role == Role::Resource)
     }
 
+    /// Without those of charts, which are left out of the build.
+    pub(crate) fn built_inputs(&self) -> impl Iterator<Item = &BuildInput> {
+        self.inputs.iter().filter(|input| input.role != Role::Chart)
+    }
+
+    /// Why it cannot be built, if a resource is missing.
+    pub(crate) fn missing(&self) -> Option<Diagnostic> {
+        let input = self.resources().find(|input| input.entry.is_missing())?;
+        let cause = message!(
+            "this kustomization includes {}, which is missing",
+            tree::normalized(&input.entry.path).to_string_lossy()
+        );
+        let help = "restore it or take it off the list; or leave the folder out with --exclude";
+        Some(
+            Diagnostic::error(Code::BuildFailed, cause)
+                .at(&self.at)
+                .help(help),
+        )
+    }
+
+    pub(crate) fn resource_contents(&self) -> impl Iterator<Item = Fingerprint> {
+        let inputs = self.inputs.iter().zip(self.contents());
+        inputs
+            .filter(|(input, _)| input.role == Role::Resource)
+            .map(|(_, content)| *content)
+    }
+
     /// Equal for two overlays whose builds read the same, wherever they are.
     pub(crate) fn fingerprint(&self) -> Fingerprint {
         let links = self
@@ -86,25 +113,33 @@ impl Overlay {
     pub(crate) fn left_out(&self) -> Vec<(Diagnostic, Fingerprint)> {
         let mut parts = Vec::new();
         for own in &self.kustomizations {
+            // Moving it to another kustomization changes which patches reach it.
+            let is_altered = self
+                .inputs
+                .iter()
+                .any(|input| input.entry.real == own.file.real && input.passage.alters);
+            let position = Fingerprint::of((is_altered, own.changes));
             for base in &own.remote {
                 let cause = message!("the remote base {} is not fetched", base.text);
                 let help = "copy it into the repository, or pipe the build in: kustomize build \
                             OVERLAY | rolecast COMMAND -";
-                parts.push(
+                parts.push((
                     Diagnostic::error(Code::RemoteBase, cause)
                         .at(&own.at.on(base.line))
                         .help(help),
-                );
+                    position,
+                ));
             }
             if let Some(line) = own.charts {
                 let help =
                     "pipe the build in: kustomize build --enable-helm OVERLAY | rolecast COMMAND -";
                 let cause = "this kustomization includes a chart, which is not rendered";
-                parts.push(
+                parts.push((
                     Diagnostic::error(Code::Chart, cause)
                         .at(&own.at.on(line))
                         .help(help),
-                );
+                    position,
+                ));
             }
         }
         if parts.is_empty() {
@@ -112,8 +147,9 @@ impl Overlay {
         }
         let copies_values = self.kustomizations.iter().any(|own| own.copies_values());
         let inputs = self.inputs.iter().zip(self.contents());
-        let changing = inputs
-            .filter(|(input, _)| copies_values || matches!(input.role, Role::Patch | Role::Plugin));
+        let changing = inputs.filter(|(input, _)| {
+            copies_values || matches!(input.role, Role::Patch | Role::Plugin | Role::Chart)
+        });
         let keys = self
             .kustomizations
             .iter()
@@ -122,7 +158,12 @@ impl Overlay {
         let changes = Fingerprint::of_all(changing.map(|(_, content)| *content).chain(keys));
         parts
             .iter()
-            .map(|part| (part.clone(), Fingerprint::of((&part.message, changes))))
+            .map(|(part, position)| {
+                (
+                    part.clone(),
+                    Fingerprint::of((&part.message, position, changes)),
+                )
+            })
             .collect()
     }
 }

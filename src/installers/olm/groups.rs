@@ -128,11 +128,7 @@ impl Group<'_> {
         }
         let mut verdicts = BTreeMap::new();
         for document in &context.inventory.namespaces {
-            let mut labels = document.read(KeyCase::Exact)?.metadata.labels.clone();
-            labels.insert(
-                "kubernetes.io/metadata.name".into(),
-                document.name.as_str().into(),
-            );
+            let labels = document.read(KeyCase::Exact)?.labels();
             let matches = selector::matches(&spec.selector, &labels);
             if let Some((_, earlier)) = verdicts
                 .insert(&document.name, (matches, document))

@@ -14,7 +14,9 @@ use crate::pipeline::site::Site;
 use crate::rbac::Object;
 
 fn inputs((site, cluster): (&Site, &Cluster)) -> Vec<ParsedFile> {
-    let inputs = cluster.overlays().flat_map(|overlay| &overlay.inputs);
+    let inputs = cluster
+        .overlays()
+        .flat_map(|overlay| overlay.built_inputs());
     site.side.loader.parse(
         inputs
             .map(|input| &input.entry)
@@ -29,7 +31,7 @@ fn whole_bindings(files: &[ParsedFile]) -> impl Iterator<Item = Valid<'_, RoleOr
         .filter(|binding| !binding.role_ref.name.is_empty())
 }
 
-fn claim(binding: Valid<RoleOrBinding>, subject: &Subject) -> Fingerprint {
+pub(super) fn claim(binding: Valid<RoleOrBinding>, subject: &Subject) -> Fingerprint {
     Fingerprint::of((
         "written",
         &binding.document.kind,

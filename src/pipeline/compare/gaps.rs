@@ -3,33 +3,26 @@
 //! Each becomes unread in NEW. OLD's ledger gets the same fingerprints for all that it had, read or
 //! not, so that only an addition counts as a change.
 
-use std::collections::BTreeSet;
-
 use foldhash::HashSet;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::dropped;
-use crate::deploy::Cluster;
-use crate::diagnostic::{Code, Diagnostic, message, words};
+use super::elsewhere::{self, Part};
+use crate::catalog::Bundle;
+use crate::diagnostic::{Code, Diagnostic, Location, message, words};
 use crate::evaluate::Evaluation;
 use crate::fingerprint::Fingerprint;
 use crate::load::{Inventory, Unread};
-use crate::model::rbac::RoleOrBinding;
-use crate::model::{ParsedFile, Valid};
+use crate::parallel;
 use crate::pipeline::site::Site;
-use crate::rbac::{Identity, Kind, Object, selector};
+use crate::rbac::{Identity, Kind, Object};
 
 /// Past this many combinations a rule counts as one thing, so narrowing it is a change too.
 const MOST_COMBINATIONS: usize = 1000;
 
-/// `inventory` is NEW's, and `places` are OLD's and NEW's.
-pub(crate) fn add(
-    old: &mut Evaluation,
-    new: &mut Evaluation,
-    inventory: &Inventory,
-    places: [(&Site, &Cluster); 2],
-) {
-    let site = places[1].0;
+/// `parts` are OLD's and NEW's.
+pub(super) fn add(old: &mut Evaluation, new: &mut Evaluation, parts: [Part; 2]) {
+    let site = parts[1].site;
     let everything = || new.objects.iter().chain(site.side.baseline.objects());
     let selectors: Vec<&LabelSelector> = everything().flat_map(Object::selectors).collect();
     let mut unread = unknown_roles(&new.objects, site);
@@ -38,27 +31,32 @@ pub(crate) fn add(
             old.ledger.note_once(content);
         }
     }
-    let of_roles = [
-        unknown_aggregates(&new.objects, &selectors),
-        used_elsewhere(&new.objects, &selectors, site),
-    ]
-    .concat();
+    let of_roles = unknown_aggregates(&new.objects, &selectors);
     if !of_roles.is_empty() {
         for role in old
             .objects
             .iter()
             .filter(|object| !object.rules().is_empty())
         {
-            let keys = aggregate_labels(role)
-                .map(Fingerprint::of)
-                .chain([Fingerprint::of(&role.id)]);
+            let keys = aggregate_labels(role).map(Fingerprint::of);
             for content in keys.flat_map(|key| permissions(key, role)) {
                 old.ledger.note_once(content);
             }
         }
     }
     unread.extend(of_roles);
-    unread.extend(catalogs_and_groups(inventory, new, site));
+    unread.extend(catalogs(parts[1].inventory));
+    unread.extend(elsewhere::find(old, new, parts));
+    let required = dependencies(new, parts[1]);
+    if !required.is_empty() {
+        for (_, content) in dependencies(old, parts[0]) {
+            old.ledger.note_once(content);
+        }
+    }
+    for (reason, content) in required {
+        unread.push(Unread::new(reason, [content]));
+    }
+    let places = parts.map(|part| (part.site, part.cluster));
     dropped::note(&mut old.ledger, places[0]);
     unread.extend(dropped::find(&new.objects, places[1]));
     for one in unread {
@@ -80,7 +78,7 @@ fn bound(binding: &Object) -> impl Iterator<Item = Fingerprint> {
 }
 
 /// One for each thing that `role` allows, under `key`.
-fn permissions(key: Fingerprint, role: &Object) -> Vec<Fingerprint> {
+pub(super) fn permissions(key: Fingerprint, role: &Object) -> Vec<Fingerprint> {
     let mut all = Vec::new();
     for rule in role.rules() {
         let lists = rule.lists().map(|(_, values)| values);
@@ -188,67 +186,7 @@ fn unknown_aggregates(objects: &[Object], selectors: &[&LabelSelector]) -> Vec<U
     unread
 }
 
-/// Tops that are judged apart may well be applied to one cluster. So a role that nothing here uses
-/// matters if anything in the repository refers to it.
-fn used_elsewhere(objects: &[Object], selectors: &[&LabelSelector], site: &Site) -> Vec<Unread> {
-    let Some(survey) = site.discovery().filter(|survey| survey.has_nested_tops()) else {
-        return Vec::new();
-    };
-    let bound_here: HashSet<Identity> = objects.iter().filter_map(Object::bound_role).collect();
-    let is_selected = |role: &Object, selectors: &[&LabelSelector]| {
-        role.id.kind == Kind::ClusterRole
-            && selectors
-                .iter()
-                .any(|selector| selector::matches(selector, &role.labels))
-    };
-    let unused: Vec<&Object> = objects
-        .iter()
-        .filter(|role| {
-            !role.rules().is_empty()
-                && !bound_here.contains(&role.id)
-                && !is_selected(role, selectors)
-        })
-        .collect();
-    if unused.is_empty() {
-        return Vec::new();
-    }
-    let files = site
-        .side
-        .loader
-        .parse(survey.manifest_files().map(|file| &file.entry));
-    let written: Vec<Valid<RoleOrBinding>> = files
-        .iter()
-        .flat_map(ParsedFile::roles_and_bindings)
-        .collect();
-    let named: HashSet<(&str, &str)> = written
-        .iter()
-        .map(|one| (&*one.value.role_ref.kind, &*one.value.role_ref.name))
-        .collect();
-    let gathering = written.iter().filter_map(|one| {
-        one.value
-            .aggregation_rule
-            .as_ref()?
-            .cluster_role_selectors
-            .as_ref()
-    });
-    let gathering: Vec<&LabelSelector> = gathering.flatten().collect();
-    let used = unused.into_iter().filter(|role| {
-        named.contains(&(role.id.kind.name(), &role.id.name)) || is_selected(role, &gathering)
-    });
-    let unread = used.map(|role| {
-        let cause = message!(
-            "{} is bound only outside the kustomization that holds it",
-            role.id
-        );
-        let reason = Diagnostic::unread(Code::Clusters, cause).at(&role.origin.at);
-        let reason =
-            reason.help("if both are for one cluster, say so under `clusters` in rolecast.yaml");
-        Unread::new(reason, permissions(Fingerprint::of(&role.id), role))
-    });
-    unread.collect()
-}
-
-fn catalogs_and_groups(inventory: &Inventory, evaluation: &Evaluation, site: &Site) -> Vec<Unread> {
+fn catalogs(inventory: &Inventory) -> Vec<Unread> {
     let mut unread = Vec::new();
     for catalog in inventory
         .catalog_objects
@@ -265,34 +203,30 @@ fn catalogs_and_groups(inventory: &Inventory, evaluation: &Evaluation, site: &Si
             [catalog.digest],
         ));
     }
-    if site
-        .discovery()
-        .is_none_or(|survey| !survey.has_nested_tops())
-    {
-        return unread;
-    }
-    let subscribed = inventory
-        .subscriptions
-        .iter()
-        .map(|subscription| subscription.namespace.as_str());
-    let in_use: BTreeSet<&str> = evaluation
-        .installs
-        .iter()
-        .filter_map(|install| install.namespace.as_deref())
-        .chain(subscribed)
-        .collect();
-    for group in inventory
-        .operator_groups
-        .iter()
-        .filter(|group| !in_use.contains(group.namespace.as_str()))
-    {
-        let cause =
-            "this OperatorGroup sets the reach of operators that are not in the same kustomization";
-        let reason = Diagnostic::unread(Code::Clusters, cause).at(&group.at);
-        unread.push(Unread::new(
-            reason.help("if both are for one cluster, say so under `clusters` in rolecast.yaml"),
-            [group.digest],
-        ));
-    }
     unread
+}
+
+/// What the bundles that nothing subscribes to depend on. It is not resolved, and has RBAC too.
+fn dependencies(evaluation: &Evaluation, part: Part) -> Vec<(Diagnostic, Fingerprint)> {
+    let direct: HashSet<&Location> = evaluation.installs.iter().map(|one| &one.at).collect();
+    let mut bundles: Vec<&Bundle> = part.inventory.offer.bundles.iter().collect();
+    bundles.retain(|bundle| !bundle.metadata.package.is_empty() && direct.contains(&bundle.csv.at));
+    let files = &part.site.side.loader.files;
+    let of_each = parallel::map(&bundles, |bundle| {
+        let mut found = Vec::new();
+        for requirement in bundle.requirements(files) {
+            let cause = message!(
+                "this bundle depends on {}, which is not resolved",
+                requirement
+            );
+            let reason = Diagnostic::unread(Code::Dependency, cause).at(&bundle.csv.at);
+            let content = Fingerprint::of((bundle.operator(), requirement.without_versions()));
+            found.push((
+                reason.help("add a Subscription to it, and a --catalog"),
+                content,
+            ));
+        }
+        found
+    });
+    of_each.concat()
 }

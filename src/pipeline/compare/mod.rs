@@ -6,12 +6,14 @@
 //! that a generous assumption about OLD cannot.
 
 mod dropped;
+mod elsewhere;
 mod gaps;
 mod references;
 mod unchanged;
 
 use std::collections::BTreeSet;
 
+use self::elsewhere::Part;
 use crate::deploy::{self, Cluster, Grouping, Scope};
 use crate::diagnostic::{
     Code, Diagnostic, Diagnostics, Failed, Level, Message, message, values, words,
@@ -133,6 +135,7 @@ fn pairs(old: &mut Site, new: &mut Site) -> Vec<(Cluster, Cluster)> {
     let mut grouping = old.grouping();
     if let ([(None, before)], [(None, after)]) = (&mut old.surveys[..], &mut new.surveys[..]) {
         grouping.by_overlay_name = Some(before.pools_by_overlay_name());
+        before.adopt_included_alternatives_of(after);
         before.adopt_tops_of(after);
         after.adopt_tops_of(before);
     }
@@ -210,7 +213,11 @@ impl Run<'_> {
             .compared
             .iter()
             .filter(|compared| compared.reading != Reading::Narrowest);
-        let computed = Computed::new(first.map(|compared| &compared.new), rendered.len());
+        let computed = Computed::new(
+            self.new,
+            first.map(|one| (&one.name, &one.settings, &one.new)),
+            rendered.len(),
+        );
         for (old, new) in rendered {
             self.compare_one(old, new, builds, Some(&computed))?;
         }
@@ -245,7 +252,7 @@ impl Run<'_> {
             (before, after)
         };
         let (mut before, mut after) = evaluate(modes);
-        if let Some(note) = computed.and_then(|computed| computed.explains(&new.name, &after)) {
+        if let Some(note) = computed.and_then(|computed| computed.explains(new, &after)) {
             self.remarks.push(note);
             return Ok(());
         }
@@ -262,12 +269,16 @@ impl Run<'_> {
 
         references::add(&mut before.ledger, &inventories[0], self.old);
         references::add(&mut after.ledger, &inventories[1], self.new);
-        gaps::add(
-            &mut before,
-            &mut after,
-            &inventories[1],
-            [(self.old, old), (self.new, new)],
-        );
+        let part = |site, cluster, inventory| Part {
+            site,
+            cluster,
+            inventory,
+        };
+        let parts = [
+            part(self.old, old, &inventories[0]),
+            part(self.new, new, &inventories[1]),
+        ];
+        gaps::add(&mut before, &mut after, parts);
         self.list_unread(old, new, &before, &after);
         // What is wrong with OLD must not stop the change that repairs it.
         let is_worth_saying = |found: &Diagnostic| {
@@ -323,6 +334,10 @@ impl Run<'_> {
         for unread in after.ledger.unread() {
             let changed = after.ledger.is_new(unread, &before.ledger);
             if changed || !unread.only_if_changed {
+                // What was accepted in a kustomization did not keep the rest from being judged.
+                let newly_fails = unread.is_whole_build
+                    && !before.ledger.unread().iter().any(|old| old.is_whole_build);
+                let accept = if newly_fails { &[] } else { &accept[..] };
                 let entry =
                     UnreadEntry::new(unread, &new.name, accept, &self.new.side.loader.files);
                 self.unread.push(UnreadEntry {

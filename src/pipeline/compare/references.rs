@@ -3,7 +3,7 @@
 use crate::diagnostic::{Code, Diagnostic, message, words};
 use crate::fingerprint::Fingerprint;
 use crate::load::{Inventory, Ledger, Unread};
-use crate::model::{Header, Reference};
+use crate::model::{Header, Manifest, Reference};
 use crate::pipeline::site::Site;
 
 pub(crate) fn add(ledger: &mut Ledger, inventory: &Inventory, site: &Site) {
@@ -27,7 +27,15 @@ pub(crate) fn add(ledger: &mut Ledger, inventory: &Inventory, site: &Site) {
                     let objects = config_maps
                         .chain(inventory.secrets.iter().map(|secret| -> &Header { secret }));
                     // A generator adds a hash to the name.
-                    for object in objects.filter(|object| object.name.starts_with(name)) {
+                    let is_named = |object: &&Header| object.name.starts_with(name);
+                    let mut named: Vec<&Header> = objects.filter(is_named).collect();
+                    if named.is_empty() {
+                        let anywhere = site.written_anywhere().iter().filter(|manifest| {
+                            matches!(manifest, Manifest::Foreign(_) | Manifest::Secret(_))
+                        });
+                        named.extend(anywhere.map(Manifest::header).filter(is_named));
+                    }
+                    for object in named {
                         add(object.at.clone(), object.digest);
                     }
                 }

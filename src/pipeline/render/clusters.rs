@@ -8,8 +8,9 @@ use crate::deploy::kustomize::{Overlay, Role};
 use crate::deploy::{Cluster, Grouping, Top};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Level, message, values};
 use crate::load::{Inventory, Loader, Overlays};
-use crate::model::ParsedFile;
+use crate::model::{Generated, ParsedFile};
 use crate::pipeline::site::Site;
+use crate::{tree, yaml};
 
 /// The clusters that are declared or selected, or else those that have an installer.
 pub(super) fn clusters_to_render(
@@ -52,8 +53,10 @@ pub(super) fn clusters_to_render(
                 .iter()
                 .map(|unread| unread.reason.clone());
             // A part that is left out of another cluster is no reason to stop.
-            let is_of_overlay =
-                |reason: &Diagnostic| matches!(reason.code, Code::RemoteBase | Code::Chart);
+            let is_of_overlay = |reason: &Diagnostic| match reason.code {
+                Code::RemoteBase | Code::BuildFailed => output.is_per_cluster(),
+                code => code == Code::Chart,
+            };
             for reason in unread.filter(|reason| reason.level != Level::Note) {
                 diagnostics.push(if is_of_overlay(&reason) {
                     Diagnostic {
@@ -120,6 +123,48 @@ pub(super) fn folders(
             ));
     }
     Ok(folders)
+}
+
+/// Rendered folders that fit `out` and belong to no cluster any more, since it was removed or
+/// renamed. Their roles would go on being deployed.
+pub(super) fn orphaned_folders(site: &Site, folders: &[Option<PathBuf>]) -> Vec<Diagnostic> {
+    let (files, output) = (&site.side.loader.files, &site.configuration.common.output);
+    let (Some(common), true, []) = (
+        output.common_folder(),
+        output.is_per_cluster(),
+        &site.configuration.selected[..],
+    ) else {
+        return Vec::new();
+    };
+    let current: BTreeSet<PathBuf> = folders
+        .iter()
+        .flatten()
+        .map(|folder| files.absolute(folder))
+        .collect();
+    let mut errors = Vec::new();
+    for file in files
+        .walk(&files.find(&Path::new(".").join(common)), |_| true)
+        .files
+    {
+        let folder = tree::normalized(&tree::parent(&file.path));
+        let is_rendered =
+            || Generated::of(&yaml::decode_text(&files.read(&file).unwrap_or_default())).is_some();
+        if file.path.ends_with("kustomization.yaml")
+            && output.could_be(&folder)
+            && !current.contains(&files.absolute(&folder))
+            && is_rendered()
+        {
+            let cause =
+                "this rendered folder belongs to no cluster, and would go on granting access";
+            let help = "delete it; or if the cluster has a new name, move it or declare the old name under `clusters` in rolecast.yaml";
+            errors.push(
+                Diagnostic::error(Code::OutputFolder, cause)
+                    .at(&files.location(&folder))
+                    .help(help),
+            );
+        }
+    }
+    errors
 }
 
 /// The output must not become input, nor take any over.

@@ -6,7 +6,7 @@ mod pooled;
 
 use std::path::PathBuf;
 
-use self::clusters::{check_output, clusters_to_render, folders};
+use self::clusters::{check_output, clusters_to_render, folders, orphaned_folders};
 use self::pooled::pooled;
 use crate::deploy::{Cluster, Scope};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Level};
@@ -62,6 +62,7 @@ pub(crate) fn render(
         None => clusters_to_render(&site, diagnostics)?,
     };
     let folders = diagnostics.require(folders(&site, &clusters))?;
+    diagnostics.extend(orphaned_folders(&site, &folders));
     let mut builds = Builds::default();
     for (cluster, folder) in clusters.iter().zip(&folders) {
         diagnostics.extend(

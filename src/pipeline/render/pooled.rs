@@ -6,12 +6,16 @@ use std::path::{Path, PathBuf};
 
 use crate::deploy::kustomize::{Overlay, Role};
 use crate::deploy::{Cluster, Found, Survey, Top, Unit};
-use crate::diagnostic::{Code, Diagnostic, Diagnostics, Level, message};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Level};
 use crate::load::Loader;
+use crate::model::{Manifest, ManifestKind, ParsedFile};
+use crate::rbac::selector;
 use crate::tree::{self, Files};
+use crate::yaml::KeyCase;
 
 /// The whole input as one cluster, if its nested kustomizations need no building: none of them
-/// changes an installer, and they are not alternatives.
+/// changes an installer, and they are not alternatives. One that changes only Namespaces which an
+/// installer consults is built, and joins the rest.
 pub(super) fn pooled(
     survey: &Survey,
     loader: &Loader,
@@ -23,7 +27,13 @@ pub(super) fn pooled(
         .iter()
         .chain(&survey.components)
         .partition(|top| top.is_named);
-    let mut alternatives = 0;
+    let (mut alternatives, mut to_build) = (0, Vec::new());
+    let consults_namespaces = !nested.is_empty() && consults_namespaces(survey, loader);
+    let has_namespace = |file: &ParsedFile| {
+        file.manifests
+            .iter()
+            .any(|one| one.may_be(ManifestKind::Namespace))
+    };
     for top in &nested {
         let inputs: Vec<_> = top
             .overlay
@@ -40,19 +50,20 @@ pub(super) fn pooled(
                 .collect::<Vec<_>>()
                 .iter(),
         );
-        let installers: Vec<_> = inputs
-            .iter()
-            .zip(parsed)
-            .filter(|(_, file)| file.has_installer())
-            .map(|(input, _)| input)
-            .collect();
-        if installers
-            .iter()
-            .any(|input| input.passage.alters || input.role == Role::Patch)
-        {
+        let holds = |wanted: &dyn Fn(&ParsedFile) -> bool, only_if_altered: bool| {
+            inputs.iter().zip(&parsed).any(|(input, file)| {
+                wanted(file)
+                    && (!only_if_altered || input.passage.alters || input.role == Role::Patch)
+            })
+        };
+        if holds(&ParsedFile::has_installer, true) {
             return None;
         }
-        alternatives += usize::from(!installers.is_empty() && top.is_alternative());
+        let has_installer = holds(&ParsedFile::has_installer, false);
+        if consults_namespaces && holds(&has_namespace, true) {
+            to_build.push(*top);
+        }
+        alternatives += usize::from(has_installer && top.is_alternative());
     }
     if alternatives > 1 && !is_one_cluster {
         return None;
@@ -85,10 +96,15 @@ pub(super) fn pooled(
     };
     diagnostics.extend(stray_installers(survey, loader, is_beside));
 
+    let built = to_build.iter().flat_map(|top| &top.overlay.inputs);
+    let built: BTreeSet<&PathBuf> = built.map(|input| &input.entry.real).collect();
+    files.retain(|file| !built.contains(&file.entry.real));
+
     let mut units = vec![Unit::Files(files)];
     units.extend(
         named
             .iter()
+            .chain(&to_build)
             .filter(|top| !top.overlay.is_rendered())
             .map(|top| Unit::Kustomization(top.overlay.clone())),
     );
@@ -107,22 +123,35 @@ pub(super) fn pooled(
     })
 }
 
+/// Whether the labels of a Namespace can change what an installer grants.
+fn consults_namespaces(survey: &Survey, loader: &Loader) -> bool {
+    let files = loader.parse(survey.manifest_files().map(|file| &file.entry));
+    files
+        .iter()
+        .flat_map(|file| &file.manifests)
+        .any(|manifest| match manifest {
+            Manifest::OperatorGroup(group) => group
+                .read(KeyCase::Exact)
+                .is_ok_and(|group| !selector::is_empty(&group.spec.selector)),
+            other => other.may_be(ManifestKind::Che),
+        })
+}
+
 /// What is lost by reading a nested kustomization's files without building it.
 fn what_reading_misses(overlay: &Overlay, files: &Files) -> Vec<Diagnostic> {
-    let mut misses: Vec<Diagnostic> = overlay
-        .left_out()
-        .into_iter()
-        .map(|(reason, _)| Diagnostic {
-            level: Level::Unread,
-            ..reason
-        })
-        .collect();
-    for input in overlay.resources().filter(|input| input.entry.is_missing()) {
-        let cause = message!(
-            "this kustomization includes {}, which is missing",
-            input.entry.path.to_string_lossy()
-        );
-        misses.push(Diagnostic::unread(Code::BuildFailed, cause).at(&overlay.at));
+    // A damaged rendered folder is about to be repaired.
+    if overlay.is_rendered() {
+        return Vec::new();
+    }
+    let is_remote = |reason: &Diagnostic| reason.code == Code::RemoteBase;
+    let mut misses: Vec<Diagnostic> = overlay.missing().into_iter().collect();
+    for (reason, _) in overlay.left_out() {
+        let level = if is_remote(&reason) {
+            Level::Error
+        } else {
+            Level::Unread
+        };
+        misses.push(Diagnostic { level, ..reason });
     }
     if let Some(problem) = overlay.problem.clone() {
         let own_files = overlay
@@ -142,10 +171,6 @@ fn what_reading_misses(overlay: &Overlay, files: &Files) -> Vec<Diagnostic> {
                 "correct it, since it may change the installers; or pass --raw to read the files \
                  as they are",
             ),
-            Code::RemoteBase => Diagnostic {
-                level: Level::Unread,
-                ..problem
-            },
             _ => problem,
         });
     }

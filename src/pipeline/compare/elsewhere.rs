@@ -1,0 +1,350 @@
+//! Changes whose effect lies in another part of the repository.
+//!
+//! Tops that are judged apart may well be applied to one cluster, and a chart that is not read may
+//! bind a role that is. Loose files that are judged together may well be for different clusters.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use foldhash::HashSet;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+
+use super::gaps::permissions;
+use crate::deploy::{self, Cluster, Found, Survey, Unit};
+use crate::diagnostic::{Code, Diagnostic, message, words};
+use crate::evaluate::Evaluation;
+use crate::fingerprint::Fingerprint;
+use crate::load::{Inventory, Ledger, Unread};
+use crate::model::{Manifest, ParsedFile};
+use crate::pipeline::site::Site;
+use crate::rbac::{Identity, Kind, Object, selector};
+use crate::yaml::{self, KeyCase};
+use crate::{parallel, tree};
+
+const DECLARE: &str = "if both are for one cluster, say so under `clusters` in rolecast.yaml";
+
+/// One cluster on one side.
+#[derive(Clone, Copy)]
+pub(super) struct Part<'a> {
+    pub site: &'a Site<'a>,
+    pub cluster: &'a Cluster,
+    pub inventory: &'a Inventory,
+}
+
+/// What is unread in NEW. OLD's ledger is told what it had already.
+pub(super) fn find(before: &mut Evaluation, after: &Evaluation, parts: [Part; 2]) -> Vec<Unread> {
+    let mut unread = roles(before, after, parts[1]);
+    unread.extend(operator_groups(after, parts[1]));
+    for known in namespaces(parts[0]) {
+        before.ledger.note_once(known.1);
+    }
+    for (reason, content) in namespaces(parts[1]) {
+        unread.push(Unread::new(reason, [content]));
+    }
+    unread.extend(promotions(&mut before.ledger, parts));
+    unread
+}
+
+fn is_selected<'a>(role: &Object, mut by: impl Iterator<Item = &'a LabelSelector>) -> bool {
+    role.id.kind == Kind::ClusterRole && by.any(|one| selector::matches(one, &role.labels))
+}
+
+/// All that `role` allows, by its own rules and by aggregation.
+fn contents(role: &Object, objects: &[Object]) -> Vec<Fingerprint> {
+    let key = Fingerprint::of(&role.id);
+    let (mut all, mut pending, mut seen) = (Vec::new(), vec![role], BTreeSet::from([&role.id]));
+    while let Some(part) = pending.pop() {
+        all.extend(permissions(key, part));
+        for one in part.selectors() {
+            all.push(Fingerprint::of((key, serde_json::to_string(one).ok())));
+        }
+        if !part.selectors().is_empty() {
+            let gathered = objects
+                .iter()
+                .filter(|other| is_selected(other, part.selectors().iter()));
+            pending.extend(gathered.filter(|other| seen.insert(&other.id)));
+        }
+    }
+    all
+}
+
+/// Roles that grew, and that something outside the cluster's judged input may bind.
+fn roles(before: &Evaluation, after: &Evaluation, part: Part) -> Vec<Unread> {
+    let has_unread = !after.ledger.unread().is_empty();
+    if !has_unread && part.site.nested_tops().is_none() {
+        return Vec::new();
+    }
+    let bound_here: HashSet<Identity> = (after.objects.iter())
+        .filter(|binding| !binding.subjects().is_empty())
+        .filter_map(Object::bound_role)
+        .collect();
+    let selectors: Vec<&LabelSelector> = (after.objects.iter())
+        .chain(part.site.side.baseline.objects())
+        .flat_map(Object::selectors)
+        .collect();
+    let has_left_out = (part.cluster.overlays()).any(|overlay| !overlay.left_out().is_empty());
+    let (mut unread, mut outside) = (Vec::new(), None);
+    for role in &after.objects {
+        let first = before.objects.partition_point(|old| old.id < role.id);
+        let earlier = before.objects[first..]
+            .first()
+            .filter(|old| old.id == role.id);
+        let is_same = earlier.is_some_and(|old| old.rules() == role.rules());
+        if role.selectors().is_empty() && (role.rules().is_empty() || is_same) {
+            continue;
+        }
+        let had = earlier.map_or(Vec::new(), |old| contents(old, &before.objects));
+        let had: HashSet<Fingerprint> = had.into_iter().collect();
+        let mut gained = contents(role, &after.objects);
+        gained.retain(|content| !had.contains(content));
+        if gained.is_empty() {
+            continue;
+        }
+        let outside = outside.get_or_insert_with(|| Outside::new(part));
+        let is_used_here =
+            bound_here.contains(&role.id) || is_selected(role, selectors.iter().copied());
+        let (cause, help) = if outside.binds(role) {
+            let cause = "grew, and is bound outside the kustomization that holds it";
+            (cause, DECLARE)
+        } else if !is_used_here && (outside.names(role) || (has_left_out && earlier.is_some())) {
+            let cause = "grew, and may be bound by something that is not judged with it";
+            (
+                cause,
+                "look up who is bound to it, and review the change by hand",
+            )
+        } else {
+            continue;
+        };
+        let cause = message!("{} {}", role.id, words(cause));
+        let reason = Diagnostic::unread(Code::Clusters, cause).at(&role.origin.at);
+        unread.push(Unread::new(reason.help(help), gained));
+    }
+    unread
+}
+
+/// The files of a site that are not judged as part of one cluster.
+struct Outside<'a> {
+    part: Part<'a>,
+    files: Vec<&'a Found>,
+    /// Of those that are manifests, if the site has several tops.
+    parsed: Vec<ParsedFile>,
+    texts: OnceCell<Vec<String>>,
+}
+
+impl<'a> Outside<'a> {
+    fn new(part: Part<'a>) -> Self {
+        let Part { site, cluster, .. } = part;
+        let built = cluster
+            .overlays()
+            .flat_map(|overlay| overlay.built_inputs());
+        let own: HashSet<&Path> = (built.map(|input| &input.entry))
+            .chain(cluster.files().map(|file| &file.entry))
+            .map(|entry| entry.real.as_path())
+            .collect();
+        let is_outside = |file: &&Found| !own.contains(file.entry.real.as_path());
+        let opaque: HashSet<&Path> = (cluster.units.iter())
+            .flat_map(|unit| match unit {
+                Unit::Opaque(unit) => &unit.inputs[..],
+                _ => &[],
+            })
+            .map(|entry| entry.real.as_path())
+            .collect();
+        let surveys = site
+            .surveys
+            .iter()
+            .filter(|(name, _)| name.is_none() || *name == cluster.name.as_deref());
+        let files = surveys
+            .flat_map(|(_, survey)| &survey.walked)
+            .filter(|file| {
+                tree::has_manifest_extension(&file.place)
+                    || opaque.contains(file.entry.real.as_path())
+            });
+        let manifests = site
+            .nested_tops()
+            .into_iter()
+            .flat_map(Survey::manifest_files);
+        Self {
+            part,
+            files: files.filter(is_outside).collect(),
+            parsed: (site.side.loader).parse(manifests.filter(is_outside).map(|file| &file.entry)),
+            texts: OnceCell::new(),
+        }
+    }
+
+    /// Whether a binding or an aggregate uses `role`, and not a namesake that comes with it.
+    fn binds(&self, role: &Object) -> bool {
+        let (kind, name) = (role.id.kind.name(), role.id.name.as_str());
+        let (mut users, mut namesakes) = (Vec::new(), HashSet::default());
+        for file in &self.parsed {
+            let real = file.entry.as_ref().map(|entry| entry.real.as_path());
+            for one in file.roles_and_bindings() {
+                let gathers = (one.aggregation_rule.iter())
+                    .flat_map(|rule| rule.cluster_role_selectors.iter().flatten());
+                if (&*one.role_ref.kind, &*one.role_ref.name) == (kind, name)
+                    || is_selected(role, gathers)
+                {
+                    users.extend(real);
+                } else if (one.document.kind.as_str(), one.name()) == (kind, name) {
+                    namesakes.extend(real);
+                }
+            }
+        }
+        let comes_with_namesake = |user: &Path| {
+            let tops = self
+                .part
+                .site
+                .nested_tops()
+                .into_iter()
+                .flat_map(|survey| &survey.tops);
+            let mut inputs = tops.map(|top| {
+                let inputs = top.overlay.inputs.iter();
+                inputs.map(|input| input.entry.real.as_path())
+            });
+            namesakes.contains(user)
+                || inputs.any(|mut paths| {
+                    paths.clone().any(|path| path == user)
+                        && paths.any(|path| namesakes.contains(path))
+                })
+        };
+        users.into_iter().any(|user| !comes_with_namesake(user))
+    }
+
+    /// Whether the name of `role` is a word in a patch, a template or a chart's values.
+    fn names(&self, role: &Object) -> bool {
+        let name = role.id.name.as_str();
+        let texts = self.texts.get_or_init(|| {
+            let files = &self.part.site.side.loader.files;
+            // What is plain RBAC has been asked already, and a namesake is no use of the role.
+            let plain = self
+                .parsed
+                .iter()
+                .filter(|file| file.roles_and_bindings().next().is_some());
+            let plain: HashSet<&Path> = plain
+                .filter_map(|file| Some(file.entry.as_ref()?.real.as_path()))
+                .collect();
+            let others: Vec<_> = self
+                .files
+                .iter()
+                .filter(|file| !plain.contains(file.entry.real.as_path()))
+                .collect();
+            parallel::map(&others, |file| {
+                yaml::decode_text(&files.read(&file.entry).unwrap_or_default()).into_owned()
+            })
+        });
+        let is_in_name = |c: char| c.is_alphanumeric() || "-._".contains(c);
+        texts.iter().any(|text| {
+            text.match_indices(name).any(|(start, _)| {
+                !text[..start].ends_with(is_in_name)
+                    && !text[start + name.len()..].starts_with(is_in_name)
+            })
+        })
+    }
+}
+
+fn operator_groups(evaluation: &Evaluation, part: Part) -> Vec<Unread> {
+    if part.site.nested_tops().is_none() {
+        return Vec::new();
+    }
+    let subscribed = (part.inventory.subscriptions.iter()).map(|one| one.namespace.as_str());
+    let in_use: BTreeSet<&str> = (evaluation.installs.iter())
+        .filter_map(|install| install.namespace.as_deref())
+        .chain(subscribed)
+        .collect();
+    let mut unread = Vec::new();
+    for group in &part.inventory.operator_groups {
+        if !in_use.contains(group.namespace.as_str()) {
+            let cause = "this OperatorGroup sets the reach of operators that are not in the same \
+                         kustomization";
+            let reason = Diagnostic::unread(Code::Clusters, cause).at(&group.at);
+            unread.push(Unread::new(reason.help(DECLARE), [group.digest]));
+        }
+    }
+    unread
+}
+
+/// The Namespaces that the selector of an OperatorGroup in another top matches.
+fn namespaces(part: Part) -> Vec<(Diagnostic, Fingerprint)> {
+    let (own, mut found) = (&part.inventory.operator_groups, Vec::new());
+    if part.inventory.namespaces.is_empty() {
+        return found;
+    }
+    for manifest in part.site.written_anywhere() {
+        let Manifest::OperatorGroup(group) = manifest else {
+            continue;
+        };
+        let Ok(valid) = group.read(KeyCase::Exact) else {
+            continue;
+        };
+        let chosen = &valid.spec.selector;
+        if selector::is_empty(chosen) || own.iter().any(|one| one.name == group.name) {
+            continue;
+        }
+        for namespace in &part.inventory.namespaces {
+            let labels = namespace.read(KeyCase::Exact).map(|one| one.labels());
+            if labels.is_ok_and(|labels| selector::matches(chosen, &labels)) {
+                let cause = message!(
+                    "the OperatorGroup {} of another kustomization selects this Namespace",
+                    group.name
+                );
+                let reason = Diagnostic::unread(Code::Clusters, cause).at(&namespace.at);
+                let content = Fingerprint::of(("selected", &group.name, &namespace.name));
+                found.push((reason.help(DECLARE), content));
+            }
+        }
+    }
+    found
+}
+
+/// What loose files grant in a folder such as `clusters/prod`, and before only in another.
+fn promotions(old_ledger: &mut Ledger, [old, new]: [Part; 2]) -> Vec<Unread> {
+    let mut known = HashSet::default();
+    for (environment, claim, _) in claims(old) {
+        old_ledger.note_once(Fingerprint::of((environment, claim)));
+        known.insert(claim);
+    }
+    let mut unread = Vec::new();
+    for (environment, claim, manifest) in claims(new) {
+        if known.contains(&claim) {
+            let cause = message!(
+                "this is new under {}, whose loose files are judged together with the others",
+                environment.join("/")
+            );
+            let reason = Diagnostic::unread(Code::Clusters, cause).at(&manifest.header().at);
+            let help = "if the folders are different clusters, say so under `clusters` in \
+                        rolecast.yaml";
+            let content = Fingerprint::of((environment, claim));
+            unread.push(Unread::new(reason.help(help), [content]));
+        }
+    }
+    unread
+}
+
+fn claims(part: Part) -> Vec<(Vec<String>, Fingerprint, Manifest)> {
+    let mut claims = Vec::new();
+    if part.cluster.name.is_some() {
+        return claims;
+    }
+    for file in part.cluster.files() {
+        let environment = deploy::environment(&tree::parent(&file.place));
+        if environment.is_empty() {
+            continue;
+        }
+        let parsed = part.site.side.loader.parse([&file.entry]);
+        for manifest in parsed.into_iter().flat_map(|file| file.manifests) {
+            let mut add = |claim| claims.push((environment.clone(), claim, manifest.clone()));
+            match &manifest {
+                Manifest::Rbac(document) if document.kind.ends_with("Binding") => {
+                    if let Ok(binding) = document.read(KeyCase::Exact) {
+                        for subject in &binding.subjects {
+                            add(super::dropped::claim(binding, subject));
+                        }
+                    }
+                }
+                other if other.may_grant() => add(other.header().digest),
+                _ => {}
+            }
+        }
+    }
+    claims
+}

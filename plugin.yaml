@@ -23,9 +23,11 @@ spec:
     - {name: platform, title: "kubernetes, openshift or eks"}
     - {name: olmVersion, title: "OLM's release"}
     - {name: olmV1Version, title: "OLM v1's release"}
+    - {name: olmV1WatchNamespaces, itemType: boolean, title: "OLM v1's feature gate for watchNamespace is on"}
     - {name: upgradeFrom, collectionType: array, title: "Installed bundles, each as PACKAGE=CSV"}
     - {name: kotsVersion, title: "KOTS' release"}
     - {name: kotsMinimalRbac, itemType: boolean, title: "KOTS is installed with --use-minimal-rbac"}
+    - {name: kotsAllInstalls, itemType: boolean, title: "The input holds every KOTS install of the cluster"}
     - {name: kubermaticCluster, title: "master, seed or user"}
     - {name: kubermaticAllProjects, itemType: boolean, title: "The input holds every Kubermatic Project"}
     - {name: cheVersion, title: "The Che operator's release"}

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
 
-use crate::catalog::{Catalogs, Offer};
+use crate::catalog::{Bundle, Catalogs, Offer};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Level, Location, message, values};
 use crate::fingerprint::Fingerprint;
 use crate::installers::{self, Context, Install};
@@ -16,6 +16,7 @@ use crate::rbac::baseline::Baseline;
 use crate::rbac::{Body, Object, Rules, set};
 use crate::resolve::{self, Namespaces, Request, Selection};
 use crate::settings::Settings;
+use crate::tree::normalized;
 
 /// All that goes into an evaluation beside the inventory.
 #[derive(Clone, Copy)]
@@ -105,7 +106,13 @@ pub(crate) fn evaluate(inventory: &Inventory, inputs: Inputs) -> Evaluation {
             leave_aggregated_rules_to_kubernetes(object);
         }
     }
-    let objects = set::merge(objects, baseline, &mut diagnostics);
+    let mut faults = Diagnostics::default();
+    let objects = set::merge(objects, baseline, &mut faults);
+    diagnostics.extend(
+        faults
+            .into_iter()
+            .map(|fault| with_installs(fault, &selections, &expansion.installs)),
+    );
     let assumed: HashSet<String> = expansion.assumed_namespaces.into_iter().collect();
     let mut installs = expansion.installs;
     installs
@@ -155,12 +162,53 @@ impl Evaluation {
 
     /// Whether a narrower reading of the input could come out differently.
     pub(crate) fn has_other_readings(&self) -> bool {
-        let is_about_breadth =
-            |code| matches!(code, Code::OperatorGroup | Code::Approval | Code::Namespace);
+        let is_about_breadth = |code| {
+            matches!(
+                code,
+                Code::OperatorGroup | Code::Approval | Code::Namespace | Code::OlmV1
+            )
+        };
         self.diagnostics
             .iter()
             .any(|found| found.level == Level::Assumption && is_about_breadth(found.code))
     }
+}
+
+/// Where one bundle clashes with itself, the cause is in what installs it twice.
+fn with_installs(fault: Diagnostic, selections: &[Selection], installs: &[Install]) -> Diagnostic {
+    let is_twice =
+        fault.code == Code::Duplicate && fault.places.iter().all(|at| *at == fault.places[0]);
+    let holds_it = |bundle: &&Bundle| {
+        let mut headers = bundle
+            .shipped
+            .iter()
+            .map(Manifest::header)
+            .chain([&**bundle.csv]);
+        headers.any(|header| fault.places.iter().any(|at| at.source == header.at.source))
+    };
+    let mut bundles = selections.iter().map(|selection| &selection.bundle);
+    let Some(bundle) = (if is_twice {
+        bundles.find(holds_it)
+    } else {
+        None
+    }) else {
+        return fault;
+    };
+    let own: Vec<&Install> = installs
+        .iter()
+        .filter(|install| install.csv.as_ref() == Some(&bundle.csv.name))
+        .collect();
+    if own.len() < 2 {
+        return fault;
+    }
+    let help = message!(
+        "{} installs into the namespaces {}, and a cluster holds only one such object; install it once, or give each OperatorGroup its own targets",
+        bundle.csv.name,
+        values(own.iter().flat_map(|install| &install.namespace))
+    );
+    fault
+        .at_each(own.iter().map(|install| &install.at))
+        .help(help)
 }
 
 /// Writing any `rules` on an aggregated role would fight the controller that fills them in.
@@ -223,7 +271,7 @@ fn resolve_from_catalogs<'a>(
     inputs: Inputs,
     diagnostics: &mut Diagnostics,
 ) -> Result<Vec<Selection<'a>>, Diagnostic> {
-    check_sources(request, inputs.settings)?;
+    diagnostics.extend(check_sources(request, inputs.settings)?);
     let mut offer = inventory.offer.clone();
     offer
         .bundles
@@ -251,7 +299,8 @@ fn resolve_from_catalogs<'a>(
 }
 
 /// The same package can hold different bundles in two catalogs, so they must not be confused.
-fn check_sources(request: &Request, settings: &Settings) -> Result<(), Diagnostic> {
+/// Returns what has to be assumed of a catalog that is tied to no source.
+fn check_sources(request: &Request, settings: &Settings) -> Result<Option<Diagnostic>, Diagnostic> {
     let mut sources: BTreeMap<&String, &Location> = BTreeMap::new();
     for subscription in &request.subscriptions {
         let spec = &subscription.value.spec;
@@ -259,13 +308,11 @@ fn check_sources(request: &Request, settings: &Settings) -> Result<(), Diagnosti
             sources.insert(&spec.source, subscription.at());
         }
     }
-    if sources.len() > 1
-        && settings
-            .input
-            .catalogs
-            .iter()
-            .any(|catalog| catalog.source.is_none())
-    {
+    let mut catalogs = settings.input.catalogs.iter();
+    let Some(untied) = catalogs.find(|catalog| catalog.source.is_none()) else {
+        return Ok(None);
+    };
+    if sources.len() > 1 {
         let cause = message!(
             "the Subscriptions name several sources ({}), and a catalog is tied to none",
             values(sources.keys())
@@ -274,5 +321,17 @@ fn check_sources(request: &Request, settings: &Settings) -> Result<(), Diagnosti
             .at_each(sources.into_values())
             .help("say which is which: --catalog SOURCE=PATH"));
     }
-    Ok(())
+    // These have many packages in common, and users have copies of several.
+    let is_unclear = |source: &str| {
+        resolve::default_priority(source) != 0 && !untied.path.iter().any(|part| part == source)
+    };
+    let Some((source, at)) = sources.pop_first().filter(|(source, _)| is_unclear(source)) else {
+        return Ok(None);
+    };
+    let assumed = message!(
+        "the catalog {} is the source {} (say so with --catalog SOURCE=PATH)",
+        normalized(&untied.path).to_string_lossy(),
+        source
+    );
+    Ok(Some(Diagnostic::assumption(Code::Catalog, assumed).at(at)))
 }

@@ -36,3 +36,8 @@ pub(crate) const GRANTS: usize = 5_000_000;
 
 /// Permissions that `explain` lists, or that one side of `diff` gains.
 pub(crate) const PERMISSIONS: usize = 1_000_000;
+
+/// One run of kustomize. Its output is limited as a file is.
+pub(crate) const BUILD_SECONDS: u64 = 60;
+#[cfg(target_os = "linux")]
+pub(crate) const BUILD_MEMORY_BYTES: u64 = 4 << 30;

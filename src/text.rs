@@ -44,3 +44,11 @@ pub(crate) fn listed(items: impl IntoIterator<Item = impl Display>, most: usize)
         others => format!("{} and {others} more", shown.join(", ")),
     }
 }
+
+/// Whether `name` occurs in `text`, and not only as part of a longer name.
+pub(crate) fn has_word(text: &str, name: &str) -> bool {
+    let is_in_name = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
+    text.match_indices(name).any(|(start, _)| {
+        !text[..start].ends_with(is_in_name) && !text[start + name.len()..].starts_with(is_in_name)
+    })
+}

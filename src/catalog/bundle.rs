@@ -53,6 +53,8 @@ pub(crate) struct Bundle {
     pub metadata: Metadata,
     /// A folder among its files, if they were all listed and there is one.
     pub subfolder: Option<Location>,
+    /// The kinds that it ships and OLM v0 cannot install, as far as its files were read.
+    pub uninstallable: Vec<(String, Location)>,
 }
 
 impl Bundle {
@@ -63,6 +65,7 @@ impl Bundle {
             layout: Layout::Lone,
             metadata: Metadata::default(),
             subfolder: None,
+            uninstallable: Vec::new(),
         }
     }
 
@@ -132,6 +135,7 @@ impl Bundle {
                 layout,
                 metadata,
                 subfolder: None,
+                uninstallable: Vec::new(),
             }),
         }
     }
@@ -187,10 +191,15 @@ impl BundleFolder {
             .map(|child| files.location(&child.path));
         // What cannot be reached is read all the same, to become an error.
         children.retain(|child| child.is_file() || child.is_blocked());
-        let manifests =
-            parallel::map(&children, |child| reader.file(files, child).manifests).concat();
+        let parsed = parallel::map(&children, |child| reader.file(files, child));
+        let uninstallable = parsed
+            .iter()
+            .filter_map(|file| file.uninstallable.clone())
+            .collect();
+        let manifests = parsed.into_iter().flat_map(|file| file.manifests).collect();
         Ok(Bundle {
             subfolder,
+            uninstallable,
             ..self.bundle(files, manifests)?
         })
     }

@@ -50,11 +50,17 @@ pub(crate) fn extract_bundles(
         }
         match placed {
             Some(folder) => {
+                let uninstallable = members
+                    .iter()
+                    .filter_map(|file| file.uninstallable.clone())
+                    .collect();
                 let manifests = take_bundled(&folder, members);
                 extracted.taken.extend_from_slice(&manifests);
-                extracted
-                    .bundles
-                    .extend(diagnostics.ok(folder.bundle(files, manifests)));
+                let bundle = diagnostics.ok(folder.bundle(files, manifests));
+                extracted.bundles.extend(bundle.map(|bundle| Bundle {
+                    uninstallable,
+                    ..bundle
+                }));
             }
             None if !has_csv => forget_unlisted_names(members),
             None => take_lone_csvs(members, &mut extracted),

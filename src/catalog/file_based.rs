@@ -8,8 +8,8 @@ use memchr::memmem;
 
 use super::metadata::word_at;
 use super::package::{Basis, BundleInfo, Channel, ChannelEntry, Inline, Package};
-use crate::diagnostic::{Code, Diagnostic, Location, message};
-use crate::model::{Manifest, Reader};
+use crate::diagnostic::{Code, Diagnostic, Form, Location, message};
+use crate::model::{ParsedFile, Reader};
 use crate::tree::{self, Entry, Files, Obstacle, OpenFile};
 use crate::yaml::{self, Chunk, Node};
 use crate::{limits, parallel};
@@ -57,6 +57,11 @@ pub(crate) fn scan(files: &Files, file: &Entry) -> Result<Scan, Diagnostic> {
         }
         Ok(())
     })?;
+    // In the template from which `opm` renders a catalog, a bundle is only an image.
+    let is_placeholder = |record: &Record| matches!(&record.content, Content::Bundle(bundle) if record.name.is_empty() && !bundle.image.is_empty());
+    if scan.records.iter().any(is_placeholder) {
+        scan.records.clear();
+    }
     Ok(scan)
 }
 
@@ -78,7 +83,7 @@ fn scan_document(
     }
     let node = match chunk.parse() {
         Ok(node) => node,
-        Err(error) if chunk.text.contains("schema") && chunk.text.contains("olm.") => {
+        Err(error) if is_meant_as_record(chunk.text) => {
             return Err(error.at(at));
         }
         Err(_) => return Ok(other()),
@@ -138,6 +143,20 @@ fn scan_document(
     })
 }
 
+/// As opposed to a script that only mentions a schema.
+fn is_meant_as_record(text: &str) -> bool {
+    let is_key = |line: &str| {
+        let key = line
+            .trim_start_matches([' ', '\t', '"', '\''])
+            .strip_prefix("schema");
+        key.is_some_and(|rest| rest.trim_start_matches(['"', '\'', ' ']).starts_with(':'))
+    };
+    let is_json = text
+        .trim_start_matches(['-', ' ', '\r', '\n'])
+        .starts_with('{');
+    text.contains("olm.") && (text.lines().any(is_key) || (is_json && text.contains("schema")))
+}
+
 fn member(entry: &Node) -> ChannelEntry {
     ChannelEntry {
         name: word_at(entry, "name"),
@@ -160,7 +179,11 @@ fn inline_objects<'a>(bundle: &'a Node) -> impl Iterator<Item = &'a Node<'a>> {
 }
 
 impl Inline {
-    pub(crate) fn load(&self, files: &Files, reader: Reader) -> Result<Vec<Manifest>, Diagnostic> {
+    pub(crate) fn load(
+        &self,
+        files: &Files,
+        reader: Reader,
+    ) -> Result<Vec<ParsedFile>, Diagnostic> {
         let (at, mut documents) = (files.location(&self.file.path), Vec::new());
         for_each_piece(files, &self.file, |chunks| {
             let Some((_, chunk)) = chunks
@@ -183,11 +206,11 @@ impl Inline {
                         .at(&at.on(object.line))
                         .help("render the catalog again with `opm render`")
                     })?;
-                documents.extend(
-                    reader
-                        .text(&yaml::decode_text(&bytes), &at.on(object.line))
-                        .manifests,
-                );
+                // Its own lines are in no file, so each is cited as the line of the data.
+                let encoded = at.on(object.line);
+                let origins = BTreeMap::from([(0, encoded.clone())]);
+                let inside = encoded.in_form(Form::Built(origins.into()));
+                documents.push(reader.text(&yaml::decode_text(&bytes), &inside));
             }
             Ok(())
         })?;
@@ -259,6 +282,7 @@ pub(crate) fn assemble(name: &str, records: &[Record]) -> Result<Option<Package>
         channels: BTreeMap::new(),
         bundles: BTreeMap::new(),
         is_in_input: false,
+        broken: Vec::new(),
     };
     let (mut seen, mut deprecated) = (foldhash::HashMap::default(), Vec::new());
     for record in records {

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::bundle::{Bundle, Layout};
-use super::metadata::read_first_document;
-use super::package::{Api, Basis, BundleInfo, Channel, ChannelEntry, Package, Requirement};
+use super::metadata::{Metadata, read_first_document};
+use super::package::{Basis, BrokenBundle, BundleInfo, Channel, ChannelEntry, Package};
 use super::range::parse_version;
+use super::requirement::{Api, Requirement};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::model::csv::{ApiDescription, Csv};
-use crate::tree::{self, Files};
+use crate::tree::{self, Entry, Files};
 use crate::yaml::{self, KeyCase, Value};
 
 /// From the package's `ci.yaml`.
@@ -22,15 +23,22 @@ struct Publishing {
 pub(crate) fn package(
     name: &str,
     copies: &[(&Files, Bundle)],
+    mut broken: Vec<BrokenBundle>,
 ) -> Result<Option<Package>, Diagnostic> {
-    let Some((first_files, first)) = copies.first() else {
-        return Ok(None);
-    };
-    let bundles = || copies.iter().map(|(_, bundle)| bundle);
-    let mut known = Vec::new();
+    let (mut known, mut sound) = (Vec::new(), Vec::new());
     for (files, bundle) in copies {
-        known.push((info(files, name, bundle)?, member(bundle)?, bundle));
+        match info(files, name, bundle).and_then(|info| Ok((info, member(bundle)?, bundle))) {
+            Ok(one) => {
+                known.push(one);
+                sound.push((files, bundle));
+            }
+            Err(error) => broken.push(BrokenBundle::of(bundle, error)),
+        }
     }
+    let Some(&(first_files, first)) = sound.first() else {
+        return broken.pop().map_or(Ok(None), |last| Err(last.error));
+    };
+    let bundles = || sound.iter().map(|(_, bundle)| *bundle);
     known.sort_by(|(a, ..), (b, ..)| (&b.version, &b.name).cmp(&(&a.version, &a.name)));
     known.dedup_by(|(a, ..), (b, ..)| a.name == b.name);
     let members: BTreeMap<&str, &ChannelEntry> = known
@@ -111,7 +119,47 @@ pub(crate) fn package(
         channels,
         bundles,
         is_in_input: false,
+        broken,
     }))
+}
+
+impl BrokenBundle {
+    /// `folder` is named after the version, or is the `manifests/` in such a folder.
+    pub(super) fn in_folder(folder: &Entry, metadata: &Metadata, error: Diagnostic) -> Self {
+        let name = folder
+            .path
+            .iter()
+            .rfind(|name| *name != "manifests")
+            .unwrap_or_default()
+            .to_string_lossy();
+        let name = name.trim_start_matches('v');
+        let spellings = [name.into(), format!("{name}.0"), format!("{name}.0.0")];
+        Self {
+            version: spellings.iter().find_map(|one| parse_version(one)),
+            channels: metadata.channels.clone(),
+            error,
+        }
+    }
+
+    fn of(bundle: &Bundle, error: Diagnostic) -> Self {
+        let stated = bundle
+            .csv
+            .read(KeyCase::Folded)
+            .ok()
+            .and_then(|csv| parse_version(&csv.spec.version));
+        let named = bundle
+            .csv
+            .name
+            .split_once('.')
+            .and_then(|(_, version)| parse_version(version.trim_start_matches('v')));
+        let of_folder =
+            || Self::in_folder(bundle.layout.folder()?, &bundle.metadata, error.clone()).version;
+        Self {
+            version: stated.or(named).or_else(of_folder),
+            channels: bundle.metadata.channels.clone(),
+            error,
+        }
+    }
 }
 
 fn publishing(files: &Files, bundle: &Bundle) -> Publishing {

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use super::package::Api;
+use super::requirement::Api;
 use super::{Bundle, BundleInfo, Package};
 use crate::diagnostic::Diagnostic;
 use crate::model::Depth;
@@ -34,11 +34,11 @@ pub(crate) struct PackageQuery {
     pub named_csvs: Vec<String>,
 }
 
-/// The packages in which some bundle provides an API.
+/// The packages in which some bundle provides an API, or without one all packages.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ProviderQuery {
     pub source: String,
-    pub api: Api,
+    pub api: Option<Api>,
     /// Whether bundle folders count, beside a file-based catalog's entries and the input.
     pub with_folders: bool,
 }

@@ -12,12 +12,17 @@ mod metadata;
 mod package;
 pub(crate) mod range;
 mod reader;
+mod requirement;
 mod sources;
 
 pub(crate) use bundle::{Bundle, Layout};
 pub(crate) use extract::{Extracted, extract_bundles};
 pub(crate) use index::{BundleQuery, Index, Lack, PackageQuery, ProviderQuery};
-#[cfg(test)]
-pub(crate) use package::{Api, Channel, ChannelEntry};
-pub(crate) use package::{Basis, BundleInfo, Package, Requirement};
+pub(crate) use package::{Basis, BundleInfo, Package};
+pub(crate) use requirement::Requirement;
 pub(crate) use sources::{Catalogs, Offer};
+#[cfg(test)]
+pub(crate) use {
+    package::{Channel, ChannelEntry},
+    requirement::Api,
+};

@@ -6,132 +6,10 @@ use semver::Version;
 
 use super::metadata::word_at;
 use super::range::{Range, Syntax, parse_version};
-use crate::diagnostic::{Code, Diagnostic, Location, Message, ToMessage, message, values};
+use super::requirement::{Api, Requirement};
+use crate::diagnostic::{Code, Diagnostic, Location, message, values};
 use crate::tree::Entry;
 use crate::yaml::Node;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Api {
-    pub group: String,
-    pub version: String,
-    pub kind: String,
-}
-
-impl Api {
-    fn from_node(node: &Node) -> Self {
-        Self {
-            group: word_at(node, "group"),
-            version: word_at(node, "version"),
-            kind: word_at(node, "kind"),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Requirement {
-    Package {
-        name: String,
-        range: String,
-    },
-    Api(Api),
-    All(Vec<Requirement>),
-    Any(Vec<Requirement>),
-    /// A `not` or `cel` constraint.
-    Opaque,
-}
-
-impl Requirement {
-    /// Reads a bundle's property, or an item of its `dependencies.yaml`, where the types lack
-    /// `.required`.
-    pub(crate) fn from_property(property: &Node, is_dependency: bool) -> Option<Self> {
-        let (kind, value) = (property.text_at(&["type"]), property.get("value")?);
-        let required = if is_dependency {
-            Some(kind.trim_end_matches(".required"))
-        } else {
-            kind.strip_suffix(".required")
-        };
-        match required {
-            Some("olm.package") => Some(Self::package(value)),
-            Some("olm.gvk") => Some(Self::Api(Api::from_node(value))),
-            _ if kind == "olm.constraint" => Some(Self::constraint(value)),
-            Some("olm.label") => Some(Self::Opaque),
-            _ => None,
-        }
-    }
-
-    fn package(value: &Node) -> Self {
-        let first_of = |keys: [&str; 2]| {
-            keys.map(|key| word_at(value, key))
-                .into_iter()
-                .find(|word| !word.is_empty())
-                .unwrap_or_default()
-        };
-        Self::Package {
-            name: first_of(["packageName", "name"]),
-            range: first_of(["versionRange", "version"]),
-        }
-    }
-
-    fn constraint(value: &Node) -> Self {
-        let parts = |group: &Node| {
-            group
-                .items_at("constraints")
-                .iter()
-                .map(Self::constraint)
-                .collect()
-        };
-        let constraint = value.get("package").map(Self::package);
-        let constraint = constraint.or_else(|| value.get("gvk").map(Api::from_node).map(Self::Api));
-        let constraint = constraint.or_else(|| value.get("all").map(parts).map(Self::All));
-        constraint
-            .or_else(|| value.get("any").map(parts).map(Self::Any))
-            .unwrap_or(Self::Opaque)
-    }
-
-    /// The same for two that differ only in the versions that they allow.
-    pub(crate) fn without_versions(&self) -> Vec<&str> {
-        match self {
-            Self::Package { name, .. } => vec![name],
-            Self::Api(api) => vec![&api.group, &api.kind],
-            Self::All(parts) | Self::Any(parts) => {
-                parts.iter().flat_map(Self::without_versions).collect()
-            }
-            Self::Opaque => Vec::new(),
-        }
-    }
-
-    /// Whether `entry` alone meets a requirement for a package or an API.
-    pub(crate) fn is_met_by(&self, entry: &BundleInfo) -> bool {
-        match self {
-            Self::Package { name, range } => {
-                *name == entry.package && entry.is_in(range, Syntax::Dependency)
-            }
-            Self::Api(api) => entry.provides.contains(api),
-            _ => false,
-        }
-    }
-}
-
-impl ToMessage for Requirement {
-    fn to_message(&self) -> Message {
-        let joined =
-            |parts: &[Requirement], word| Message::join(parts.iter().map(Self::to_message), word);
-        match self {
-            Self::Package { name, range } => {
-                message!("the package {} in the range {}", name, range)
-            }
-            Self::Api(api) => message!(
-                "the API {}",
-                format!("{}.{}.{}", api.kind, api.version, api.group)
-            ),
-            Self::All(parts) => joined(parts, " and "),
-            Self::Any(parts) => joined(parts, " or "),
-            Self::Opaque => {
-                "a `not`, `cel` or label constraint that rolecast cannot evaluate".into()
-            }
-        }
-    }
-}
 
 /// The document of a file-based catalog that holds a bundle's manifests.
 #[derive(Clone, Debug)]
@@ -152,7 +30,12 @@ pub(crate) struct BundleInfo {
     pub inline: Option<Inline>,
     pub provides: Vec<Api>,
     pub requires: Vec<Requirement>,
+    /// By `olm.deprecations`, which only warns.
     pub is_deprecated: bool,
+    /// By the property `olm.deprecated`, for which OLM v0 never installs it.
+    ///
+    /// <https://github.com/operator-framework/operator-lifecycle-manager/blob/992bb09/pkg/controller/registry/resolver/variable_types.go>
+    pub is_prohibited: bool,
     pub at: Location,
 }
 
@@ -167,6 +50,7 @@ impl BundleInfo {
             provides: Vec::new(),
             requires: Vec::new(),
             is_deprecated: false,
+            is_prohibited: false,
             at: at.clone(),
         }
     }
@@ -177,6 +61,7 @@ impl BundleInfo {
                 ("olm.package", Some(value)) => {
                     self.version = parse_version(&word_at(value, "version"))
                 }
+                ("olm.deprecated", _) => self.is_prohibited = true,
                 ("olm.gvk", Some(value)) => self.provides.push(Api::from_node(value)),
                 _ => self
                     .requires
@@ -243,10 +128,52 @@ pub(crate) struct Package {
     pub bundles: BTreeMap<String, BundleInfo>,
     /// The input itself has a bundle of it.
     pub is_in_input: bool,
+    /// Bundle folders that are left out of all the above.
+    pub broken: Vec<BrokenBundle>,
+}
+
+/// A bundle's folder that cannot be read. It matters only where it could be the one chosen.
+#[derive(Clone, Debug)]
+pub(crate) struct BrokenBundle {
+    pub error: Diagnostic,
+    /// As far as its CSV or the name of its folder tells.
+    pub version: Option<Version>,
+    /// Empty if they are not known.
+    pub channels: Vec<String>,
 }
 
 impl Package {
+    /// Fails if a broken bundle may be ahead of `chosen` in `channel`, which may be empty.
+    pub(crate) fn check_unrivalled(
+        &self,
+        chosen: &BundleInfo,
+        channel: &str,
+    ) -> Result<(), Diagnostic> {
+        let is_rival = |broken: &&BrokenBundle| {
+            let is_older = broken.version.is_some() && broken.version < chosen.version;
+            let in_channel = broken.channels.iter().any(|own| own == channel);
+            let has_channels =
+                self.basis != Basis::Unknown && !channel.is_empty() && !broken.channels.is_empty();
+            !is_older && (in_channel || !has_channels)
+        };
+        self.broken
+            .iter()
+            .find(is_rival)
+            .map_or(Ok(()), |broken| Err(broken.error.clone()))
+    }
+
     pub(crate) fn bundle(&self, name: &str) -> Result<&BundleInfo, Diagnostic> {
+        let may_be_it = |broken: &&BrokenBundle| {
+            broken
+                .version
+                .as_ref()
+                .is_none_or(|version| name.ends_with(&version.to_string()))
+        };
+        if !self.bundles.contains_key(name)
+            && let Some(broken) = self.broken.iter().find(may_be_it)
+        {
+            return Err(broken.error.clone());
+        }
         self.bundles.get(name).ok_or_else(|| {
             Diagnostic::error(
                 Code::MissingBundle,
@@ -260,6 +187,12 @@ impl Package {
     }
 
     pub(crate) fn channel(&self, name: &str) -> Result<&Channel, Diagnostic> {
+        let is_in_it = |broken: &&BrokenBundle| broken.channels.iter().any(|own| own == name);
+        if !self.channels.contains_key(name)
+            && let Some(broken) = self.broken.iter().find(is_in_it)
+        {
+            return Err(broken.error.clone());
+        }
         self.channels.get(name).ok_or_else(|| {
             let known = if self.channels.is_empty() {
                 "none".into()

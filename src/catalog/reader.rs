@@ -8,13 +8,15 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::bundle::{Bundle, BundleFolder};
 use super::extract_bundles;
-use super::file_based::{self, Content, Record};
+use super::file_based::{self, Content, Record, Scan};
 use super::from_bundles::provided_apis;
 use super::metadata::{ANNOTATIONS_FILE, Metadata};
-use super::package::Api;
+use super::package::BrokenBundle;
+use super::requirement::Api;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Level};
 use crate::model::{Depth, Reader};
 use crate::parallel;
+use crate::text::has_word;
 use crate::tree::{self, Entry, EntryType, Files, Obstacle};
 use crate::yaml::{self, KeyCase};
 
@@ -23,6 +25,8 @@ use crate::yaml::{self, KeyCase};
 struct Scanned {
     records: BTreeMap<String, Vec<Record>>,
     bundles: Vec<Bundle>,
+    /// See [`CatalogReader::concerns`].
+    broken: Vec<Diagnostic>,
 }
 
 pub(crate) struct CatalogReader {
@@ -33,7 +37,9 @@ pub(crate) struct CatalogReader {
     /// By package.
     folders: BTreeMap<String, Vec<BundleFolder>>,
     other_files: Vec<Entry>,
-    scanned: OnceCell<Result<Scanned, Diagnostic>>,
+    /// Bundles whose annotations cannot be read, and package files.
+    broken_folders: Vec<(Entry, Diagnostic)>,
+    scanned: OnceCell<Scanned>,
     /// The APIs of every bundle folder, with its package.
     folder_apis: OnceCell<Vec<(String, Api)>>,
     input_bundles: Vec<Bundle>,
@@ -47,6 +53,7 @@ impl CatalogReader {
             problems: Diagnostics::default(),
             folders: BTreeMap::new(),
             other_files,
+            broken_folders: Vec::new(),
             scanned: OnceCell::new(),
             folder_apis: OnceCell::new(),
             input_bundles: Vec::new(),
@@ -90,14 +97,14 @@ impl CatalogReader {
         }
         let annotations = parallel::map(&bundles, |bundle| Metadata::of_bundle(files, bundle));
         for (bundle, metadata) in bundles.iter().zip(annotations) {
-            // It may well be the bundle that a channel ends in, so it cannot be passed over.
-            let metadata = catalog.problems.ok(metadata).unwrap_or_default();
-            let folder = files.find_in(bundle, "manifests");
-            catalog.add_folder(BundleFolder {
-                folder,
-                is_package_version: false,
-                metadata,
-            });
+            match metadata {
+                Ok(metadata) => catalog.add_folder(BundleFolder {
+                    folder: files.find_in(bundle, "manifests"),
+                    is_package_version: false,
+                    metadata,
+                }),
+                Err(error) => catalog.broken_folders.push((bundle.clone(), error)),
+            }
         }
         catalog
     }
@@ -118,12 +125,11 @@ impl CatalogReader {
         let files = self.files.clone();
         let mut packages = BTreeMap::new();
         for file in &found {
-            if let Some(metadata) = self
-                .problems
-                .ok(Metadata::of_package_file(&files, file))
-                .flatten()
-            {
-                packages.insert(tree::parent(&file.path), metadata);
+            match Metadata::of_package_file(&files, file) {
+                Ok(metadata) => {
+                    packages.extend(metadata.map(|own| (tree::parent(&file.path), own)))
+                }
+                Err(error) => self.broken_folders.push((file.clone(), error)),
             }
         }
         let ignore_files = found
@@ -146,6 +152,7 @@ impl CatalogReader {
             } else if file.entry_type == EntryType::Special {
                 self.problems.push(files.error(&file, &Obstacle::Special));
             } else if !is_ignored
+                && !folder.ends_with("catalog-templates")
                 && file
                     .path
                     .extension()
@@ -180,11 +187,9 @@ impl CatalogReader {
                 .other_files
                 .iter()
                 .filter(|file| file.path.iter().any(|part| part == package));
-            let records = self
-                .scan(&own_files.collect::<Vec<_>>())?
-                .records
-                .remove(package)
-                .unwrap_or_default();
+            let mut own = self.scan(&own_files.collect::<Vec<_>>());
+            self.check(&own, package)?;
+            let records = own.records.remove(package).unwrap_or_default();
             let is_complete = file_based::assemble(package, &records)?.is_some_and(|found| {
                 let channel = found.channels.get(if channel.is_empty() {
                     found.default_channel.as_str()
@@ -202,21 +207,51 @@ impl CatalogReader {
                 return Ok(records);
             }
         }
+        self.check(self.scanned(), package)?;
         Ok(self
-            .scanned()?
+            .scanned()
             .records
             .get(package)
             .cloned()
             .unwrap_or_default())
     }
 
+    /// Whether the file that `error` is about could say anything of the package or kind `name`. A
+    /// catalog is many people's work, and one's mistake must not stop the others.
+    fn concerns(&self, error: &Diagnostic, name: &str) -> bool {
+        error.places.iter().any(|at| {
+            let file = self.files.find(self.files.path_named(&at.source.name));
+            let is_named = |bytes: Vec<u8>| has_word(&yaml::decode_text(&bytes), name);
+            file.path.iter().any(|part| part == name)
+                || (!file.is_folder() && self.files.read(&file).map_or(true, is_named))
+        })
+    }
+
+    fn check(&self, scanned: &Scanned, name: &str) -> Result<(), Diagnostic> {
+        let guilty = scanned
+            .broken
+            .iter()
+            .find(|error| self.concerns(error, name));
+        guilty.map_or(Ok(()), |error| Err(error.clone()))
+    }
+
     /// The bundles that state `package` as theirs, perhaps with only their CSV read.
-    pub(crate) fn bundles(&self, package: &str) -> Vec<Result<Bundle, Diagnostic>> {
+    pub(crate) fn bundles(&self, package: &str) -> Vec<Result<Bundle, BrokenBundle>> {
         let files = &self.files;
         let folders = self.folders.get(package).map_or(&[][..], Vec::as_slice);
         let mut bundles = parallel::map(folders, |folder| {
-            folder.read_csv(files, Reader::new(Depth::KnownKinds))
+            let bundle = folder.read_csv(files, Reader::new(Depth::KnownKinds));
+            bundle.map_err(|error| BrokenBundle::in_folder(&folder.folder, &folder.metadata, error))
         });
+        for (folder, error) in &self.broken_folders {
+            if !package.is_empty() && self.concerns(error, package) {
+                bundles.push(Err(BrokenBundle::in_folder(
+                    folder,
+                    &Metadata::default(),
+                    error.clone(),
+                )));
+            }
+        }
         bundles.extend(
             self.input_bundles
                 .iter()
@@ -228,22 +263,44 @@ impl CatalogReader {
     }
 
     /// The bundles that state no package, or whose metadata lies outside the catalog's path.
-    pub(crate) fn unlabelled_bundles(&self) -> Result<Vec<Bundle>, Diagnostic> {
-        self.bundles("")
-            .into_iter()
-            .chain(self.scanned()?.bundles.iter().cloned().map(Ok))
-            .collect()
+    /// It fails only for a broken one that may be of `package`.
+    pub(crate) fn unlabelled_bundles(&self, package: &str) -> Result<Vec<Bundle>, Diagnostic> {
+        self.check(self.scanned(), package)?;
+        let mut bundles = Vec::new();
+        for bundle in self.bundles("") {
+            match bundle {
+                Ok(bundle) => bundles.push(bundle),
+                Err(broken) if self.concerns(&broken.error, package) => return Err(broken.error),
+                Err(_) => {}
+            }
+        }
+        bundles.extend_from_slice(&self.scanned().bundles);
+        Ok(bundles)
     }
 
     /// The packages in which some bundle provides `api`. Bundle folders count only if
     /// `with_folders`.
     pub(crate) fn providers(
         &self,
-        api: &Api,
+        api: Option<&Api>,
         with_folders: bool,
     ) -> Result<BTreeSet<String>, Diagnostic> {
-        let scanned = self.scanned()?;
+        let scanned = self.scanned();
         let mut packages = BTreeSet::new();
+        let Some(api) = api else {
+            packages.extend(scanned.records.keys().cloned());
+            packages.extend(
+                self.input_bundles
+                    .iter()
+                    .map(|bundle| bundle.operator().into()),
+            );
+            if with_folders {
+                packages.extend(self.folders.keys().cloned());
+            }
+            packages.remove("");
+            return Ok(packages);
+        };
+        self.check(scanned, &api.kind)?;
         for record in scanned.records.values().flatten() {
             if matches!(&record.content, Content::Bundle(bundle) if bundle.provides.contains(api)) {
                 packages.insert(record.package.clone());
@@ -275,14 +332,12 @@ impl CatalogReader {
         Ok(packages)
     }
 
-    fn scanned(&self) -> Result<&Scanned, Diagnostic> {
-        let scanned = self
-            .scanned
-            .get_or_init(|| self.scan(&self.other_files.iter().collect::<Vec<_>>()));
-        scanned.as_ref().map_err(Clone::clone)
+    fn scanned(&self) -> &Scanned {
+        self.scanned
+            .get_or_init(|| self.scan(&self.other_files.iter().collect::<Vec<_>>()))
     }
 
-    fn scan(&self, entries: &[&Entry]) -> Result<Scanned, Diagnostic> {
+    fn scan(&self, entries: &[&Entry]) -> Scanned {
         let files = &self.files;
         files.progress.inc_length(entries.len() as u64);
         let scans = parallel::map(entries, |file| {
@@ -290,7 +345,10 @@ impl CatalogReader {
         });
         let (mut scanned, mut with_csv) = (Scanned::default(), Vec::<&Entry>::new());
         for (file, scan) in entries.iter().zip(scans) {
-            let scan = scan?;
+            let scan = scan.unwrap_or_else(|error| {
+                scanned.broken.push(error);
+                Scan::default()
+            });
             for record in scan.records {
                 scanned
                     .records
@@ -307,13 +365,10 @@ impl CatalogReader {
         });
         let mut diagnostics = Diagnostics::default();
         scanned.bundles = extract_bundles(files, &mut parsed, &mut diagnostics).bundles;
-        match diagnostics
-            .into_iter()
-            .find(|found| found.level == Level::Error)
-        {
-            Some(error) => Err(error),
-            None => Ok(scanned),
-        }
+        scanned
+            .broken
+            .extend(diagnostics.take(|found| found.level == Level::Error));
+        scanned
     }
 }
 

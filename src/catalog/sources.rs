@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use super::bundle::{Bundle, BundleFolder, Layout};
 use super::metadata::Metadata;
+use super::package::BrokenBundle;
 use super::reader::CatalogReader;
 use super::{
     Basis, BundleInfo, Index, Lack, Package, PackageQuery, ProviderQuery, file_based, from_bundles,
@@ -146,11 +147,17 @@ impl<'a> CatalogSource<'a> {
             .as_ref()
             .is_none_or(|package| package.channels.is_empty())
         {
-            let mut copies = self.labelled(name).collect::<Result<Vec<_>, _>>()?;
-            copies.extend(self.unlabelled(|bundle| {
+            let (mut copies, mut broken) = (Vec::new(), Vec::new());
+            for copy in self.labelled(name) {
+                match copy {
+                    Ok(copy) => copies.push(copy),
+                    Err(one) => broken.push(one),
+                }
+            }
+            copies.extend(self.unlabelled(name, |bundle| {
                 bundle.operator() == name || query.named_csvs.contains(&bundle.csv.name)
             })?);
-            let of_bundles = from_bundles::package(name, &copies)?;
+            let of_bundles = from_bundles::package(name, &copies, broken)?;
             match &mut package {
                 None => package = of_bundles,
                 // Bundles rendered from their images are in no channel, so none can be trusted.
@@ -179,12 +186,15 @@ impl<'a> CatalogSource<'a> {
     fn providers(&self, query: &ProviderQuery) -> Result<BTreeSet<String>, Diagnostic> {
         let mut packages = BTreeSet::new();
         for reader in &self.0 {
-            packages.extend(reader.providers(&query.api, query.with_folders)?);
+            packages.extend(reader.providers(query.api.as_ref(), query.with_folders)?);
         }
         Ok(packages)
     }
 
-    fn labelled(&self, package: &str) -> impl Iterator<Item = Result<BundleCopy<'a>, Diagnostic>> {
+    fn labelled(
+        &self,
+        package: &str,
+    ) -> impl Iterator<Item = Result<BundleCopy<'a>, BrokenBundle>> {
         self.0.iter().flat_map(move |reader| {
             reader
                 .bundles(package)
@@ -195,11 +205,15 @@ impl<'a> CatalogSource<'a> {
 
     fn unlabelled(
         &self,
+        package: &str,
         wanted: impl Fn(&Bundle) -> bool,
     ) -> Result<Vec<BundleCopy<'a>>, Diagnostic> {
         let mut copies = Vec::new();
         for reader in &self.0 {
-            let bundles = reader.unlabelled_bundles()?.into_iter().filter(&wanted);
+            let bundles = reader
+                .unlabelled_bundles(package)?
+                .into_iter()
+                .filter(&wanted);
             copies.extend(bundles.map(|bundle| (&reader.files, bundle)));
         }
         Ok(copies)
@@ -244,25 +258,35 @@ impl<'a> CatalogSource<'a> {
         if let Some(inline) = &info.inline
             && let Some(catalog) = self.0.iter().find(|catalog| catalog.has_file(&inline.file))
         {
-            let manifests = inline.load(&catalog.files, reader)?;
+            let objects = inline.load(&catalog.files, reader)?;
+            let uninstallable = objects
+                .iter()
+                .filter_map(|one| one.uninstallable.clone())
+                .collect();
+            let manifests: Vec<Manifest> =
+                objects.into_iter().flat_map(|one| one.manifests).collect();
             // Some catalogs inline a few objects and leave out the CSV.
             if manifests
                 .iter()
                 .any(|manifest| manifest.may_be(ManifestKind::Csv))
             {
-                return Bundle::new(manifests, Layout::Inline, metadata, &info.at);
+                let bundle = Bundle::new(manifests, Layout::Inline, metadata, &info.at)?;
+                return Ok(Bundle {
+                    uninstallable,
+                    ..bundle
+                });
             }
         }
         let (mut copies, mut broken) = (Vec::new(), Diagnostics::default());
         for copy in self.labelled(&info.package) {
             copies.extend(
                 broken
-                    .ok(copy)
+                    .ok(copy.map_err(|one| one.error))
                     .filter(|(_, bundle)| bundle.csv.name == info.name),
             );
         }
         if copies.is_empty() {
-            copies = self.unlabelled(|bundle| bundle.csv.name == info.name)?;
+            copies = self.unlabelled(&info.package, |bundle| bundle.csv.name == info.name)?;
         }
         copies.sort_by_key(|(_, copy)| copy.layout.is_lone());
         let Some((files, bundle)) = copies.first() else {

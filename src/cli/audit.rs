@@ -10,9 +10,11 @@ use crate::diagnostic::Failed;
 use crate::pipeline::UnreadEntry;
 use crate::report::Preface;
 use crate::report::audit::Audit;
+use crate::report::sarif::Paths;
 use crate::review::audit::{self, Verdict};
 use crate::review::change;
 use crate::severity::Severity;
+use crate::tree::git;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -81,7 +83,14 @@ pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome
     let stdout = match arguments.format {
         Format::Text => audit.text(session.has_colour),
         Format::Json => audit.json(),
-        Format::Sarif => audit.sarif(),
+        Format::Sarif => {
+            let working_directory = session.disk.working_directory();
+            let top = git::top_of(working_directory);
+            audit.sarif(Paths {
+                working_directory,
+                root: top.as_deref().unwrap_or(working_directory),
+            })
+        }
     };
     let fails = verdict
         .findings

@@ -8,6 +8,7 @@ use anstream::{AutoStream, ColorChoice};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::Outcome;
+use super::workflow_commands::defused;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Level, message, words};
 use crate::report::terminal::{BOLD, CYAN, DIM, PLAIN, Page, RED, YELLOW};
 
@@ -56,6 +57,13 @@ impl Console {
         match outcome
             .stdout
             .iter()
+            .map(|part| {
+                if outcome.is_verbatim {
+                    part.into()
+                } else {
+                    defused(part)
+                }
+            })
             .try_for_each(|part| stdout.write_all(part.as_bytes()))
             .and_then(|()| stdout.flush())
         {
@@ -107,5 +115,7 @@ fn report(diagnostics: &[Diagnostic]) {
         }
     }
     // If even this fails, there is nowhere left to say so.
-    io::stderr().write_all(page.finish().as_bytes()).ok();
+    io::stderr()
+        .write_all(defused(&page.finish()).as_bytes())
+        .ok();
 }

@@ -11,6 +11,7 @@ mod question;
 mod render;
 mod sides;
 mod who_can;
+mod workflow_commands;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -77,6 +78,8 @@ struct Session {
 struct Outcome {
     stdout: Vec<String>,
     status: Status,
+    /// It holds other people's objects, which kustomize must get back byte for byte.
+    is_verbatim: bool,
 }
 
 /// The exit status. 2 is for an error.
@@ -105,6 +108,14 @@ impl Outcome {
         Self {
             stdout: vec![stdout],
             status,
+            is_verbatim: false,
+        }
+    }
+
+    fn verbatim(stdout: String) -> Self {
+        Self {
+            is_verbatim: true,
+            ..stdout.into()
         }
     }
 }
@@ -184,11 +195,12 @@ fn run(session: &mut Session) -> Result<Outcome, Failed> {
     } = session;
     let first_argument = std::env::args_os().nth(1);
     if let Some(config) = first_argument.as_deref().and_then(kustomize::legacy_config) {
-        return kustomize::legacy_plugin(files, config, baseline, diagnostics).map(Outcome::from);
+        return kustomize::legacy_plugin(files, config, baseline, diagnostics)
+            .map(Outcome::verbatim);
     }
     if first_argument.is_none() && !std::io::stdin().is_terminal() {
         return match kustomize::function(files, baseline, diagnostics)? {
-            Some(resource_list) => Ok(resource_list.into()),
+            Some(resource_list) => Ok(Outcome::verbatim(resource_list)),
             None => Err(diagnostics.fail(
                 Diagnostic::error(
                     Code::Usage,

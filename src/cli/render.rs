@@ -1,5 +1,6 @@
 //! `rolecast render`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use clap::{Args, ValueEnum};
 
 use super::options::Options;
 use super::{Outcome, Session, until_exit};
-use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Location, message, words};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Location, message, values, words};
 use crate::model::Depth;
 use crate::output::folder::{self, Change};
 use crate::output::stream;
@@ -141,7 +142,14 @@ pub(crate) fn write(rendered: &[Rendered], diagnostics: &mut Diagnostics) -> Res
     }
     let mut has_changed = false;
     for (out, one) in folders(rendered) {
-        let changes = folder::update(out, &one.objects, one.header, diagnostics)?;
+        let updated = folder::update(out, &one.objects, one.header, diagnostics);
+        if updated.is_err() && has_changed {
+            let cause = "the output is left part-way: the folders of earlier clusters are written";
+            diagnostics
+                .push(Diagnostic::error(Code::CannotWrite, cause).help("run again to finish it"));
+        }
+        let changes = updated?;
+        diagnostics.extend(pruning_note(&changes, one));
         let removed = changes.iter().filter(|change| change.new.is_none()).count();
         if !changes.is_empty() {
             has_changed = true;
@@ -155,6 +163,32 @@ pub(crate) fn write(rendered: &[Rendered], diagnostics: &mut Diagnostics) -> Res
         }
     }
     Ok(has_changed)
+}
+
+/// The names are OLM's own, and it makes them again only for a new InstallPlan.
+fn pruning_note(changes: &[Change], rendered: &Rendered) -> Option<Diagnostic> {
+    let removed = changes.iter().filter(|change| change.new.is_none());
+    let lines = removed.flat_map(|change| change.old.iter().flat_map(|old| old.lines()));
+    let mut gone: BTreeSet<&str> = lines
+        .filter_map(|line| line.strip_prefix("    olm.owner: "))
+        .collect();
+    gone.retain(|csv| {
+        rendered
+            .installs
+            .iter()
+            .all(|install| install.csv.as_deref() != Some(csv))
+    });
+    if gone.is_empty() {
+        return None;
+    }
+    let cause = message!(
+        "the roles of {} are gone from the folder; pruning them while the cluster runs that version stops the operator",
+        values(gone)
+    );
+    Some(
+        Diagnostic::note(Code::Olm, cause)
+            .help("prune only once the cluster has left that version"),
+    )
 }
 
 fn unified_diff(out: &Path, changes: &[Change], has_colour: bool) -> String {

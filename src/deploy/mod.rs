@@ -9,6 +9,7 @@ mod clusters;
 pub(crate) mod kustomize;
 mod opaque;
 mod pairing;
+mod sandbox;
 mod survey;
 
 use std::collections::BTreeSet;

@@ -21,7 +21,7 @@ pub enum Form {
     Written,
     /// A file whose object an overlay has changed, in a way that no line of it shows.
     Patched,
-    /// The output of the kustomization `name`. Each entry maps a line of that output, and those
+    /// The output of the kustomization `name`, or an object that is encoded in that file. Each entry maps a line of that output, and those
     /// after it, to the place where it was written.
     Built(OnceLock<BTreeMap<u32, Location>>),
 }

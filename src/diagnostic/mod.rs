@@ -181,8 +181,15 @@ impl Diagnostics {
         });
         for diagnostic in &mut self.0 {
             diagnostic.places = diagnostic.places.iter().map(Location::cited).collect();
+            let guilty = diagnostic.places.first().cloned();
             diagnostic.places.sort();
             diagnostic.places.dedup();
+            // What asked for a package comes after the file that is at fault, however many did.
+            if diagnostic.package.is_some() {
+                diagnostic
+                    .places
+                    .sort_by_key(|at| Some(at) != guilty.as_ref());
+            }
         }
         self.0
             .sort_by(|a, b| (a.level, a.places.first()).cmp(&(b.level, b.places.first())));

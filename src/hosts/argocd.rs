@@ -17,7 +17,7 @@ use crate::output::stream;
 use crate::pipeline::{self, Destination, Side};
 use crate::rbac::baseline::Baseline;
 use crate::settings::{self, Configuration, Layer, Platform, Request, STDIN};
-use crate::tree::{EntryType, Files, normalized};
+use crate::tree::{self, EntryType, Files, normalized};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -27,7 +27,7 @@ pub enum Shape {
 }
 
 /// The allow-list. `plugin.yaml` announces the same.
-pub const PARAMETERS: [(&str, Shape); 24] = [
+pub const PARAMETERS: [(&str, Shape); 26] = [
     ("inputs", Shape::List),
     ("config", Shape::Text),
     ("cluster", Shape::Text),
@@ -42,9 +42,11 @@ pub const PARAMETERS: [(&str, Shape); 24] = [
     ("platform", Shape::Text),
     ("olmVersion", Shape::Text),
     ("olmV1Version", Shape::Text),
+    ("olmV1WatchNamespaces", Shape::Boolean),
     ("upgradeFrom", Shape::List),
     ("kotsVersion", Shape::Text),
     ("kotsMinimalRbac", Shape::Boolean),
+    ("kotsAllInstalls", Shape::Boolean),
     ("kubermaticCluster", Shape::Text),
     ("kubermaticAllProjects", Shape::Boolean),
     ("cheVersion", Shape::Text),
@@ -75,8 +77,17 @@ pub(crate) fn generate(
     let overrides = diagnostics.require(parameters(
         &env::var("ARGOCD_APP_PARAMETERS").unwrap_or_default(),
     ))?;
-    let files = files.fenced_in(repository_root(files.working_directory()));
-    let manifests = render(&files, overrides, baseline, diagnostics);
+    diagnostics.require(refuse_environment())?;
+    let root = repository_root(files);
+    let application =
+        application_path(files, &root).filter(|path| path != files.working_directory());
+    let manifests = render(
+        &files.fenced_in(root),
+        application.as_deref(),
+        overrides,
+        baseline,
+        diagnostics,
+    );
     for diagnostic in diagnostics.iter_mut() {
         diagnostic.redact();
     }
@@ -92,8 +103,10 @@ pub(crate) fn generate(
     manifests
 }
 
+/// `linked` is the Application's path, if that is a link.
 fn render(
     files: &Files,
+    linked: Option<&Path>,
     mut overrides: Overrides,
     baseline: &'static Baseline,
     diagnostics: &mut Diagnostics,
@@ -103,19 +116,33 @@ fn render(
             .remove(key)
             .and_then(|value| value.as_str().map(String::from))
     };
-    let (config, cluster) = (take("config").map(PathBuf::from), take("cluster"));
-    diagnostics.require(refuse_unconfined(config.iter()))?;
-    let file = settings::read(files, config.as_deref(), diagnostics)?
-        .unwrap_or_default()
-        .without_output();
+    let (mut config, cluster) = (take("config").map(PathBuf::from), take("cluster"));
     let flags = serde_json::from_value::<Layer>(overrides.into()).map_err(|error| {
         Diagnostic::error(
             Code::Config,
             message!("a setting has an invalid value: {}", error.to_string()),
         )
     });
+    let mut flags = diagnostics.require(flags)?;
+    if let Some(application) = linked {
+        let catalogs = flags
+            .catalog
+            .iter_mut()
+            .flatten()
+            .map(|catalog| &mut catalog.path);
+        for path in catalogs
+            .chain(flags.inputs.iter_mut().flatten())
+            .chain(&mut config)
+        {
+            as_author_meant(path, application, files);
+        }
+    }
+    diagnostics.require(refuse_unconfined(config.iter()))?;
+    let file = settings::read(files, config.as_deref(), diagnostics)?
+        .unwrap_or_default()
+        .without_output();
     let request = Request {
-        flags: diagnostics.require(flags)?,
+        flags,
         clusters: cluster.into_iter().collect(),
         ..Request::default()
     };
@@ -177,18 +204,60 @@ fn refuse_unconfined<'a>(mut paths: impl Iterator<Item = &'a PathBuf>) -> Result
     Ok(())
 }
 
-/// The working directory less the Application's path. If they do not fit, the working directory
-/// itself.
-fn repository_root(here: &Path) -> PathBuf {
-    let source_path = normalized(Path::new(
-        &env::var_os("ARGOCD_APP_SOURCE_PATH").unwrap_or_default(),
-    ));
-    let levels = if source_path.is_relative() && here.ends_with(&source_path) {
-        source_path.components().count()
-    } else {
-        0
+/// Where the repository, or the part of it that `manifest-generate-paths` names, is unpacked.
+///
+/// That is `_cmp_server/UUID`. A folder of that form inside the repository only narrows the fence.
+/// Outside Argo CD's own server it is the folder from which the Application's path leads here.
+///
+/// <https://github.com/argoproj/argo-cd/blob/37ee0097cf/cmpserver/plugin/plugin.go>
+fn repository_root(files: &Files) -> PathBuf {
+    let here = files.working_directory();
+    let is_unpacked = |folder: &&Path| {
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        folder
+            .parent()
+            .is_some_and(|parent| parent.ends_with("_cmp_server"))
+            && name.split('-').map(str::len).eq([8, 4, 4, 4, 12])
     };
-    here.ancestors().nth(levels).unwrap_or(here).to_owned()
+    let leads_here = |folder: &&Path| application_path(files, folder).is_some();
+    let root = here.ancestors().find(is_unpacked);
+    root.or_else(|| here.ancestors().find(leads_here))
+        .unwrap_or(here)
+        .to_owned()
+}
+
+/// The Application's path under `root` as it is spelled, if it leads to the working directory.
+fn application_path(files: &Files, root: &Path) -> Option<PathBuf> {
+    let source = normalized(Path::new(&env::var_os("ARGOCD_APP_SOURCE_PATH")?));
+    let path = root.join(&source);
+    let is_inside = source.is_relative() && !source.starts_with("..");
+    (is_inside && files.find(&path).real == files.working_directory()).then_some(path)
+}
+
+/// If the Application's path is a link, its author counts `..` from the link, and the system from
+/// its target.
+fn as_author_meant(path: &mut PathBuf, application: &Path, files: &Files) {
+    let meant = tree::relative(
+        &normalized(&application.join(&path)),
+        files.working_directory(),
+    );
+    if path.starts_with("..") && !files.find(&meant).is_missing() {
+        *path = meant;
+    }
+}
+
+/// Argo CD passes `plugin.env` on with this prefix. Ignoring it would render with other settings
+/// than the author meant.
+fn refuse_environment() -> Result<(), Diagnostic> {
+    for (key, _) in env::vars_os() {
+        if let Some(name) = key.to_string_lossy().strip_prefix("ARGOCD_ENV_") {
+            let cause = message!("this plugin reads no `plugin.env`, which sets {}", name);
+            let help =
+                "give settings under `plugin.parameters`, each as {name: NAME, string: VALUE}";
+            return Err(Diagnostic::error(Code::Usage, cause).help(help));
+        }
+    }
+    Ok(())
 }
 
 fn parameters(json: &str) -> Result<Overrides, Diagnostic> {

@@ -89,6 +89,7 @@ pub(crate) fn expand(context: &Context, out: &mut Expansion) {
     };
 
     // Cluster-scoped names do not include the namespace, so all installs share one binding.
+    // https://github.com/replicatedhq/kots/blob/v1.131.4/pkg/kotsadm/main.go
     let mut cluster_wide: BTreeMap<&str, (Origin, Vec<_>)> = BTreeMap::new();
     for (namespace, application) in &installs {
         warn_of_mistakes(*application, facts, out);
@@ -137,7 +138,17 @@ pub(crate) fn expand(context: &Context, out: &mut Expansion) {
         ));
     }
     for (account, (origin, subjects)) in cluster_wide {
-        out.add(grant(None, account, subjects, &origin));
+        let [role, binding] = grant(None, account, subjects, &origin);
+        out.add([role]);
+        if context.wants_all() || facts.kots_all_installs {
+            out.add([binding]);
+        } else {
+            let cause = "the ClusterRoleBinding that KOTS installs share is left out: applying it would drop every install that is not in the input";
+            let help =
+                "if the input holds every KOTS install of the cluster, pass --kots-all-installs";
+            out.diagnostics
+                .push(Diagnostic::note(Code::Kots, cause).help(help));
+        }
     }
 }
 

@@ -3,21 +3,20 @@
 use super::{Context, Expansion};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::mode::{Breadth, Coverage};
-use crate::rbac::{Class, Kind, Origin};
+use crate::model::rbac::RoleOrBinding;
+use crate::model::{Header, Valid};
+use crate::rbac::{Class, Kind, Object, Origin};
 use crate::yaml::KeyCase;
 
 /// Stands for the namespace that a deployer fills in. It is no valid name, so it equals no other.
 const UNSTATED: &str = "(unstated)";
 
+pub(super) const STEP: &str = "written in the input";
+
 pub(crate) fn expand(context: &Context, out: &mut Expansion) {
     if context.mode.coverage != Coverage::Everything {
         return;
     }
-    let assumed = if context.mode.breadth == Breadth::Widest {
-        "default"
-    } else {
-        UNSTATED
-    };
     for document in &context.inventory.rbac {
         let Some(manifest) = out.diagnostics.ok(document.read(KeyCase::Exact)) else {
             continue;
@@ -30,8 +29,34 @@ pub(crate) fn expand(context: &Context, out: &mut Expansion) {
             out.diagnostics
                 .push(Diagnostic::assumption(Code::Namespace, assumption).at(&document.at));
         }
-        let origin = Origin::new(&document.at, "written in the input").of_class(Class::Plain);
-        out.add([manifest.to_object(&document.kind, namespace.unwrap_or(assumed), origin)]);
+        out.add([object(context, manifest)]);
         out.judged.push(document.digest);
     }
+}
+
+/// For an installer that consults them.
+pub(super) fn objects(context: &Context) -> Vec<Object> {
+    let valid = context
+        .inventory
+        .rbac
+        .iter()
+        .filter_map(|document| document.read(KeyCase::Exact).ok());
+    valid.map(|manifest| object(context, manifest)).collect()
+}
+
+pub(super) fn namespace<'a>(context: &Context<'a>, document: &'a Header) -> &'a str {
+    let assumed = match context.mode.breadth {
+        Breadth::Widest => "default",
+        Breadth::Narrowest => UNSTATED,
+    };
+    context
+        .facts
+        .namespace_for(&document.namespace)
+        .unwrap_or(assumed)
+}
+
+fn object(context: &Context, manifest: Valid<RoleOrBinding>) -> Object {
+    let document = manifest.document;
+    let origin = Origin::new(&document.at, STEP).of_class(Class::Plain);
+    manifest.to_object(&document.kind, namespace(context, document), origin)
 }

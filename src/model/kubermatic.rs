@@ -45,6 +45,7 @@ pub struct Spec {
     pub email: String,
     pub user_email: String,
     pub group: String,
+    pub role: String,
     pub replicas: i64,
     pub mla: Mla,
 }

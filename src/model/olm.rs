@@ -11,6 +11,27 @@ use super::core::Metadata;
 pub(crate) const V0_GROUP: &str = "operators.coreos.com";
 pub(crate) const V1_GROUP: &str = "olm.operatorframework.io";
 
+/// The kinds beside RBAC that OLM v0 can install from a bundle. Any other fails the InstallPlan.
+///
+/// <https://github.com/operator-framework/operator-lifecycle-manager/blob/992bb09/pkg/controller/operators/catalog/supportedresources.go>
+pub(crate) const V0_INSTALLABLE: [&str; 15] = [
+    "ConfigMap",
+    "ConsoleCLIDownload",
+    "ConsoleLink",
+    "ConsolePlugin",
+    "ConsoleQuickStart",
+    "ConsoleYAMLSample",
+    "CustomResourceDefinition",
+    "NetworkPolicy",
+    "PodDisruptionBudget",
+    "PriorityClass",
+    "PrometheusRule",
+    "Secret",
+    "Service",
+    "ServiceMonitor",
+    "VerticalPodAutoscaler",
+];
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Subscription {
@@ -106,8 +127,7 @@ pub struct GroupSpec {
     pub selector: LabelSelector,
     #[serde(rename = "staticProvidedAPIs")]
     pub static_provided_apis: bool,
-    #[serde(rename = "serviceAccountName")]
-    _service_account_name: IgnoredAny,
+    pub service_account_name: String,
     #[serde(rename = "upgradeStrategy")]
     _upgrade_strategy: IgnoredAny,
 }

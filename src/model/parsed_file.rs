@@ -22,6 +22,8 @@ pub struct ParsedFile {
     pub is_like_json_output: bool,
     /// It holds entries of a file-based catalog.
     pub holds_catalog: bool,
+    /// The kind of its first document, if OLM v0 could not install that from a bundle.
+    pub uninstallable: Option<(String, Location)>,
     /// Documents that do not parse, and cannot be of any kind that matters.
     pub passed_over: Vec<Location>,
 }
@@ -50,6 +52,13 @@ impl ParsedFile {
             Manifest::Rbac(document) => document.read(KeyCase::Exact).ok(),
             _ => None,
         })
+    }
+
+    /// For a document that is not kept.
+    pub(super) fn note_kind(&mut self, kind: &str, leads_file: bool, at: &Location) {
+        if leads_file && !kind.is_empty() && !super::olm::V0_INSTALLABLE.contains(&kind) {
+            self.uninstallable = Some((kind.into(), at.clone()));
+        }
     }
 
     pub fn has_installer(&self) -> bool {

@@ -106,6 +106,7 @@ impl Reader {
             file.manifests.extend(part.manifests);
             file.passed_over.extend(part.passed_over);
             file.holds_catalog |= part.holds_catalog;
+            file.uninstallable = file.uninstallable.or(part.uninstallable);
         }
         file
     }
@@ -126,15 +127,21 @@ impl Reader {
     }
 
     fn chunk(&self, chunk: &Chunk, position: Position, file: &mut ParsedFile) {
-        if self.skips_on_proof && self.is_provably_foreign(chunk) {
-            return;
-        }
         let at = position.source.on(chunk.first_line);
+        if self.skips_on_proof
+            && let Some(kind) = self.provably_foreign_kind(chunk)
+        {
+            return file.note_kind(kind, position.leads_file, &at);
+        }
         let text_digest = || Fingerprint::of(chunk.text.trim());
         match chunk.parse() {
             Ok(node) => {
                 file.holds_catalog |= node.text_at(&["schema"]).starts_with("olm.");
+                let known = file.manifests.len();
                 self.collect(&node, position, &mut file.manifests);
+                if file.manifests.len() == known {
+                    file.note_kind(node.text_at(&["kind"]), position.leads_file, &at);
+                }
                 if self.depth == Depth::Embedded
                     && self.grants_otherwise_to_kustomize(chunk, &node, position)
                 {
@@ -149,7 +156,7 @@ impl Reader {
                         .push(Manifest::Unmodelled(Arc::new(unmodelled)));
                 }
             }
-            Err(_) if self.is_provably_foreign(chunk) => {}
+            Err(_) if self.provably_foreign_kind(chunk).is_some() => {}
             Err(error) => {
                 let may_be = suspect::possible_kinds(chunk.text);
                 if may_be.is_empty() {
@@ -192,22 +199,20 @@ impl Reader {
             .any(Manifest::may_grant)
     }
 
-    /// True only if the cluster could find nothing in it: no key that makes a list or a catalog
+    /// Some only if the cluster could find nothing in it: no key that makes a list or a catalog
     /// entry, and every `kind` a plain word that is of no interest. Without any `kind`, it is
     /// parsed in case the key is only badly indented.
-    fn is_provably_foreign(&self, chunk: &Chunk) -> bool {
-        let Some(headings) = chunk.outline() else {
-            return false;
-        };
-        let mut kinds = headings
-            .iter()
-            .filter(|(key, _)| key.eq_ignore_ascii_case("kind"))
-            .peekable();
-        kinds.peek().is_some()
-            && kinds.all(|(_, name)| name.is_some_and(|name| !self.is_of_interest(name)))
-            && headings
-                .iter()
-                .all(|(key, _)| !matches!(*key, "items" | "schema"))
+    fn provably_foreign_kind<'a>(&self, chunk: &Chunk<'a>) -> Option<&'a str> {
+        let mut kind = None;
+        for (key, value) in chunk.outline()? {
+            if matches!(key, "items" | "schema") {
+                return None;
+            }
+            if key.eq_ignore_ascii_case("kind") {
+                kind = Some(value.filter(|name| !self.is_of_interest(name))?);
+            }
+        }
+        kind
     }
 
     fn is_of_interest(&self, kind: &str) -> bool {

@@ -1,7 +1,7 @@
 //! A rendered folder: one file an object, and a kustomization that lists them.
 //!
 //! Every file is written in full under a temporary name before the first is renamed into place.
-//! So an error changes nothing, a kill leaves no half-written file, and the next run repairs the
+//! So an error until then changes nothing, a later one says so, a kill leaves no half-written file, and the next run repairs the
 //! rest.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -244,13 +244,17 @@ pub(crate) fn update(
         .require(lock(folder).map_err(failure))
         .and_then(|_lock| {
             let changes = drift(folder, objects, header, diagnostics)?;
-            let applied = remove_temporary_files(folder).and_then(|()| apply(folder, &changes));
+            let staged = remove_temporary_files(folder).and_then(|()| stage(folder, &changes));
+            let applied = staged.map_err(failure).and_then(|()| {
+                commit(folder, &changes).map_err(|(done, error)| match done {
+                    0 => failure(error),
+                    _ => part_way(failure(error), done, changes.len()),
+                })
+            });
             if applied.is_err() {
                 remove_temporary_files(folder).ok();
             }
-            diagnostics
-                .require(applied.map_err(failure))
-                .map(|()| changes)
+            diagnostics.require(applied).map(|()| changes)
         });
     if updated.is_err() {
         missing.into_iter().try_for_each(fs::remove_dir).ok();
@@ -267,18 +271,42 @@ fn lock(folder: &Path) -> io::Result<Option<fs::File>> {
         .filter(|handle| handle.lock().is_ok()))
 }
 
-fn apply(folder: &Path, changes: &[Change]) -> io::Result<()> {
-    let temporary =
-        |change: &Change| -> PathBuf { folder.join(format!(".{}{TEMPORARY_SUFFIX}", change.name)) };
+fn temporary(folder: &Path, change: &Change) -> PathBuf {
+    folder.join(format!(".{}{TEMPORARY_SUFFIX}", change.name))
+}
+
+fn stage(folder: &Path, changes: &[Change]) -> io::Result<()> {
     for change in changes {
         if let Some(text) = &change.new {
-            fs::File::create_new(temporary(change))?.write_all(text.as_bytes())?;
+            fs::File::create_new(temporary(folder, change))?.write_all(text.as_bytes())?;
         }
     }
-    changes.iter().try_for_each(|change| match change.new {
-        Some(_) => fs::rename(temporary(change), folder.join(&change.name)),
-        None => fs::remove_file(folder.join(&change.name)),
-    })
+    Ok(())
+}
+
+/// An error comes with the number of changes that were made before it.
+fn commit(folder: &Path, changes: &[Change]) -> Result<(), (usize, io::Error)> {
+    for (done, change) in changes.iter().enumerate() {
+        let file = folder.join(&change.name);
+        let made = match change.new {
+            Some(_) => fs::rename(temporary(folder, change), file),
+            None => fs::remove_file(file),
+        };
+        made.map_err(|error| (done, error))?;
+    }
+    Ok(())
+}
+
+/// Putting the files back could fail in the same way, and the next run finishes the job.
+fn part_way(error: Diagnostic, done: usize, all: usize) -> Diagnostic {
+    let message = message!(
+        "{}; it is left part-way, with {} of {} changes made",
+        error.message,
+        done,
+        all
+    );
+    Diagnostic { message, ..error }
+        .help("do not commit it; correct the cause, and run again to finish it")
 }
 
 fn remove_temporary_files(folder: &Path) -> io::Result<()> {

@@ -33,6 +33,10 @@ impl Collector {
         }
     }
 
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Object> {
+        self.objects.iter()
+    }
+
     pub(crate) fn absorb(&mut self, siblings: Vec<Self>) {
         self.objects
             .reserve(siblings.iter().map(|sibling| sibling.objects.len()).sum());

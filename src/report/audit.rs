@@ -251,8 +251,8 @@ impl Audit<'_> {
         json::report(self.preface, body)
     }
 
-    pub(crate) fn sarif(&self) -> String {
-        sarif::log(self.preface, &self.shared())
+    pub(crate) fn sarif(&self, paths: sarif::Paths) -> String {
+        sarif::log(self.preface, &self.shared(), paths)
     }
 }
 

@@ -9,7 +9,7 @@ mod markdown;
 pub(crate) mod mermaid;
 mod preface;
 pub(crate) mod query;
-mod sarif;
+pub(crate) mod sarif;
 mod table;
 pub(crate) mod terminal;
 

@@ -50,58 +50,57 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
             Err(Diagnostic::error(Code::Dependency, cause).help(help).into())
         };
         let at = dependent.subscription.at();
-        match requirement {
-            Requirement::All(parts) => {
-                return parts
-                    .iter()
-                    .try_for_each(|part| self.meet(part, dependent, chosen));
-            }
-            Requirement::Any(parts) if parts.iter().any(|part| is_met(part, chosen)) => {
+        if is_met(requirement, chosen) {
+            return Ok(());
+        }
+        let parts = requirement.parts();
+        if parts.contains(&&Requirement::Opaque) {
+            return unmet("leave this package out with --skip-package, and render its bundle and dependencies directly".into());
+        }
+        if let Requirement::Package { name, .. } = requirement {
+            if self.is_skipped(name, at) {
                 return Ok(());
             }
-            Requirement::Any(parts) => {
-                for part in parts {
-                    match self.meet(part, dependent, chosen) {
-                        Err(Stop::Error(_)) => {}
-                        met_or_unknown => return met_or_unknown,
-                    }
-                }
-                return unmet(SUPPLY_IT.into());
+            if let Some(other) = chosen.iter().find(|other| other.bundle.package == *name) {
+                return unmet(message!(
+                    "the namespace gets {} of that package; choose one that fits with --pin",
+                    other.bundle.name
+                ));
             }
-            Requirement::Opaque => {
-                return unmet(
-                    "leave this package out with --skip-package, and render its bundle and \
-                     dependencies directly"
-                        .into(),
-                );
-            }
-            _ if is_met(requirement, chosen) => return Ok(()),
-            Requirement::Package { name, .. } => {
-                if self.is_skipped(name, at) {
-                    return Ok(());
-                }
-                if let Some(other) = chosen.iter().find(|other| other.bundle.package == *name) {
-                    return unmet(message!(
-                        "the namespace gets {} of that package; choose one that fits with --pin",
-                        other.bundle.name
-                    ));
-                }
-            }
-            Requirement::Api(_) => {}
         }
-        match self.provider(requirement, dependent, chosen)? {
+        let may_be_skipped = parts.iter().any(|part| match part {
+            Requirement::Package { name, .. } => self.request.facts.skips(name),
+            Requirement::Api(_) => !self.request.facts.skip_package.is_empty(),
+            _ => false,
+        });
+        // A file-based catalog lists all that OLM can choose from; stray bundle folders are only
+        // content.
+        let is_listed = dependent.package.basis == Basis::Catalog;
+        match self.provider(requirement, dependent, chosen, is_listed)? {
             Some(provider) if self.is_skipped(&provider.bundle.package, at) => {}
             Some(provider) => chosen.push(provider),
             // Nothing is known of a skipped package, so it may be the one that provides the API.
-            None if matches!(requirement, Requirement::Api(_))
-                && !self.request.facts.skip_package.is_empty() =>
-            {
+            None if may_be_skipped => {
                 let assumed = message!("{} is taken to come from a skipped package", requirement);
                 let unread = Diagnostic::unread(Code::SkippedPackage, assumed).at(at);
                 self.diagnostics
                     .push(unread.about_package(&dependent.bundle.package));
             }
-            None => return unmet(SUPPLY_IT.into()),
+            None => {
+                let unlisted = if is_listed {
+                    self.provider(requirement, dependent, chosen, false)?
+                } else {
+                    None
+                };
+                let Some(unlisted) = unlisted else {
+                    return unmet(SUPPLY_IT.into());
+                };
+                let pin = format!("{}={}", unlisted.bundle.package, unlisted.bundle.name);
+                return unmet(message!(
+                    "its catalog does not list one; to take the bundle folder at hand, pass --pin {}",
+                    pin
+                ));
+            }
         }
         Ok(())
     }
@@ -113,16 +112,14 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
         requirement: &Requirement,
         dependent: &Chosen<'r, 'a>,
         chosen: &[Chosen],
+        only_if_listed: bool,
     ) -> Result<Option<Chosen<'r, 'a>>, Stop> {
         let others = self
-            .named_sources()
+            .visible_sources(dependent.subscription)
             .into_iter()
             .filter(|other| *other != dependent.source);
         for source in [dependent.source].into_iter().chain(others) {
-            // A file-based catalog lists all that OLM can choose from; stray bundle folders are
-            // only content.
-            let is_listed_only =
-                source == dependent.source && dependent.package.basis == Basis::Catalog;
+            let is_listed_only = source == dependent.source && only_if_listed;
             let mut best: Option<(bool, Chosen)> = None;
             for name in self.candidates(requirement, source, is_listed_only)? {
                 if chosen.iter().any(|other| other.bundle.package == name) {
@@ -169,6 +166,11 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
                 }
             }
             if let Some((_, provider)) = best {
+                if self.request.facts.pinned(&provider.package.name).is_none() {
+                    provider
+                        .package
+                        .check_unrivalled(provider.bundle, provider.channel)?;
+                }
                 return Ok(Some(provider));
             }
         }
@@ -182,22 +184,30 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
         source: &str,
         is_listed_only: bool,
     ) -> Result<BTreeSet<String>, Stop> {
-        let mut names = match requirement {
-            Requirement::Package { name, .. } => BTreeSet::from([name.clone()]),
-            Requirement::Api(api) => {
-                let query = ProviderQuery {
-                    source: source.into(),
-                    api: api.clone(),
-                    with_folders: !is_listed_only,
-                };
-                self.index
-                    .providers
-                    .get(&query)
-                    .ok_or(Stop::Lacks(Lack::Providers(query)))?
-                    .clone()?
-            }
-            _ => BTreeSet::new(),
+        let providers = |api| {
+            let query = ProviderQuery {
+                source: source.into(),
+                api,
+                with_folders: !is_listed_only,
+            };
+            let found = self
+                .index
+                .providers
+                .get(&query)
+                .ok_or(Stop::Lacks(Lack::Providers(query)))?;
+            Ok::<_, Stop>(found.clone()?)
         };
+        let mut names = BTreeSet::new();
+        if is_met_by_strangers(requirement) {
+            names = providers(None)?;
+        }
+        for part in requirement.parts() {
+            match part {
+                Requirement::Package { name, .. } => _ = names.insert(name.clone()),
+                Requirement::Api(api) => names.extend(providers(Some(api.clone()))?),
+                _ => {}
+            }
+        }
         names.extend(self.request.facts.pin.iter().map(|pin| pin.package.clone()));
         Ok(names)
     }
@@ -211,7 +221,8 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
     ) -> Result<Option<(&'r BundleInfo, &'r str)>, Diagnostic> {
         let pin = self.request.facts.pinned(&package.name);
         let fits = |bundle: &&BundleInfo| {
-            requirement.is_met_by(bundle) && pin.is_none_or(|pin| pin == bundle.name)
+            requirement.is_met_by(bundle)
+                && pin.map_or(!bundle.is_prohibited, |pin| pin == bundle.name)
         };
         if pin.is_some() || package.basis == Basis::Unknown {
             let fitting: Vec<&BundleInfo> = package.by_version().into_iter().filter(fits).collect();
@@ -226,6 +237,11 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
         }
         Ok(None)
     }
+}
+
+/// Whether a bundle could meet it without being of any package or API that it names.
+fn is_met_by_strangers(requirement: &Requirement) -> bool {
+    requirement.is_met_by(&BundleInfo::new("", "", &Location::whole("")))
 }
 
 fn is_met(requirement: &Requirement, chosen: &[Chosen]) -> bool {

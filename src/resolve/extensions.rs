@@ -48,6 +48,9 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
             package,
             bundle,
         } = self.best_candidate(extension)?;
+        if self.request.facts.pinned(name).is_none() {
+            package.check_unrivalled(bundle, "")?;
+        }
         if let Some(requirement) = bundle.requires.first() {
             let cause = message!(
                 "OLM v1 refuses a bundle with dependencies, and {} depends on {}",

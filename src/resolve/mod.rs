@@ -16,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use direct::installed_directly;
 pub(crate) use namespaces::Namespaces;
+pub(crate) use resolver::default_priority;
 
 use self::resolver::Resolver;
 use crate::catalog::{Bundle, Index, Lack};

@@ -51,8 +51,8 @@ impl<'a> Namespaces<'a> {
             Some(of_subscription),
             self.facts.install_namespace.as_deref(),
             lone.map(|bundle| &*bundle.csv.namespace),
-            Some(self.of_only_group),
             self.facts.destination_namespace.as_deref(),
+            Some(self.of_only_group),
         ];
         in_order
             .into_iter()

@@ -5,8 +5,24 @@ use std::cmp::Reverse;
 use super::Request;
 use crate::catalog::{Bundle, BundleInfo, BundleQuery, Index, Lack, Package, PackageQuery};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Location, Message, message, values};
-use crate::model::Depth;
-use crate::model::olm::CatalogObject;
+use crate::model::olm::{CatalogObject, Subscription};
+use crate::model::{Depth, Valid};
+
+/// Where OpenShift and OLM's own installs keep the catalogs that every namespace sees.
+const GLOBAL_NAMESPACES: [&str; 2] = ["olm", "openshift-marketplace"];
+
+/// OpenShift's default catalogs are in nobody's Git. Their ClusterCatalogs have a prefix.
+///
+/// <https://github.com/operator-framework/operator-marketplace/tree/1b7ac84cc/defaults>
+pub(crate) fn default_priority(source: &str) -> i64 {
+    match source.trim_start_matches("openshift-") {
+        "redhat-operators" => -100,
+        "certified-operators" => -200,
+        "redhat-marketplace" => -300,
+        "community-operators" => -400,
+        _ => 0,
+    }
+}
 
 /// Why a step has no result.
 pub(crate) enum Stop {
@@ -112,6 +128,38 @@ impl<'r, 'a> Resolver<'r, 'a> {
         names
     }
 
+    /// Those that OLM v0 can see from the namespace of `subscription`, in its order of preference.
+    ///
+    /// <https://github.com/operator-framework/operator-lifecycle-manager/blob/992bb09/pkg/controller/registry/resolver/cache/cache.go>
+    pub(crate) fn visible_sources(&self, subscription: Valid<Subscription>) -> Vec<&'r str> {
+        let own = self
+            .request
+            .namespaces
+            .of(&subscription.document.namespace, None);
+        let mut ranked = Vec::new();
+        for name in &self.index.sources {
+            let objects = self.request.catalog_objects.iter();
+            let objects: Vec<_> = objects
+                .filter(|one| one.name() == name && one.document.kind == "CatalogSource")
+                .collect();
+            if objects.is_empty() {
+                ranked.push((Reverse(default_priority(name)), true, name.as_str()));
+            }
+            for object in objects {
+                let namespace = object.document.namespace.as_str();
+                let is_local = namespace.is_empty() || Some(namespace) == own;
+                // A source outside the Subscription's namespace works only in the global one.
+                let is_global = GLOBAL_NAMESPACES.contains(&namespace)
+                    || namespace == subscription.spec.source_namespace;
+                if is_local || is_global {
+                    ranked.push((Reverse(object.spec.priority), !is_local, name.as_str()));
+                }
+            }
+        }
+        ranked.sort();
+        ranked.into_iter().map(|(.., name)| name).collect()
+    }
+
     pub(crate) fn catalog_object(&self, name: &str) -> Option<&'a CatalogObject> {
         self.request
             .catalog_objects
@@ -122,7 +170,7 @@ impl<'r, 'a> Resolver<'r, 'a> {
 
     pub(crate) fn priority(&self, source: &str) -> i64 {
         self.catalog_object(source)
-            .map_or(0, |catalog| catalog.spec.priority)
+            .map_or(default_priority(source), |catalog| catalog.spec.priority)
     }
 
     pub(crate) fn is_skipped(&mut self, package: &str, at: &Location) -> bool {
@@ -193,7 +241,7 @@ impl<'r, 'a> Resolver<'r, 'a> {
         );
         self.diagnostics
             .push(Diagnostic::note(Code::Choice, choice).at(at));
-        if bundle.is_deprecated {
+        if bundle.is_deprecated || bundle.is_prohibited {
             let cause = message!("the catalog marks {} as deprecated", bundle.name);
             self.diagnostics
                 .push(Diagnostic::warning(Code::Choice, cause).at(at));

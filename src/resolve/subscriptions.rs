@@ -5,7 +5,7 @@
 use super::resolver::{Resolver, Stop, stale_pin};
 use super::{Route, Selection};
 use crate::catalog::{Basis, BundleInfo, Package};
-use crate::diagnostic::{Code, Diagnostic, Message, message, words};
+use crate::diagnostic::{Code, Diagnostic, Level, Message, message, words};
 use crate::mode::Breadth;
 use crate::model::olm::Subscription;
 use crate::model::{Depth, Valid};
@@ -123,6 +123,7 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
             }
             (None, "") => {
                 let (head, why) = self.head(package, &spec.channel, subscription)?;
+                package.check_unrivalled(head, channel)?;
                 (head, Cause::Head, why)
             }
             (None, starting) => {
@@ -138,6 +139,9 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
                     let help =
                         "correct `startingCSV` or `channel`, or add that bundle with --catalog";
                     return Err(Diagnostic::error(Code::Channel, cause).help(help).into());
+                }
+                if package.bundle(starting)?.is_prohibited {
+                    return Err(prohibited(message!("the startingCSV {}", starting)).into());
                 }
                 (
                     package.bundle(starting)?,
@@ -170,6 +174,7 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
         };
         if package.basis == Basis::Unknown {
             let mut fitting = package.by_version();
+            fitting.retain(|bundle| !bundle.is_prohibited);
             // Annotations that do not count still tell a placeholder from a channel, and guide a
             // report.
             if !asked.is_empty() && !package.channels.is_empty() {
@@ -185,6 +190,9 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
             return Err(Diagnostic::error(Code::Channel, cause).help("set `spec.channel`"));
         }
         let head = package.channel_order(channel)?[0];
+        if head.is_prohibited {
+            return first_permitted(package, asked);
+        }
         if package.basis == Basis::Annotations {
             let assumed = message!(
                 "the channel {} ends in {}, the highest version at hand that is annotated with it",
@@ -215,7 +223,7 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
             return None;
         }
         let head = match starting.package.channel_order(starting.channel) {
-            Ok(order) => order[0],
+            Ok(order) => order.into_iter().find(|bundle| !bundle.is_prohibited)?,
             // Without channels, any later version at hand may be where it goes.
             Err(_) if starting.package.basis == Basis::Unknown => *starting
                 .package
@@ -224,6 +232,17 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
                 .filter(|latest| latest.version > starting.bundle.version)?,
             Err(_) => return None,
         };
+        if let Err(error) = starting.package.check_unrivalled(head, starting.channel) {
+            let unread = Diagnostic {
+                level: Level::Unread,
+                ..error
+            };
+            self.diagnostics.push(
+                unread
+                    .at(starting.subscription.at())
+                    .about_package(&head.package),
+            );
+        }
         if head.name == starting.bundle.name {
             return None;
         }
@@ -303,4 +322,37 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
             route,
         })
     }
+}
+
+/// Past a prohibited head, OLM goes down the channel, and on to the others unless one is `asked` for.
+fn first_permitted<'r>(
+    package: &'r Package,
+    asked: &str,
+) -> Result<(&'r BundleInfo, Message), Diagnostic> {
+    for channel in package
+        .preferred_channels()
+        .filter(|channel| asked.is_empty() || *channel == asked)
+    {
+        let mut order = package.channel_order(channel)?.into_iter();
+        if let Some(bundle) = order.find(|bundle| !bundle.is_prohibited) {
+            let why = message!(
+                "it is the first in the channel {} without the property `olm.deprecated`",
+                channel
+            );
+            return Ok((bundle, why));
+        }
+    }
+    Err(prohibited(message!(
+        "every fitting bundle of {}",
+        package.name
+    )))
+}
+
+fn prohibited(what: Message) -> Diagnostic {
+    let cause = message!(
+        "{} has the property `olm.deprecated`, so OLM does not install it",
+        what
+    );
+    Diagnostic::error(Code::Channel, cause)
+        .help("choose another channel or version, or --pin the one that is running")
 }

@@ -44,6 +44,7 @@ fn package(name: &str, bundles: &[(&str, &str)]) -> Package {
         )]),
         bundles: bundles.iter().map(info).collect(),
         is_in_input: false,
+        broken: Vec::new(),
         at,
     }
 }
@@ -91,7 +92,7 @@ fn supply(lack: Lack, catalog: &[Package], index: &mut Index) -> String {
                 package
                     .bundles
                     .values()
-                    .any(|bundle| bundle.provides.contains(&query.api))
+                    .any(|bundle| query.api.iter().all(|api| bundle.provides.contains(api)))
             };
             let names = catalog
                 .iter()
@@ -99,7 +100,7 @@ fn supply(lack: Lack, catalog: &[Package], index: &mut Index) -> String {
                 .map(|package| package.name.clone())
                 .collect();
             index.providers.insert(query.clone(), Ok(names));
-            format!("providers of {}", query.api.kind)
+            format!("providers of {:?}", query.api.map(|api| api.kind))
         }
         Lack::Bundle(query, _) => {
             let text = format!(

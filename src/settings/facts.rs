@@ -28,7 +28,7 @@ pub enum KubermaticCluster {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Facts {
     pub install_namespace: Option<String>,
-    /// Argo CD's destination, the last resort for a namespace.
+    /// Argo CD's destination, where it puts an object that has no namespace.
     pub destination_namespace: Option<String>,
     pub target_namespaces: Vec<String>,
     pub platform: Option<Platform>,
@@ -36,9 +36,11 @@ pub struct Facts {
     pub skip_package: Vec<String>,
     pub olm_version: Option<Release>,
     pub olm_v1_version: Option<Release>,
+    pub olm_v1_watch_namespaces: Option<bool>,
     pub upgrade_from: Vec<BundleChoice>,
     pub kots_version: Option<Release>,
     pub kots_minimal_rbac: bool,
+    pub kots_all_installs: bool,
     pub kubermatic_cluster: Option<KubermaticCluster>,
     pub kubermatic_all_projects: bool,
     pub che_version: Option<Release>,

@@ -67,6 +67,10 @@ pub struct Layer {
     #[arg(long, value_name = "VERSION")]
     pub olm_v1_version: Option<Release>,
 
+    /// OLM v1 honours watchNamespace: its feature gate SingleOwnNamespaceInstallSupport is on
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    pub olm_v1_watch_namespaces: Option<bool>,
+
     /// The bundle that a ClusterExtension has installed now, and will upgrade from
     #[arg(long, value_name = "PACKAGE=CSV")]
     #[serde(deserialize_with = "values::one_or_many")]
@@ -79,6 +83,10 @@ pub struct Layer {
     /// KOTS is installed with --use-minimal-rbac
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     pub kots_minimal_rbac: Option<bool>,
+
+    /// The input holds every KOTS install, so the binding that they share is safe to write
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    pub kots_all_installs: Option<bool>,
 
     /// Which of Kubermatic's clusters the RBAC is for [default: master and seed in one]
     #[arg(long, value_name = "CLUSTER", ignore_case = true)]
@@ -148,6 +156,10 @@ impl Layer {
             platform: self.platform.or(below.platform),
             olm_version: self.olm_version.or(below.olm_version),
             olm_v1_version: self.olm_v1_version.or(below.olm_v1_version),
+            olm_v1_watch_namespaces: self
+                .olm_v1_watch_namespaces
+                .or(below.olm_v1_watch_namespaces),
+            kots_all_installs: self.kots_all_installs.or(below.kots_all_installs),
             upgrade_from: self.upgrade_from.or(below.upgrade_from),
             kots_version: self.kots_version.or(below.kots_version),
             kots_minimal_rbac: self.kots_minimal_rbac.or(below.kots_minimal_rbac),
@@ -179,6 +191,8 @@ impl Layer {
             skip_package: self.skip_package.unwrap_or_default(),
             olm_version: self.olm_version,
             olm_v1_version: self.olm_v1_version,
+            olm_v1_watch_namespaces: self.olm_v1_watch_namespaces,
+            kots_all_installs: self.kots_all_installs.unwrap_or_default(),
             upgrade_from: self.upgrade_from.unwrap_or_default(),
             kots_version: self.kots_version,
             kots_minimal_rbac: self.kots_minimal_rbac.unwrap_or_default(),

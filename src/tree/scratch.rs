@@ -35,8 +35,23 @@ impl Scratch {
         Ok(Self(folder))
     }
 
-    pub(crate) fn root(&self) -> &Path {
-        self.0.path()
+    /// The copy of the file system's root.
+    pub(crate) fn root(&self) -> PathBuf {
+        self.0.path().join("root")
+    }
+
+    /// Returns its folder, which lies apart from the copied files.
+    pub(crate) fn add_program(&self, name: &str, script: &str) -> io::Result<PathBuf> {
+        let _writing = WRITING.read();
+        let folder = self.0.path().join("bin");
+        fs::create_dir_all(&folder)?;
+        fs::write(folder.join(name), script)?;
+        #[cfg(unix)]
+        fs::set_permissions(
+            folder.join(name),
+            std::os::unix::fs::PermissionsExt::from_mode(0o700),
+        )?;
+        Ok(folder)
     }
 
     /// Where the copy of a real path goes. The whole path is kept, so that `..` works as it did.
@@ -75,10 +90,10 @@ impl Scratch {
 impl Drop for Scratch {
     fn drop(&mut self) {
         let _writing = WRITING.read();
-        fs::remove_dir_all(self.root()).ok();
+        fs::remove_dir_all(self.0.path()).ok();
         LIVE.lock()
             .unwrap_or_else(PoisonError::into_inner)
-            .retain(|path| path != self.root());
+            .retain(|path| path != self.0.path());
     }
 }
 

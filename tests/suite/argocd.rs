@@ -275,3 +275,22 @@ fn the_sidecar_patch_applies_and_an_overlay_inside_the_repository_is_built() {
         .succeeds()
         .prints("namespace: prod");
 }
+
+#[test]
+fn the_destination_comes_before_the_namespace_of_the_only_group() {
+    let tree = repositories().with(
+        "ours/app/group.json",
+        group("other/g", json!({})).to_string(),
+    );
+    let names = generate(&tree, "app", Value::Null, &[]).names();
+    assert!(
+        names.contains(&"ServiceAccount destination/op".into()),
+        "{names:?}"
+    );
+}
+
+#[test]
+fn a_variable_of_plugin_env_is_refused() {
+    let variable = [("ARGOCD_ENV_installNamespace", "port")];
+    generate(&repositories(), "app", Value::Null, &variable).refuses("plugin.parameters");
+}

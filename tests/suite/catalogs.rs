@@ -3,6 +3,7 @@
 use base64::Engine;
 use serde_json::{Value, json};
 
+use crate::pull_request::with_bundle;
 use crate::support::*;
 
 fn subscription(package: &str, mut spec: Value) -> Value {
@@ -535,4 +536,242 @@ fn skipping_allows_an_empty_output_only_if_something_was_skipped() {
     );
     rolecast("render fixtures/subscription/operatorgroup.yaml --skip-package harbour")
         .refuses("found no installer");
+}
+
+fn constraint(kind: &str, parts: &[Value]) -> Value {
+    json!({kind: {"constraints": parts}})
+}
+
+#[test]
+fn a_compound_constraint_is_met_by_one_bundle() {
+    let named = |name: &str| json!({"package": {"packageName": name, "versionRange": ">=1.0.0"}});
+    let gvk = json!({"gvk": api("")["value"]});
+    let but_alpha = constraint("not", &[named("alpha")]);
+    let impossible = constraint("all", &[named("alpha"), named("absent")]);
+    for (value, provider) in [
+        (
+            constraint("all", &[gvk.clone(), named("zeta")]),
+            Some("zeta"),
+        ),
+        (
+            constraint("all", &[gvk.clone(), but_alpha.clone()]),
+            Some("zeta"),
+        ),
+        // By OLM's order of packages, and not by the order of the parts.
+        (
+            constraint("any", &[named("zeta"), named("alpha")]),
+            Some("alpha"),
+        ),
+        (
+            constraint("any", &[impossible, named("zeta")]),
+            Some("zeta"),
+        ),
+        (
+            constraint("not", &[named("app"), named("alpha")]),
+            Some("zeta"),
+        ),
+        (constraint("all", &[named("alpha"), named("zeta")]), None),
+        (constraint("not", &[json!({"cel": {"rule": "true"}})]), None),
+    ] {
+        let property = json!({"type": "olm.constraint", "value": value});
+        let catalog = [
+            package("app", &["stable: 1.0.0"], &[property]),
+            package("alpha", &["stable: 1.0.0"], &[api("olm.gvk")]),
+            package("zeta", &["stable: 1.0.0"], &[api("olm.gvk")]),
+        ];
+        let tree = with_catalog(&catalog.concat(), &[subscription("app", json!({}))]);
+        let Some(provider) = provider else {
+            tree.rolecast("render wanted.json --catalog catalog")
+                .refuses("unmet");
+            continue;
+        };
+        let mut expected = ["app.v1.0.0".to_owned(), format!("{provider}.v1.0.0")];
+        expected.sort();
+        assert_eq!(
+            chosen(&tree, "wanted.json --catalog catalog"),
+            expected,
+            "{value}"
+        );
+    }
+}
+
+#[test]
+fn a_bundle_with_the_deprecated_property_is_never_chosen() {
+    let own =
+        "{\"type\":\"olm.package\",\"value\":{\"packageName\":\"lib\",\"version\":\"2.0.0\"}}";
+    let catalog = lib().replace(
+        own,
+        &format!("{own},{{\"type\":\"olm.deprecated\",\"value\":{{}}}}"),
+    ) + &package("app", &["stable: 1.0.0"], &[needs("lib", "<3.0.0")]);
+    for wanted in ["lib", "app"] {
+        let tree = with_catalog(&catalog, &[subscription(wanted, json!({}))]);
+        assert_eq!(
+            chosen(&tree, "wanted.json --catalog catalog")
+                .last()
+                .unwrap(),
+            "lib.v1.1.0"
+        );
+    }
+    with_catalog(
+        &catalog,
+        &[subscription("lib", json!({"startingCSV": "lib.v2.0.0"}))],
+    )
+    .rolecast("render wanted.json --catalog catalog")
+    .refuses("olm.deprecated");
+}
+
+#[test]
+fn a_dependency_comes_from_the_best_catalog_that_its_namespace_can_see() {
+    let source = |name: &str| {
+        let spec = json!({"spec": {"priority": 10}});
+        object("operators.coreos.com/v1alpha1", "CatalogSource", name, spec)
+    };
+    for (first, sources, version) in [
+        ("community-operators", vec![], "2.0.0"),
+        ("private", vec![source("team-b/private")], "2.0.0"),
+        ("private", vec![source("ns/private")], "1.0.0"),
+        (
+            "private",
+            vec![source("openshift-marketplace/private")],
+            "1.0.0",
+        ),
+    ] {
+        let wanted = [vec![subscription("app", json!({"source": "own"}))], sources].concat();
+        let tree = with_catalog(
+            &package("app", &["stable: 1.0.0"], &[needs("dep", ">=1.0.0")]),
+            &wanted,
+        )
+        .with("a/index.json", package("dep", &["stable: 1.0.0"], &[]))
+        .with("b/index.json", package("dep", &["stable: 2.0.0"], &[]));
+        let arguments = format!(
+            "wanted.json --catalog own=catalog --catalog {first}=a --catalog redhat-operators=b"
+        );
+        assert_eq!(
+            chosen(&tree, &arguments)[1],
+            format!("dep.v{version}"),
+            "{wanted:?}"
+        );
+    }
+}
+
+fn bundle_folders() -> Tree {
+    let tree = Tree::new().with("wanted.json", subscription("op", json!({})).to_string());
+    with_bundle(with_bundle(tree, 1, "pods"), 2, "nodes")
+}
+
+#[test]
+fn a_stray_or_broken_file_stops_only_a_package_that_it_could_change() {
+    let template = "schema: olm.channel\npackage: op\nname: stable\nentries: [{name: op.v9.0.0}]\n---\nschema: olm.bundle\nimage: example.com/op:9\n";
+    for (path, content) in [
+        (
+            "op/Makefile",
+            "all:\n\tyq 'select(.schema == \"olm.channel\")' op.yaml",
+        ),
+        ("op/template.yaml", template),
+        ("other/catalog.yaml", "schema: olm.package\nname: [other"),
+        ("other/1/metadata/annotations.yaml", "annotations: [other"),
+        ("other/other.package.yaml", "packageName: [other"),
+        (
+            "1/manifests/csv.yaml",
+            "kind: ClusterServiceVersion\nspec: [",
+        ),
+        ("1/metadata/dependencies.yaml", "dependencies: ["),
+    ] {
+        let tree = bundle_folders().with(&format!("catalog/{path}"), content);
+        tree.rolecast("render wanted.json --catalog catalog")
+            .succeeds()
+            .prints("op.v2.0.0");
+    }
+    for (path, content) in [
+        ("index.yaml", "schema: olm.channel\npackage: op\nentries: ["),
+        (
+            "2/manifests/csv.yaml",
+            "kind: ClusterServiceVersion\nspec: [",
+        ),
+        ("2/metadata/annotations.yaml", "annotations: {package: op"),
+    ] {
+        let tree = bundle_folders().with(&format!("catalog/{path}"), content);
+        tree.rolecast("render wanted.json --catalog catalog")
+            .refuses(path);
+    }
+    let broken_head = bundle_folders().with("catalog/2/metadata/dependencies.yaml", "a: [");
+    broken_head
+        .rolecast("render wanted.json --catalog catalog --pin op=op.v1.0.0")
+        .succeeds();
+}
+
+#[test]
+fn an_error_names_the_guilty_file_before_all_that_it_stops() {
+    let many: Vec<Value> = (0..60)
+        .map(|number| {
+            let mut one = subscription("op", json!({}));
+            one["metadata"]["namespace"] = format!("ns{number}").into();
+            one
+        })
+        .collect();
+    let tree = bundle_folders()
+        .with("a.json", stream(&many))
+        .with("catalog/2/metadata/dependencies.yaml", "a: [");
+    tree.rolecast("render a.json --catalog catalog")
+        .refuses("[syntax]\n  --> catalog/2/metadata/dependencies.yaml");
+}
+
+#[test]
+fn a_dependency_that_is_only_a_folder_is_offered_as_a_pin() {
+    let app = package("app", &["stable: 1.0.0"], &[needs("op", ">=1.0.0")]);
+    let tree = bundle_folders()
+        .with("index/app.json", app)
+        .with("wanted.json", subscription("app", json!({})).to_string());
+    let arguments = "render wanted.json --catalog catalog --catalog index";
+    tree.rolecast(arguments).refuses("--pin \"op=op.v2.0.0\"");
+    tree.rolecast(&format!("{arguments} --pin op=op.v2.0.0"))
+        .succeeds();
+}
+
+#[test]
+fn a_report_says_which_default_source_a_catalog_is_taken_for() {
+    let mut wanted = subscription("lib", json!({"source": "redhat-operators"}));
+    wanted["metadata"]["namespace"] = "openshift-operators".into();
+    let tree = with_catalog(&lib(), &[wanted]);
+    let assumed = |catalog: &str| {
+        tree.rolecast(&format!(
+            "explain wanted.json --catalog {catalog} --format json"
+        ))
+        .json()["assumptions"]
+            .take()
+    };
+    assert!(
+        assumed("catalog")
+            .to_string()
+            .contains("is the source \\\"redhat-operators\\\"")
+    );
+    assert_eq!(assumed("redhat-operators=catalog"), json!([]));
+}
+
+#[test]
+fn a_bundle_that_clashes_with_itself_names_both_subscriptions() {
+    let wanted = ["a", "b"].map(|namespace| {
+        let mut one = subscription("lib", json!({}));
+        one["metadata"]["namespace"] = namespace.into();
+        one
+    });
+    with_catalog(&lib(), &wanted)
+        .rolecast("render wanted.json --catalog catalog --target-namespaces *")
+        .refuses("the namespaces \"a\", \"b\"")
+        .says("wanted.json:2");
+}
+
+#[test]
+fn a_report_drops_a_watch_namespace_unless_the_feature_is_on() {
+    let config = json!({"config": {"configType": "Inline", "inline": {"watchNamespace": "ns"}}});
+    let tree = with_catalog(&lib(), &[extension("lib", json!({}), config)]);
+    let ask = |flags: &str| {
+        tree.rolecast(&format!("can-i get pods -n other --as system:serviceaccount:ns:op -f wanted.json --catalog catalog {flags}"))
+    };
+    ask("").succeeds().says("feature gate");
+    ask("--olm-v1-watch-namespaces").exits(1);
+    ask("--olm-v1-version 1.8.0").exits(1);
+    tree.rolecast("render wanted.json --catalog catalog")
+        .succeeds()
+        .hides("ClusterRole");
 }

@@ -29,7 +29,9 @@ fn the_folder_holds_the_stream_and_lists_it() {
 /// Users keep such folders and configs, so every later release must take them as they are.
 #[test]
 fn a_stored_folder_and_config_are_still_up_to_date() {
-    rolecast_in(&root().join("fixtures/hosts/flux"), "render --check").succeeds();
+    for config in ["fixtures/hosts/flux", "fixtures/stored/v1"] {
+        rolecast_in(&root().join(config), "render --check").succeeds();
+    }
 }
 
 #[test]
@@ -239,4 +241,18 @@ fn concurrent_killed_and_failed_runs_leave_whole_files() {
     tree.shell("trap '' XFSZ; ulimit -f 8; rolecast render two.json --out rbac")
         .refuses("cannot write");
     assert_eq!(tree.snapshot("rbac"), one);
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_rename_that_fails_midway_is_reported_and_the_next_run_finishes() {
+    let tree = Tree::new().with_fixture("in", "olm");
+    let renames = "rename,renameat,renameat2";
+    let failing = format!(
+        "strace -f -o /dev/null -e trace={renames} -e inject={renames}:error=ENOSPC:when=3"
+    );
+    tree.shell(&format!("{failing} rolecast render in --out rbac"))
+        .refuses("part-way, with 2 of");
+    tree.rolecast("render in --out rbac").succeeds();
+    tree.rolecast("render in --out rbac --check").succeeds();
 }

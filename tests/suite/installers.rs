@@ -14,7 +14,7 @@ pub const FIXTURES: [&str; 10] = [
     "fixtures/kubermatic/current",
     "fixtures/kubermatic/v2.14",
     "fixtures/che/current",
-    "fixtures/che/v7.27",
+    "fixtures/che/v7.27 --che-version 7.27",
     "fixtures/all-systems",
 ];
 
@@ -103,7 +103,7 @@ fn kots_warns_of_cluster_scope_and_never_widens_silently() {
 #[test]
 fn kots_installs_share_the_cluster_binding_and_clash_over_a_role_binding() {
     let objects = piped(
-        "render -",
+        "render - --kots-all-installs",
         stream(&[kots("b/app", json!({})), kots("a/app", json!({}))]),
     )
     .objects();
@@ -293,7 +293,8 @@ fn che_needs_its_platform_and_a_known_release() {
     piped("render - --platform kubernetes", che("v2", json!({})))
         .succeeds()
         .says("spec.networking.domain");
-    piped("render - --platform openshift", che("v1", json!({})))
+    piped("render - --platform openshift", che("v1", json!({}))).refuses("--che-version 7.27");
+    piped("render - --all --platform openshift", che("v1", json!({})))
         .succeeds()
         .says("--che-version")
         .says("OAuth is on");
@@ -314,7 +315,7 @@ fn che_needs_its_platform_and_a_known_release() {
 
 #[test]
 fn ches_extra_roles_never_overwrite_a_built_in_binding() {
-    let render = |version, spec| piped("render - --platform openshift", che(version, spec));
+    let render = |version, spec| piped("render - --all --platform openshift", che(version, spec));
     let extra = |role: &str| {
         render(
             "v2",
@@ -340,4 +341,46 @@ fn ches_extra_roles_never_overwrite_a_built_in_binding() {
     render("v1", json!({"devWorkspace": {"enable": true}}))
         .succeeds()
         .says("is not computed");
+}
+
+#[test]
+fn the_shared_binding_of_kots_is_written_only_on_request() {
+    let render = |flags: &str| {
+        piped(
+            &format!("render - {flags}"),
+            kots("a/app", json!({})).to_string(),
+        )
+    };
+    render("")
+        .succeeds()
+        .says("--kots-all-installs")
+        .hides("kind: ClusterRoleBinding");
+    for flags in ["--kots-all-installs", "--all"] {
+        render(flags).succeeds().prints("kind: ClusterRoleBinding");
+    }
+}
+
+#[test]
+fn a_group_project_binding_gives_its_group_the_roles_of_its_project() {
+    let kkp = |kind, name, spec| object("kubermatic.k8c.io/v1", kind, name, json!({"spec": spec}));
+    let group = kkp(
+        "GroupProjectBinding",
+        "devs",
+        json!({"group": "devs", "projectID": "p1", "role": "editors"}),
+    );
+    let both = stream(&[kkp("Project", "p1", json!({})), group.clone()]);
+    let ask = |verb: &str| {
+        piped(
+            &format!("can-i {verb} projects.kubermatic.k8c.io/p1 --as a --as-group devs-p1 -f -"),
+            &both,
+        )
+    };
+    ask("update").succeeds();
+    ask("delete").exits(1);
+    let names = piped("render -", &both).says("Enterprise Edition").names();
+    assert!(
+        names.contains(&"ClusterRole kubermatic:groupprojectbinding-devs:owners-p1".into()),
+        "{names:?}"
+    );
+    piped("audit -", group.to_string()).exits(3);
 }

@@ -269,3 +269,27 @@ fn flux_reads_a_rendered_folder_and_sees_a_grant_go() {
         3
     );
 }
+
+#[test]
+#[ignore = "needs flux"]
+fn flux_passes_over_the_documented_config_and_does_not_prune_olms_roles() {
+    let tree = Tree::new()
+        .with_fixture("", "hosts/flux")
+        .with("scanned/rolecast.yaml", fixture("hosts/flux/rolecast.yaml"))
+        .with(
+            "scanned/map.yaml",
+            crate::pull_request::config_map("a", "1"),
+        );
+    let build = |path: &str| {
+        tree.shell(&format!("flux build kustomization rbac --path {path} --kustomization-file flux-kustomization.yaml --dry-run")).objects()
+    };
+    assert_eq!(
+        build("scanned").iter().map(identity).collect::<Vec<_>>(),
+        ["ConfigMap a"]
+    );
+    let roles = build("rbac");
+    assert_eq!(
+        of_kind(&roles, "Role")[0]["metadata"]["annotations"]["kustomize.toolkit.fluxcd.io/prune"],
+        "disabled"
+    );
+}

@@ -360,7 +360,7 @@ fn a_gain_between_two_renders_is_a_gain_between_their_inputs() {
 }
 
 /// Each key with values for it. The first makes a difference to the input of the test below.
-const SETTINGS: [(&str, &[&str]); 21] = [
+const SETTINGS: [(&str, &[&str]); 23] = [
     ("installNamespace", &["east", "west"]),
     ("targetNamespaces", &["a, b", "*"]),
     ("catalog", &["catalog/1", "community=catalog"]),
@@ -375,6 +375,8 @@ const SETTINGS: [(&str, &[&str]); 21] = [
     ("platform", &["kubernetes", "openshift", "eks"]),
     ("olmVersion", &["0.26", "0.27.0"]),
     ("olmV1Version", &["1.11", "1.2"]),
+    ("olmV1WatchNamespaces", &["false", "true"]),
+    ("kotsAllInstalls", &["true", "false"]),
     ("upgradeFrom", &["op=op.v1.0.0"]),
     ("kotsVersion", &["1.46", "1.131"]),
     ("kotsMinimalRbac", &["true", "false"]),
@@ -407,11 +409,20 @@ fn each_flag_does_what_its_key_does() {
         .collect();
     assert_eq!(without_flag, ["accept", "clusters", "inputs", "out"]);
 
-    let extension = json!({"spec": {"namespace": "ext", "serviceAccount": {"name": "installer"}, "source": {"catalog": {"packageName": "op"}}}});
+    let extension = json!({"spec": {"namespace": "ext", "serviceAccount": {"name": "installer"}, "config": {"inline": {"watchNamespace": "ext"}}, "source": {"catalog": {"packageName": "op"}}}});
     let tree = with_bundle(with_bundle(Tree::new(), 1, "pods"), 2, "nodes")
         .with_fixture("in/che", "che/current")
         .with_fixture("in/kubermatic", "kubermatic/current")
         .with("kots/kots.yaml", fixture("kots/current/application.yaml"))
+        .with(
+            "in/wide.yaml",
+            yaml(&object(
+                "kots.io/v1beta1",
+                "Application",
+                "wide/a",
+                json!({}),
+            )),
+        )
         .with(
             "in/extension.yaml",
             yaml(&object(
@@ -425,10 +436,7 @@ fn each_flag_does_what_its_key_does() {
             "in/lone/csv.yaml",
             yaml(&csv("lone.v1", &[rule("get", "", "pods")], &[])),
         )
-        .with(
-            "in/lone/kustomization.yaml",
-            "resources: [csv.yaml, absent.yaml]",
-        );
+        .with("in/templated/kustomization.yaml", "resources: [{{ .a }}");
     let render = |keys: &[(&str, &str)], flags: &[(&str, &str)]| {
         let mut spec = json!({"inputs": ["in", "kots"], "installNamespace": "ops", "catalog": "catalog", "platform": "openshift"});
         for (key, value) in keys {

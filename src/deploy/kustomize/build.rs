@@ -1,16 +1,17 @@
 //! Runs kustomize on a private copy of an overlay's inputs.
 
 use std::io;
-use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use std::process::Command;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use super::origins::{self, WrittenFile};
 use super::{Overlay, Role};
+use crate::deploy::sandbox::{self, Failure, Limits};
 use crate::diagnostic::{Code, Diagnostic, Form, message, words};
 use crate::model::{ParsedFile, Reader};
 use crate::tree::Scratch;
-use crate::yaml;
+use crate::{limits, yaml};
 
 const LONGEST_CAUSE: usize = 300;
 
@@ -36,20 +37,11 @@ impl Overlay {
                 .at(&self.at)
                 .help("check TMPDIR")
         })?;
-        let output = run_kustomize(&scratch.path_of(&self.folder.real)).map_err(|error| {
-            let cause = message!(
-                "this is a kustomization, and neither kustomize nor kubectl could be run: {}",
-                words(error)
-            );
-            Diagnostic::error(Code::BuildFailed, cause)
-                .at(&self.at)
-                .help("install one of them, or pass --raw to read the files as they are")
-        })?;
-        if !output.status.success() {
-            return Err(self.failure(&String::from_utf8_lossy(&output.stderr), &scratch));
-        }
+        let output = self
+            .run_kustomize(&scratch)
+            .map_err(|failure| self.explain(failure, &scratch))?;
 
-        let text = yaml::decode_text(&output.stdout);
+        let text = yaml::decode_text(&output);
         let at = self.at.in_form(Form::Built(OnceLock::new()));
         let built = reader.text(&text, &at);
         let sources = contents
@@ -83,6 +75,58 @@ impl Overlay {
             scratch.add_link(link, target)?;
         }
         Ok(scratch)
+    }
+
+    /// Runs `kustomize build`, or `kubectl kustomize` where there is no kustomize.
+    fn run_kustomize(&self, scratch: &Scratch) -> Result<Vec<u8>, Failure> {
+        let limits = Limits {
+            time: Duration::from_secs(limits::BUILD_SECONDS),
+            output_bytes: limits::FILE_BYTES,
+        };
+        let run = |program, subcommand| {
+            let mut command = Command::new(program);
+            command
+                .arg(subcommand)
+                .arg(scratch.path_of(&self.folder.real));
+            sandbox::run(
+                &mut command,
+                scratch,
+                limits,
+                self.builds_plugin_configurations,
+            )
+        };
+        match run("kustomize", "build") {
+            Err(Failure::CannotStart(error)) if error.kind() == io::ErrorKind::NotFound => {
+                run("kubectl", "kustomize")
+            }
+            other => other,
+        }
+    }
+
+    fn explain(&self, failure: Failure, scratch: &Scratch) -> Diagnostic {
+        let pipe_it_in = "pipe the build in: kustomize build OVERLAY | rolecast COMMAND -";
+        let (cause, help) = match failure {
+            Failure::Exited(stderr) => return self.failure(&stderr, scratch),
+            Failure::CannotStart(error) => (
+                message!("this is a kustomization, and neither kustomize nor kubectl could be run: {}", words(error)),
+                "install one of them, or pass --raw to read the files as they are",
+            ),
+            Failure::Unconfined => (
+                "this kustomization builds the configuration of a plugin, which could name a URL, and this system cannot keep kustomize off the network".into(),
+                pipe_it_in,
+            ),
+            Failure::TooSlow => (
+                message!("kustomize passed the limit of {} seconds", words(limits::BUILD_SECONDS)),
+                pipe_it_in,
+            ),
+            Failure::TooMuchOutput => (
+                message!("kustomize passed the limit of {} MiB of output", limits::FILE_BYTES / limits::MIB),
+                "split the kustomization",
+            ),
+        };
+        Diagnostic::error(Code::BuildFailed, cause)
+            .at(&self.at)
+            .help(help)
     }
 
     fn failure(&self, stderr: &str, scratch: &Scratch) -> Diagnostic {
@@ -128,21 +172,6 @@ impl Overlay {
             "correct it; if the build needs flags, pipe it in: kustomize build ... | rolecast \
              COMMAND -",
         )
-    }
-}
-
-/// Runs `kustomize build`, or `kubectl kustomize` where there is no kustomize.
-fn run_kustomize(folder: &Path) -> io::Result<Output> {
-    let run = |program, command| {
-        Command::new(program)
-            .arg(command)
-            .arg(folder)
-            .stdin(Stdio::null())
-            .output()
-    };
-    match run("kustomize", "build") {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => run("kubectl", "kustomize"),
-        other => other,
     }
 }
 

@@ -103,9 +103,10 @@ impl Kustomizations {
             passage: Passage::default(),
             configures: None,
         });
-        let mut visited = BTreeSet::new();
+        let (mut visited, mut builds_plugin_configurations) = (BTreeSet::new(), false);
         while let Some(visit) = closure.pending.pop() {
             let user = visit.configures.as_ref().map(|user| user.real.clone());
+            builds_plugin_configurations |= user.is_some();
             if visited.insert((visit.folder.real.clone(), visit.passage, user)) {
                 self.visit(&visit, &mut closure);
             }
@@ -125,6 +126,7 @@ impl Kustomizations {
             problem: closure.problem,
             kustomizations: closure.kustomizations,
             links: closure.links,
+            builds_plugin_configurations,
             contents: OnceLock::new(),
         }
     }

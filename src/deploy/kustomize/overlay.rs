@@ -25,6 +25,8 @@ pub(crate) struct Overlay {
     /// Its own first.
     pub(super) kustomizations: Vec<Arc<Kustomization>>,
     pub(super) links: Links,
+    /// Such a configuration can name files that no check has seen.
+    pub(super) builds_plugin_configurations: bool,
     pub(super) contents: OnceLock<Vec<Fingerprint>>,
 }
 

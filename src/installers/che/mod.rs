@@ -82,6 +82,15 @@ impl<'a> Che<'a> {
             }
         };
         let is_current = match facts.che_version {
+            // Today's operator serves v1 too, and fights roles that are not its own.
+            None if is_v1 && !context.wants_all() => {
+                let cause = "both Che 7.27 and today's operator serve a v1 CheCluster, and their roles differ";
+                let help = message!(
+                    "say which runs: --che-version 7.27, or --che-version {}",
+                    words(CURRENT_SINCE)
+                );
+                return Err(Diagnostic::error(Code::Che, cause).help(help));
+            }
             None if is_v1 => {
                 out.diagnostics.push(
                     Diagnostic::assumption(

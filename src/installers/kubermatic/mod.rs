@@ -1,6 +1,7 @@
 //! Kubermatic Kubernetes Platform: the settled state of its RBAC controllers
 //! (kubermatic/kubermatic, v2.14.13 and 2974df5).
 
+mod groups;
 mod owned;
 mod tables;
 
@@ -93,6 +94,9 @@ pub(crate) fn expand(context: &Context, out: &mut Expansion) {
             .map(|project| Install::of(project.document, None, "Kubermatic")),
     );
     generation.create_roles(context, &projects, is_here, out);
+    if let Some(label) = generation.role_label {
+        groups::bind(context, &objects, label, out);
+    }
 }
 
 fn generation(objects: &[Valid<KkpObject>]) -> Result<&'static Generation, Diagnostic> {

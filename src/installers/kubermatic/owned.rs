@@ -178,7 +178,9 @@ fn project_of<'a>(
     let stated = match (document.kind.as_str(), object) {
         ("Project", _) => return Some(&document.name),
         _ if !generation.reads_spec => None,
-        ("UserProjectBinding", Some(binding)) => Some(binding.spec.project_id.as_str()),
+        ("UserProjectBinding" | "GroupProjectBinding", Some(binding)) => {
+            Some(binding.spec.project_id.as_str())
+        }
         ("UserSSHKey" | "User", Some(object)) => Some(object.spec.project.as_str()),
         _ => None,
     };

@@ -1,12 +1,14 @@
 //! How OLM takes an operator's namespaced roles to its targets: by copying them into each,
 //! or for all namespaces by promoting them to cluster scope.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::groups::Targets;
+use super::owned::Claimed;
 use super::{OlmLabels, Placed};
 use crate::diagnostic::{Code, Diagnostic};
-use crate::installers::Expansion;
+use crate::installers::{Context, Expansion};
+use crate::mode::Coverage;
 use crate::rbac::access::{Access, Axis};
 use crate::rbac::baseline::Baseline;
 use crate::rbac::index::{Budget, RuleIndex, SubresourceWildcards, TooIntricate};
@@ -22,23 +24,24 @@ pub(crate) fn with_namespaces_rule(rules: &[Located<Rule>]) -> Rules {
         .collect()
 }
 
-pub(crate) fn copy_to_targets(
+/// `created` is what the InstallPlan creates.
+pub(super) fn copy_to_targets(
+    context: &Context,
     operator: &Placed,
-    plan: &[[Object; 2]],
-    shipped: &[Object],
-    baseline: &Baseline,
+    created: &[&Object],
+    claimed: &[Claimed],
     olm_labels: OlmLabels,
     out: &mut Expansion,
 ) {
-    let namespaced: Vec<&[Object; 2]> = plan
-        .iter()
-        .filter(|[role, _]| role.id.kind == Kind::Role)
-        .collect();
+    // The plan's own come first: a role and a binding for each entry of `permissions`.
+    let planned = 2 * operator.csv.strategy().permissions.len();
+    let mut originals: Vec<&Object> = created.iter().copied().take(planned).collect();
+    let baseline = context.baseline;
     let stays_home = matches!(&operator.targets, Targets::Only(names) if names.iter().all(|name| *name == operator.namespace));
-    if namespaced.is_empty() || stays_home {
+    if originals.is_empty() || stays_home {
         return;
     }
-    match is_covered(operator, plan.iter().flatten().chain(shipped), baseline) {
+    match is_covered(operator, created.iter().copied(), baseline) {
         Ok(false) => {}
         Ok(true) => return,
         Err(TooIntricate) => {
@@ -51,27 +54,30 @@ pub(crate) fn copy_to_targets(
             );
         }
     }
+    // A report counts the copy all the same: the reference could be added on the cluster.
+    let needs_reference =
+        operator.targets != Targets::All && context.mode.coverage != Coverage::Everything;
+    let mut taken: BTreeSet<&Identity> = originals.iter().map(|object| &object.id).collect();
+    for one in claimed {
+        if (one.is_referenced || !needs_reference) && taken.insert(&one.object.id) {
+            originals.push(&one.object);
+        }
+    }
     let by = &operator.targeted_by;
     let Targets::Only(targets) = &operator.targets else {
-        for [role, binding] in namespaced {
-            let step = format!("{}, promoted to cluster scope by {by}", role.origin.step);
-            let origin = Origin::new(&role.origin.at, step).of_class(Class::Promoted);
-            let promoted = Object::role_sharing(
-                None,
-                &role.id.name,
-                with_namespaces_rule(role.rules()),
-                &origin,
-            );
-            // The hash labels stay those of the originals.
-            let [promoted, bound] = promoted.bound_to(binding.subjects().to_vec());
-            out.add([
-                promoted.labelled(&role.labels),
-                bound.labelled(&binding.labels),
-            ]);
+        for (position, original) in originals.into_iter().enumerate() {
+            let promoted = promoted(original, by);
+            // OLM leaves alone what has the name already, so a binding may come to mean that role.
+            let exists = || {
+                baseline.has(&promoted.id) || created.iter().any(|other| other.id == promoted.id)
+            };
+            if position < planned || !exists() {
+                out.add([promoted]);
+            }
         }
         return;
     };
-    let originals = || namespaced.iter().copied().flatten();
+    let originals = || originals.iter().copied();
     let bytes: usize = originals().map(Object::size).sum();
     if !out.objects.has_room(
         originals().count() * targets.len(),
@@ -102,6 +108,27 @@ pub(crate) fn copy_to_targets(
             .labelled(&labels)]);
         }
     }
+}
+
+/// The labels stay those of the original, its hash among them.
+fn promoted(original: &Object, by: &str) -> Object {
+    let step = format!(
+        "{}, promoted to cluster scope by {by}",
+        original.origin.step
+    );
+    let origin = Origin::new(&original.origin.at, step).of_class(Class::Promoted);
+    let name = &original.id.name;
+    let promoted = match original.bound_role() {
+        Some(role) => Object::binding(
+            None,
+            name,
+            (Kind::ClusterRole, &role.name),
+            original.subjects().to_vec(),
+            &origin,
+        ),
+        None => Object::role_sharing(None, name, with_namespaces_rule(original.rules()), &origin),
+    };
+    promoted.labelled(&original.labels)
 }
 
 /// OLM copies and promotes nothing if each account already has all of its `permissions`

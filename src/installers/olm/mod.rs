@@ -4,9 +4,11 @@
 mod copies;
 mod groups;
 mod names;
+mod owned;
 mod placement;
 mod plan;
 mod runtime;
+mod scoped;
 mod shipped;
 pub(crate) mod v1;
 
@@ -27,10 +29,21 @@ pub(crate) fn expand(context: &Context, out: &mut Expansion) {
              dropped so that it does not delete them",
         ));
     }
+    let claims = owned::Claims::find(context, &operators, olm_labels);
     out.in_parallel(&operators, |operator, out| {
         let plan = plan::roles(operator, olm_labels);
         let shipped = shipped::objects(operator, context.mode.coverage, olm_labels, out);
-        copies::copy_to_targets(operator, &plan, &shipped, context.baseline, olm_labels, out);
+        let created: Vec<&Object> = plan.iter().flatten().chain(&shipped).collect();
+        out.diagnostics
+            .extend(scoped::check(context, operator, &created));
+        copies::copy_to_targets(
+            context,
+            operator,
+            &created,
+            claims.of(operator),
+            olm_labels,
+            out,
+        );
         out.add(plan::accounts(operator, &shipped, olm_labels));
         out.add(plan.into_iter().flatten().chain(shipped));
         let api_roles = 3 * operator.csv.owned_apis().count();

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::groups::{Group, Targets};
 use crate::catalog::Bundle;
-use crate::diagnostic::{Code, Diagnostic, Level, message, words};
+use crate::diagnostic::{Code, Diagnostic, Level, message, values, words};
 use crate::installers::{Context, Expansion, Install};
 use crate::mode::Breadth;
 use crate::model::csv::{Csv, name_stem};
+use crate::model::olm::OperatorGroup;
 use crate::model::{Valid, given_twice};
 use crate::resolve::{Namespaces, Route, Selection};
 use crate::yaml::KeyCase;
@@ -15,10 +16,14 @@ use crate::yaml::KeyCase;
 /// OLM's own installs put an all-namespaces OperatorGroup into these.
 const GLOBAL_NAMESPACES: [&str; 2] = ["openshift-operators", "operators"];
 
+const ASSUMED_GROUP: &str = "the assumed OperatorGroup";
+
 pub(crate) struct Placed<'a> {
     pub bundle: &'a Bundle,
     pub csv: Valid<'a, Csv>,
     pub namespace: String,
+    /// The namespace's only one, if the input has it.
+    pub group: Option<Valid<'a, OperatorGroup>>,
     pub targets: Targets,
     /// What set the targets, to follow "by".
     pub targeted_by: String,
@@ -34,10 +39,10 @@ impl Placed<'_> {
 
 pub(crate) fn place<'a>(
     context: &Context<'a>,
-    groups: &[Group],
+    groups: &[Group<'a>],
     out: &mut Expansion,
 ) -> Vec<Placed<'a>> {
-    let mut groups_by_namespace: BTreeMap<Option<&str>, Vec<&Group>> = BTreeMap::new();
+    let mut groups_by_namespace: BTreeMap<Option<&str>, Vec<&Group<'a>>> = BTreeMap::new();
     for group in groups {
         groups_by_namespace
             .entry(group.namespace)
@@ -85,6 +90,7 @@ pub(crate) fn place<'a>(
         let own_groups = groups_by_namespace
             .get(&Some(&namespace))
             .or(groups_by_namespace.get(&None));
+        let group = own_groups.and_then(|groups| Some(groups.first()?.manifest));
         let targets = targets(
             context,
             own_groups.map_or(&[], Vec::as_slice),
@@ -120,12 +126,39 @@ pub(crate) fn place<'a>(
             bundle,
             csv,
             namespace,
+            group,
             targets,
             targeted_by,
             is_upgrade,
         });
     }
+    note_assumed_groups(&placed, out);
     placed
+}
+
+fn note_assumed_groups(placed: &[Placed], out: &mut Expansion) {
+    let assumed = placed
+        .iter()
+        .filter(|operator| operator.targeted_by == ASSUMED_GROUP);
+    let (wide, own): (Vec<_>, Vec<_>) =
+        assumed.partition(|operator| operator.targets == Targets::All);
+    for (operators, scope) in [
+        (wide, "all namespaces"),
+        (own, "the operator's own namespace"),
+    ] {
+        if operators.is_empty() {
+            continue;
+        }
+        let names: BTreeSet<&str> = operators.iter().map(|one| name_stem(one.name())).collect();
+        let assumed = message!(
+            "the OperatorGroup of {}, which is not in the input, targets {} (set it with --target-namespaces)",
+            values(names),
+            words(scope)
+        );
+        let places = operators.iter().map(|operator| operator.csv.at());
+        out.diagnostics
+            .push(Diagnostic::assumption(Code::OperatorGroup, assumed).at_each(places));
+    }
 }
 
 pub(crate) fn read_csv(bundle: &Bundle, case: KeyCase) -> Result<Valid<'_, Csv>, Diagnostic> {
@@ -291,23 +324,11 @@ fn targets(
                     ..unsupported(targets, "the OperatorGroup assumed for its namespace")
                 });
             }
-            let scope = if *targets == Targets::All {
-                "all namespaces"
-            } else {
-                "the operator's own namespace"
-            };
-            out.diagnostics.push(
-                Diagnostic::assumption(
-                    Code::OperatorGroup,
-                    message!(
-                        "the OperatorGroup, which is not in the input, targets {} (set it with \
-                         --target-namespaces)",
-                        words(scope)
-                    ),
-                )
-                .at(csv.at()),
-            );
-            Ok((targets.clone(), "the assumed OperatorGroup".into()))
+            // OpenShift itself keeps this group as it is.
+            if namespace == "openshift-operators" {
+                return Ok((Targets::All, "OperatorGroup global-operators".into()));
+            }
+            Ok((targets.clone(), ASSUMED_GROUP.into()))
         }
     }
 }

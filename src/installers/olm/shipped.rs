@@ -22,6 +22,16 @@ pub(crate) fn objects(
     if matches!(operator.bundle.layout, Layout::Inline) {
         manifests.reverse();
     }
+    for (kind, at) in &operator.bundle.uninstallable {
+        let cause = message!(
+            "OLM cannot install a {} from a bundle, so its InstallPlan fails at this object",
+            kind
+        );
+        let help =
+            "have the bundle corrected; applied from Git, its roles would exist all the same";
+        out.diagnostics
+            .push(Diagnostic::warning(Code::Bundle, cause).at(at).help(help));
+    }
     let (mut kept, mut doubtful) = (BTreeMap::new(), Vec::new());
     for manifest in manifests {
         let document = manifest.header();

@@ -19,6 +19,7 @@ use crate::load::{Inventory, Ledger, Unread};
 use crate::model::{Manifest, ParsedFile};
 use crate::pipeline::site::Site;
 use crate::rbac::{Identity, Kind, Object, selector};
+use crate::text::has_word;
 use crate::yaml::{self, KeyCase};
 use crate::{parallel, tree};
 
@@ -232,13 +233,7 @@ impl<'a> Outside<'a> {
                 yaml::decode_text(&files.read(&file.entry).unwrap_or_default()).into_owned()
             })
         });
-        let is_in_name = |c: char| c.is_alphanumeric() || "-._".contains(c);
-        texts.iter().any(|text| {
-            text.match_indices(name).any(|(start, _)| {
-                !text[..start].ends_with(is_in_name)
-                    && !text[start + name.len()..].starts_with(is_in_name)
-            })
-        })
+        texts.iter().any(|text| has_word(text, name))
     }
 }
 

@@ -23,7 +23,7 @@ pub(crate) struct Repository {
 ///
 /// Git is not asked: in a hook of a linked work tree it sets `GIT_DIR`, and then takes whatever
 /// folder it runs in for the top.
-fn top_of(folder: &Path) -> Option<PathBuf> {
+pub(crate) fn top_of(folder: &Path) -> Option<PathBuf> {
     match std::env::var_os("GIT_WORK_TREE") {
         Some(top) => folder.join(top).canonicalize().ok(),
         None => folder

@@ -10,6 +10,7 @@ use super::{copies, names, shipped};
 use crate::catalog::Bundle;
 use crate::diagnostic::{Code, Diagnostic, message, words};
 use crate::installers::{Context, Expansion, Install};
+use crate::mode::Breadth;
 use crate::model::csv::{Csv, InstallMode, Permission, name_stem, or_default_account};
 use crate::model::olm::ClusterExtension;
 use crate::model::{Manifest, Valid};
@@ -100,8 +101,11 @@ fn install(
         .help("name the namespace to install into"));
     }
     let generation = Generation::of(context.facts.olm_v1_version);
-    let watched =
+    let mut watched =
         watch_namespace(manifest, &generation, out).map_err(|error| error.at(manifest.at()))?;
+    if watched.is_some() && !honours_watch(context, manifest, bundle, out) {
+        watched = None;
+    }
     let extension = Extension {
         manifest,
         generation,
@@ -167,6 +171,37 @@ fn install(
         object.labelled(&managed)
     }));
     Ok(())
+}
+
+/// The feature is behind a gate that is on by default only in v1.8. Without it the standard CRD has
+/// no `spec.config`, so the API server drops the field and OLM installs for all namespaces.
+///
+/// <https://github.com/operator-framework/operator-controller/blob/df2c201/internal/operator-controller/features/features.go>
+fn honours_watch(
+    context: &Context,
+    manifest: Valid<ClusterExtension>,
+    bundle: &Bundle,
+    out: &mut Expansion,
+) -> bool {
+    let facts = context.facts;
+    if let Some(stated) = facts.olm_v1_watch_namespaces {
+        return stated;
+    }
+    // Such a bundle is refused unless the feature is on.
+    let needs_it =
+        !read_csv(bundle, KeyCase::Exact).is_ok_and(|csv| csv.supports(InstallMode::AllNamespaces));
+    if needs_it || matches!(facts.olm_v1_version, Some(Release(1, 8, _))) {
+        return true;
+    }
+    let is_honoured = context.mode.breadth == Breadth::Narrowest;
+    let assumed = if is_honoured {
+        "OLM v1 honours `watchNamespace`; without its feature gate it also promotes these roles to cluster scope"
+    } else {
+        "OLM v1 drops `watchNamespace` and installs for all namespaces, as it does unless a feature gate is on (say so with --olm-v1-watch-namespaces)"
+    };
+    out.diagnostics
+        .push(Diagnostic::assumption(Code::OlmV1, assumed).at(manifest.at()));
+    is_honoured
 }
 
 fn watch_namespace<'a>(

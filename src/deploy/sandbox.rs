@@ -1,0 +1,190 @@
+//! Runs a builder on a repository's files, with no way to the network or to Git, and within limits.
+//!
+//! kustomize fetches a URL from any field that names a file, and clones whatever looks like a
+//! repository. Checking its input finds the honest cases and names them. This stops the rest.
+//!
+//! <https://github.com/kubernetes-sigs/kustomize/blob/12f9e6391/api/internal/loader/fileloader.go>
+
+use std::io::{self, Read};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use crate::limits;
+use crate::tree::Scratch;
+
+/// More than any cause that is shown.
+const ERROR_BYTES: usize = limits::MIB;
+
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub time: Duration,
+    pub output_bytes: usize,
+}
+
+pub(super) enum Failure {
+    CannotStart(io::Error),
+    /// This system cannot keep it off the network, and `needs_kernel` was set.
+    Unconfined,
+    TooSlow,
+    TooMuchOutput,
+    /// With its standard error.
+    Exited(String),
+}
+
+/// The standard output of `command`. With `needs_kernel`, its input is known to be beyond checking.
+pub(super) fn run(
+    command: &mut Command,
+    scratch: &Scratch,
+    limits: Limits,
+    needs_kernel: bool,
+) -> Result<Vec<u8>, Failure> {
+    hide_git(command, scratch).map_err(Failure::CannotStart)?;
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    // A filter holds for the thread that asks for it, and for that thread's children.
+    let start = || {
+        if !forbid_network() && needs_kernel {
+            return Err(Failure::Unconfined);
+        }
+        command.spawn().map_err(Failure::CannotStart)
+    };
+    let started = thread::scope(|scope| scope.spawn(start).join());
+    let mut child = started.unwrap_or(Err(Failure::Unconfined))?;
+    limit_memory(&child);
+    let result = await_output(&mut child, limits);
+    child.kill().ok();
+    child.wait().ok();
+    result
+}
+
+/// The rest of PATH stays, since a version manager's shim needs it.
+fn hide_git(command: &mut Command, scratch: &Scratch) -> io::Result<()> {
+    let own = scratch.add_program("git", "#!/bin/sh\nexit 1\n")?;
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    let path = env::join_paths([own].into_iter().chain(env::split_paths(&inherited)));
+    // Should the real one be found all the same, it may use no transport.
+    command
+        .env("PATH", path.map_err(io::Error::other)?)
+        .env("GIT_ALLOW_PROTOCOL", "none");
+    Ok(())
+}
+
+fn await_output(child: &mut Child, limits: Limits) -> Result<Vec<u8>, Failure> {
+    let deadline = Instant::now() + limits.time;
+    let stdout = read_in_background(child.stdout.take(), limits.output_bytes + 1);
+    let stderr = read_in_background(child.stderr.take(), ERROR_BYTES);
+    let receive = |from: mpsc::Receiver<Vec<u8>>| {
+        let left = deadline.saturating_duration_since(Instant::now());
+        from.recv_timeout(left).map_err(|_| Failure::TooSlow)
+    };
+    let stdout = receive(stdout)?;
+    if stdout.len() > limits.output_bytes {
+        return Err(Failure::TooMuchOutput);
+    }
+    let stderr = receive(stderr)?;
+    // Its pipes close as it exits.
+    if child.wait().map_err(Failure::CannotStart)?.success() {
+        Ok(stdout)
+    } else {
+        Err(Failure::Exited(String::from_utf8_lossy(&stderr).into()))
+    }
+}
+
+/// Sends the first `most` bytes, and discards the rest so that the writer never blocks.
+fn read_in_background(
+    pipe: Option<impl Read + Send + 'static>,
+    most: usize,
+) -> mpsc::Receiver<Vec<u8>> {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        let (mut pipe, mut bytes) = (pipe?, Vec::new());
+        pipe.by_ref()
+            .take(most as u64)
+            .read_to_end(&mut bytes)
+            .ok()?;
+        sender.send(bytes).ok()?;
+        io::copy(&mut pipe, &mut io::sink()).ok()
+    });
+    receiver
+}
+
+/// Says whether it worked. Local sockets stay, since the C library uses them to look up users.
+#[cfg(target_os = "linux")]
+fn forbid_network() -> bool {
+    use seccompiler::{
+        BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+        SeccompRule,
+    };
+    let apply = || -> Result<(), seccompiler::Error> {
+        let local = libc::AF_UNIX as u64;
+        let is_remote = SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, local)?;
+        let filter = SeccompFilter::new(
+            [(libc::SYS_socket, vec![SeccompRule::new(vec![is_remote])?])].into(),
+            SeccompAction::Allow,
+            SeccompAction::Errno(libc::EACCES as u32),
+            env::consts::ARCH.try_into()?,
+        )?;
+        seccompiler::apply_filter(&BpfProgram::try_from(filter)?)
+    };
+    apply().is_ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn forbid_network() -> bool {
+    false
+}
+
+#[cfg(target_os = "linux")]
+fn limit_memory(child: &Child) {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+    let most = Some(limits::BUILD_MEMORY_BYTES);
+    let limit = Rlimit {
+        current: most,
+        maximum: most,
+    };
+    // It fails only if the limit is lower already, or the child has ended.
+    prlimit(Some(Pid::from_child(child)), Resource::Data, limit).ok();
+}
+
+#[cfg(not(target_os = "linux"))]
+fn limit_memory(_: &Child) {}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str, milliseconds: u64) -> Result<Vec<u8>, Failure> {
+        let limits = Limits {
+            time: Duration::from_millis(milliseconds),
+            output_bytes: 1000,
+        };
+        run(
+            Command::new("sh").args(["-c", script]),
+            &Scratch::new().unwrap(),
+            limits,
+            false,
+        )
+    }
+
+    #[test]
+    fn a_builder_that_hangs_or_floods_is_stopped() {
+        assert!(matches!(shell("exec sleep 600", 50), Err(Failure::TooSlow)));
+        assert!(matches!(
+            shell("exec yes", 60_000),
+            Err(Failure::TooMuchOutput)
+        ));
+        assert!(matches!(shell("echo fine", 60_000), Ok(output) if output == b"fine\n"));
+    }
+
+    #[test]
+    fn a_builder_cannot_run_git() {
+        assert!(matches!(
+            shell("git --version", 60_000),
+            Err(Failure::Exited(_))
+        ));
+    }
+}

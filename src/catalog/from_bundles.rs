@@ -36,7 +36,7 @@ pub(crate) fn package(
         }
     }
     let Some(&(first_files, first)) = sound.first() else {
-        return broken.pop().map_or(Ok(None), |last| Err(last.error));
+        return broken.pop().map_or(Ok(None), |last| Err(*last.error));
     };
     let bundles = || sound.iter().map(|(_, bundle)| *bundle);
     known.sort_by(|(a, ..), (b, ..)| (&b.version, &b.name).cmp(&(&a.version, &a.name)));
@@ -137,7 +137,7 @@ impl BrokenBundle {
         Self {
             version: spellings.iter().find_map(|one| parse_version(one)),
             channels: metadata.channels.clone(),
-            error,
+            error: Box::new(error),
         }
     }
 
@@ -157,7 +157,7 @@ impl BrokenBundle {
         Self {
             version: stated.or(named).or_else(of_folder),
             channels: bundle.metadata.channels.clone(),
-            error,
+            error: Box::new(error),
         }
     }
 }

@@ -135,7 +135,7 @@ pub(crate) struct Package {
 /// A bundle's folder that cannot be read. It matters only where it could be the one chosen.
 #[derive(Clone, Debug)]
 pub(crate) struct BrokenBundle {
-    pub error: Diagnostic,
+    pub error: Box<Diagnostic>,
     /// As far as its CSV or the name of its folder tells.
     pub version: Option<Version>,
     /// Empty if they are not known.
@@ -159,7 +159,7 @@ impl Package {
         self.broken
             .iter()
             .find(is_rival)
-            .map_or(Ok(()), |broken| Err(broken.error.clone()))
+            .map_or(Ok(()), |broken| Err((*broken.error).clone()))
     }
 
     pub(crate) fn bundle(&self, name: &str) -> Result<&BundleInfo, Diagnostic> {
@@ -172,7 +172,7 @@ impl Package {
         if !self.bundles.contains_key(name)
             && let Some(broken) = self.broken.iter().find(may_be_it)
         {
-            return Err(broken.error.clone());
+            return Err((*broken.error).clone());
         }
         self.bundles.get(name).ok_or_else(|| {
             Diagnostic::error(
@@ -191,7 +191,7 @@ impl Package {
         if !self.channels.contains_key(name)
             && let Some(broken) = self.broken.iter().find(is_in_it)
         {
-            return Err(broken.error.clone());
+            return Err((*broken.error).clone());
         }
         self.channels.get(name).ok_or_else(|| {
             let known = if self.channels.is_empty() {

@@ -270,7 +270,7 @@ impl CatalogReader {
         for bundle in self.bundles("") {
             match bundle {
                 Ok(bundle) => bundles.push(bundle),
-                Err(broken) if self.concerns(&broken.error, package) => return Err(broken.error),
+                Err(broken) if self.concerns(&broken.error, package) => return Err(*broken.error),
                 Err(_) => {}
             }
         }

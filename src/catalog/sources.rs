@@ -281,7 +281,7 @@ impl<'a> CatalogSource<'a> {
         for copy in self.labelled(&info.package) {
             copies.extend(
                 broken
-                    .ok(copy.map_err(|one| one.error))
+                    .ok(copy.map_err(|one| *one.error))
                     .filter(|(_, bundle)| bundle.csv.name == info.name),
             );
         }

@@ -164,7 +164,7 @@ mod tests {
         };
         run(
             Command::new("sh").args(["-c", script]),
-            &Scratch::new().unwrap(),
+            &Scratch::new().map_err(Failure::CannotStart)?,
             limits,
             false,
         )

@@ -89,7 +89,7 @@ pub(crate) fn expand(context: &Context, out: &mut Expansion) {
     };
 
     // Cluster-scoped names do not include the namespace, so all installs share one binding.
-    // https://github.com/replicatedhq/kots/blob/v1.131.4/pkg/kotsadm/main.go
+    // https://github.com/replicatedhq/kots/blob/v1.131.4/pkg/kotsadm/kotsadm.go
     let mut cluster_wide: BTreeMap<&str, (Origin, Vec<_>)> = BTreeMap::new();
     for (namespace, application) in &installs {
         warn_of_mistakes(*application, facts, out);

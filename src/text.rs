@@ -45,10 +45,11 @@ pub(crate) fn listed(items: impl IntoIterator<Item = impl Display>, most: usize)
     }
 }
 
-/// Whether `name` occurs in `text`, and not only as part of a longer name.
-pub(crate) fn has_word(text: &str, name: &str) -> bool {
+/// Where `name` occurs in `text`, and not only as part of a longer name.
+pub(crate) fn word_starts(text: &str, name: &str) -> impl Iterator<Item = usize> {
     let is_in_name = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
-    text.match_indices(name).any(|(start, _)| {
+    let starts = text.match_indices(name).map(|(start, _)| start);
+    starts.filter(move |&start| {
         !text[..start].ends_with(is_in_name) && !text[start + name.len()..].starts_with(is_in_name)
     })
 }

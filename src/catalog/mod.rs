@@ -14,6 +14,7 @@ pub(crate) mod range;
 mod reader;
 mod requirement;
 mod sources;
+mod suspicion;
 
 pub(crate) use bundle::{Bundle, Layout};
 pub(crate) use extract::{Extracted, extract_bundles};

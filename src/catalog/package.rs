@@ -143,23 +143,40 @@ pub(crate) struct BrokenBundle {
 }
 
 impl Package {
-    /// Fails if a broken bundle may be ahead of `chosen` in `channel`, which may be empty.
+    /// Fails if a broken bundle may be ahead of `chosen`, which is `None` if no sound one fits.
+    /// `channel` is the one that is asked for, if any: a newer bundle may change the default.
     pub(crate) fn check_unrivalled(
         &self,
-        chosen: &BundleInfo,
+        chosen: Option<&BundleInfo>,
         channel: &str,
+        wanted: Option<&Requirement>,
     ) -> Result<(), Diagnostic> {
-        let is_rival = |broken: &&BrokenBundle| {
-            let is_older = broken.version.is_some() && broken.version < chosen.version;
-            let in_channel = broken.channels.iter().any(|own| own == channel);
-            let has_channels =
-                self.basis != Basis::Unknown && !channel.is_empty() && !broken.channels.is_empty();
-            !is_older && (in_channel || !has_channels)
+        let newest = || {
+            self.bundles
+                .values()
+                .filter_map(|bundle| bundle.version.as_ref())
+                .max()
         };
-        self.broken
-            .iter()
-            .find(is_rival)
-            .map_or(Ok(()), |broken| Err((*broken.error).clone()))
+        let to_beat = chosen.map_or_else(newest, |chosen| chosen.version.as_ref());
+        for broken in &self.broken {
+            let is_older = broken.version.is_some() && broken.version.as_ref() < to_beat;
+            let is_elsewhere = self.basis != Basis::Unknown
+                && !channel.is_empty()
+                && !broken.channels.is_empty()
+                && broken.channels.iter().all(|own| own != channel);
+            let as_known = BundleInfo {
+                version: broken.version.clone(),
+                ..BundleInfo::new(&self.name, "", &self.at)
+            };
+            let is_out_of_range = broken.version.is_some()
+                && wanted.is_some_and(|wanted| {
+                    matches!(wanted, Requirement::Package { .. }) && !wanted.is_met_by(&as_known)
+                });
+            if !is_older && !is_elsewhere && !is_out_of_range {
+                return Err((*broken.error).clone());
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn bundle(&self, name: &str) -> Result<&BundleInfo, Diagnostic> {

@@ -13,24 +13,35 @@ use super::from_bundles::provided_apis;
 use super::metadata::{ANNOTATIONS_FILE, Metadata};
 use super::package::BrokenBundle;
 use super::requirement::Api;
+use super::suspicion::Suspicion;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Level};
 use crate::model::{Depth, Reader};
 use crate::parallel;
-use crate::text::has_word;
 use crate::tree::{self, Entry, EntryType, Files, Obstacle};
 use crate::yaml::{self, KeyCase};
+
+/// Prose and scripts, which may quote a catalog.
+const NEVER_CATALOGS: [&str; 6] = ["bash", "go", "md", "mk", "py", "sh"];
 
 /// What the files outside the known bundle folders hold.
 #[derive(Default)]
 struct Scanned {
     records: BTreeMap<String, Vec<Record>>,
     bundles: Vec<Bundle>,
-    /// See [`CatalogReader::concerns`].
+    /// See [`Suspicion`].
     broken: Vec<Diagnostic>,
+}
+
+/// Of every bundle folder, each with its package.
+#[derive(Default)]
+struct FolderApis {
+    provided: Vec<(String, Api)>,
+    broken: Vec<(String, Entry)>,
 }
 
 pub(crate) struct CatalogReader {
     pub files: Files,
+    root: PathBuf,
     pub is_input: bool,
     /// What was wrong on opening it.
     pub problems: Diagnostics,
@@ -40,8 +51,7 @@ pub(crate) struct CatalogReader {
     /// Bundles whose annotations cannot be read, and package files.
     broken_folders: Vec<(Entry, Diagnostic)>,
     scanned: OnceCell<Scanned>,
-    /// The APIs of every bundle folder, with its package.
-    folder_apis: OnceCell<Vec<(String, Api)>>,
+    folder_apis: OnceCell<FolderApis>,
     input_bundles: Vec<Bundle>,
 }
 
@@ -49,6 +59,7 @@ impl CatalogReader {
     fn new(files: &Files, other_files: Vec<Entry>) -> Self {
         Self {
             files: files.clone(),
+            root: ".".into(),
             is_input: false,
             problems: Diagnostics::default(),
             folders: BTreeMap::new(),
@@ -70,6 +81,7 @@ impl CatalogReader {
 
     pub(crate) fn open(files: &Files, path: &Path) -> Self {
         let mut catalog = Self::new(files, Vec::new());
+        catalog.root = path.to_owned();
         let root = files.find(path);
         let mut bundles = Vec::new();
         let mut is_bundle = |folder: &Entry| {
@@ -153,10 +165,9 @@ impl CatalogReader {
                 self.problems.push(files.error(&file, &Obstacle::Special));
             } else if !is_ignored
                 && !folder.ends_with("catalog-templates")
-                && file
-                    .path
-                    .extension()
-                    .is_none_or(|extension| extension != "md")
+                && file.path.extension().is_none_or(|extension| {
+                    !NEVER_CATALOGS.iter().any(|ending| extension == *ending)
+                })
             {
                 self.other_files.push(file);
             }
@@ -216,14 +227,69 @@ impl CatalogReader {
             .unwrap_or_default())
     }
 
-    /// Whether the file that `error` is about could say anything of the package or kind `name`. A
-    /// catalog is many people's work, and one's mistake must not stop the others.
-    fn concerns(&self, error: &Diagnostic, name: &str) -> bool {
-        error.places.iter().any(|at| {
-            let file = self.files.find(self.files.path_named(&at.source.name));
-            let is_named = |bytes: Vec<u8>| has_word(&yaml::decode_text(&bytes), name);
-            file.path.iter().any(|part| part == name)
-                || (!file.is_folder() && self.files.read(&file).map_or(true, is_named))
+    fn suspicion(&self) -> Suspicion<'_> {
+        Suspicion {
+            files: &self.files,
+            root: &self.root,
+        }
+    }
+
+    /// The packages of which something that is broken may provide `api`.
+    fn suspected_providers(
+        &self,
+        api: &Api,
+        with_folders: bool,
+    ) -> Result<Vec<String>, Diagnostic> {
+        let (suspicion, mut packages) = (self.suspicion(), Vec::new());
+        for error in &self.scanned().broken {
+            match suspicion.package_by_folder(error) {
+                Some(package) => packages.push(package),
+                None if suspicion.concerns(error, &api.kind) => return Err(error.clone()),
+                None => {}
+            }
+        }
+        if !with_folders {
+            return Ok(packages);
+        }
+        for (package, folder) in &self.folder_apis().broken {
+            if suspicion.mentions(folder, &api.kind) {
+                packages.push(package.clone());
+            }
+        }
+        for (bundle, _) in &self.broken_folders {
+            if suspicion.mentions(&self.files.find_in(bundle, "manifests"), &api.kind) {
+                let package = tree::parent(&bundle.path);
+                packages.extend(
+                    package
+                        .file_name()
+                        .map(|name| name.to_string_lossy().into()),
+                );
+            }
+        }
+        Ok(packages)
+    }
+
+    fn folder_apis(&self) -> &FolderApis {
+        self.folder_apis.get_or_init(|| {
+            let folders: Vec<&BundleFolder> = self.folders.values().flatten().collect();
+            let files = &self.files;
+            let each = parallel::map(&folders, |folder| {
+                apis_of(
+                    &folder
+                        .read_csv(files, Reader::new(Depth::KnownKinds))
+                        .ok()?,
+                )
+            });
+            let mut all = FolderApis::default();
+            for (folder, apis) in folders.into_iter().zip(each) {
+                match apis {
+                    Some(apis) => all.provided.extend(apis),
+                    None => all
+                        .broken
+                        .push((folder.metadata.package.clone(), folder.folder.clone())),
+                }
+            }
+            all
         })
     }
 
@@ -231,7 +297,7 @@ impl CatalogReader {
         let guilty = scanned
             .broken
             .iter()
-            .find(|error| self.concerns(error, name));
+            .find(|error| self.suspicion().concerns(error, name));
         guilty.map_or(Ok(()), |error| Err(error.clone()))
     }
 
@@ -244,7 +310,7 @@ impl CatalogReader {
             bundle.map_err(|error| BrokenBundle::in_folder(&folder.folder, &folder.metadata, error))
         });
         for (folder, error) in &self.broken_folders {
-            if !package.is_empty() && self.concerns(error, package) {
+            if !package.is_empty() && self.suspicion().concerns(error, package) {
                 bundles.push(Err(BrokenBundle::in_folder(
                     folder,
                     &Metadata::default(),
@@ -270,7 +336,9 @@ impl CatalogReader {
         for bundle in self.bundles("") {
             match bundle {
                 Ok(bundle) => bundles.push(bundle),
-                Err(broken) if self.concerns(&broken.error, package) => return Err(*broken.error),
+                Err(broken) if self.suspicion().concerns(&broken.error, package) => {
+                    return Err(*broken.error);
+                }
                 Err(_) => {}
             }
         }
@@ -300,23 +368,21 @@ impl CatalogReader {
             packages.remove("");
             return Ok(packages);
         };
-        self.check(scanned, &api.kind)?;
+        packages.extend(self.suspected_providers(api, with_folders)?);
         for record in scanned.records.values().flatten() {
             if matches!(&record.content, Content::Bundle(bundle) if bundle.provides.contains(api)) {
                 packages.insert(record.package.clone());
             }
         }
-        let mut apis: Vec<(String, Api)> = self.input_bundles.iter().flat_map(apis_of).collect();
+        let mut apis: Vec<(String, Api)> = self
+            .input_bundles
+            .iter()
+            .filter_map(apis_of)
+            .flatten()
+            .collect();
         if with_folders {
-            apis.extend(scanned.bundles.iter().flat_map(apis_of));
-            let of_folders = self.folder_apis.get_or_init(|| {
-                let bundles = self
-                    .folders
-                    .keys()
-                    .flat_map(|package| self.bundles(package))
-                    .flatten();
-                bundles.flat_map(|bundle| apis_of(&bundle)).collect()
-            });
+            apis.extend(scanned.bundles.iter().filter_map(apis_of).flatten());
+            let of_folders = &self.folder_apis().provided;
             apis.extend(
                 of_folders
                     .iter()
@@ -372,13 +438,13 @@ impl CatalogReader {
     }
 }
 
-fn apis_of(bundle: &Bundle) -> Vec<(String, Api)> {
-    let Ok(csv) = bundle.csv.read(KeyCase::Folded) else {
-        return Vec::new();
-    };
-    provided_apis(&csv)
-        .map(|api| (bundle.operator().to_owned(), api))
-        .collect()
+fn apis_of(bundle: &Bundle) -> Option<Vec<(String, Api)>> {
+    let csv = bundle.csv.read(KeyCase::Folded).ok()?;
+    Some(
+        provided_apis(&csv)
+            .map(|api| (bundle.operator().to_owned(), api))
+            .collect(),
+    )
 }
 
 fn ignore_rules(files: &Files, file: &Entry) -> Option<Gitignore> {

@@ -22,6 +22,9 @@ pub(crate) struct Scope {
     pub is_relative_to_path: bool,
     /// The config's rendered folder counts, since it is deployed too.
     pub includes_output: bool,
+    /// The tree may be a part of the repository, so a dangling link of any name may stand for a
+    /// folder of manifests.
+    pub may_be_partial: bool,
 }
 
 #[derive(Clone)]
@@ -88,7 +91,7 @@ impl Survey {
             .map(|path| survey.files.find(path))
             .filter(Entry::is_folder)
         {
-            survey.walk(&output, &catalogs);
+            survey.walk(&output, &catalogs, scope);
         }
         survey.walked.sort_by(|a, b| a.place.cmp(&b.place));
         survey.walked.dedup_by(|a, b| a.place == b.place);
@@ -140,18 +143,18 @@ impl Survey {
                 let top = self.top(&self.found(entry.clone(), true));
                 if (scope.looks_under_overlays && !names_kustomization) || top.overlay.is_rendered()
                 {
-                    self.walk(&entry, catalogs);
+                    self.walk(&entry, catalogs, scope);
                 }
                 self.tops.push(top);
             }
-            EntryType::Folder => self.walk(&entry, catalogs),
+            EntryType::Folder => self.walk(&entry, catalogs, scope),
             _ if self.files.is_excluded(&entry) => {}
             _ => self.named_files.push(self.found(entry, true)),
         }
         Ok(())
     }
 
-    fn walk(&mut self, root: &Entry, catalogs: &[Entry]) {
+    fn walk(&mut self, root: &Entry, catalogs: &[Entry], scope: Scope) {
         let walk = self.files.walk(root, |folder| {
             !catalogs
                 .iter()
@@ -170,6 +173,9 @@ impl Survey {
             }
             match &entry.entry_type {
                 EntryType::File => self.walked.push(self.found(entry, false)),
+                EntryType::Missing if scope.may_be_partial => {
+                    self.blocked.push((entry, Obstacle::Missing))
+                }
                 _ if !may_be_manifest(&entry.path) && !kustomize::is_file_name(&entry.path) => {}
                 EntryType::Blocked(obstacle) => {
                     self.blocked.push((entry.clone(), obstacle.clone()))

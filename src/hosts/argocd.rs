@@ -184,6 +184,7 @@ fn render(
     let side = Side::new(files, files, Depth::KnownKinds, baseline);
     let destination = Destination {
         is_one_cluster: true,
+        may_be_partial: true,
         build: None,
     };
     let rendered = pipeline::render(&side, &configuration, destination, diagnostics)?;

@@ -134,7 +134,14 @@ fn message(text: &str) -> Value {
 
 fn location(at: &Location, paths: Paths) -> Value {
     let at = at.cited();
-    let file = tree::normalized(&paths.working_directory.join(&at.source.name));
+    // Standard input and flags are in no folder.
+    let is_file = !at.source.name.starts_with(['<', '-']);
+    let folder = if is_file {
+        paths.working_directory
+    } else {
+        paths.root
+    };
+    let file = tree::normalized(&folder.join(&at.source.name));
     let file = file.strip_prefix(paths.root).unwrap_or(&file);
     let path = file
         .to_string_lossy()

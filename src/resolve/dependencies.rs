@@ -122,6 +122,10 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
             let is_listed_only = source == dependent.source && only_if_listed;
             let mut best: Option<(bool, Chosen)> = None;
             for name in self.candidates(requirement, source, is_listed_only)? {
+                // The names are in order, so no later one can win, and its faults do not matter.
+                if best.as_ref().is_some_and(|(is_default, _)| *is_default) {
+                    break;
+                }
                 if chosen.iter().any(|other| other.bundle.package == name) {
                     continue;
                 }
@@ -134,9 +138,15 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
                 if is_listed_only && !is_offered {
                     continue;
                 }
-                let Some((bundle, channel)) =
-                    self.first_fit(requirement, package, dependent.subscription.at())?
-                else {
+                let fit = self.first_fit(requirement, package, dependent.subscription.at())?;
+                if self.request.facts.pinned(&name).is_none() {
+                    package.check_unrivalled(
+                        fit.map(|(bundle, _)| bundle),
+                        "",
+                        Some(requirement),
+                    )?;
+                }
+                let Some((bundle, channel)) = fit else {
                     continue;
                 };
                 let is_default = channel == package.default_channel;
@@ -166,11 +176,6 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
                 }
             }
             if let Some((_, provider)) = best {
-                if self.request.facts.pinned(&provider.package.name).is_none() {
-                    provider
-                        .package
-                        .check_unrivalled(provider.bundle, provider.channel)?;
-                }
                 return Ok(Some(provider));
             }
         }

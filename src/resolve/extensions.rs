@@ -49,7 +49,7 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
             bundle,
         } = self.best_candidate(extension)?;
         if self.request.facts.pinned(name).is_none() {
-            package.check_unrivalled(bundle, "")?;
+            package.check_unrivalled(Some(bundle), "", None)?;
         }
         if let Some(requirement) = bundle.requires.first() {
             let cause = message!(

@@ -123,7 +123,7 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
             }
             (None, "") => {
                 let (head, why) = self.head(package, &spec.channel, subscription)?;
-                package.check_unrivalled(head, channel)?;
+                package.check_unrivalled(Some(head), &spec.channel, None)?;
                 (head, Cause::Head, why)
             }
             (None, starting) => {
@@ -232,7 +232,10 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
                 .filter(|latest| latest.version > starting.bundle.version)?,
             Err(_) => return None,
         };
-        if let Err(error) = starting.package.check_unrivalled(head, starting.channel) {
+        if let Err(error) = starting
+            .package
+            .check_unrivalled(Some(head), starting.channel, None)
+        {
             let unread = Diagnostic {
                 level: Level::Unread,
                 ..error

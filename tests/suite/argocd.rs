@@ -294,3 +294,11 @@ fn a_variable_of_plugin_env_is_refused() {
     let variable = [("ARGOCD_ENV_installNamespace", "port")];
     generate(&repositories(), "app", Value::Null, &variable).refuses("plugin.parameters");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_link_to_a_folder_that_was_not_sent_is_an_error() {
+    let tree = repositories();
+    let link = "cd ours/app && ln -s ../absent more && ARGOCD_APP_SOURCE_PATH=app ARGOCD_APP_NAMESPACE=a rolecast argocd";
+    tree.shell(link).refuses("no such file or folder");
+}

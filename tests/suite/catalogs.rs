@@ -775,3 +775,65 @@ fn a_report_drops_a_watch_namespace_unless_the_feature_is_on() {
         .succeeds()
         .hides("ClusterRole");
 }
+
+#[test]
+fn a_broken_package_stops_a_dependency_only_if_it_could_be_the_provider() {
+    let provider = |name| package(name, &["stable: 1.0.0"], &[api("olm.gvk")]);
+    let truncated = |name| {
+        format!("{{\"schema\": \"olm.package\", \"name\": \"{name}\", \"packageName\": \"mid\"")
+    };
+    for (requirement, broken, is_stopped) in [
+        (api("olm.gvk.required"), "first", true),
+        (api("olm.gvk.required"), "other", false),
+        (needs("mid", ">=1.0.0"), "first", false),
+    ] {
+        let tree = Tree::new()
+            .with("wanted.json", subscription("app", json!({})).to_string())
+            .with(
+                "app/index/app/a.json",
+                package("app", &["stable: 1.0.0"], &[requirement]),
+            )
+            .with("app/index/mid/a.json", provider("mid"))
+            .with(&format!("app/index/{broken}/a.json"), truncated(broken));
+        let rendered = tree.rolecast("render wanted.json --catalog app/index");
+        if is_stopped {
+            rendered.refuses("first/a.json");
+        } else {
+            rendered.succeeds().prints("mid.v1.0.0");
+        }
+    }
+}
+
+#[test]
+fn a_broken_bundle_folder_counts_if_it_could_provide_an_api_or_change_the_default_channel() {
+    let needing = |dependency: Value| {
+        let annotations = "annotations: {operators.operatorframework.io.bundle.package.v1: app, operators.operatorframework.io.bundle.channels.v1: a}";
+        bundle_folders()
+            .with("wanted.json", subscription("app", json!({})).to_string())
+            .with(
+                "catalog/app/1/manifests/csv.json",
+                csv("app.v1.0.0", &[rule("get", "", "pods")], &[]).to_string(),
+            )
+            .with("catalog/app/1/metadata/annotations.yaml", annotations)
+            .with(
+                "catalog/app/1/metadata/dependencies.yaml",
+                json!({"dependencies": [dependency]}).to_string(),
+            )
+            .with(
+                "catalog/2/manifests/csv.yaml",
+                "kind: ClusterServiceVersion\nspec: [{kind: Lib}",
+            )
+    };
+    let render = |tree: Tree| tree.rolecast("render wanted.json --catalog catalog");
+    render(needing(api("olm.gvk"))).refuses("catalog/2/manifests/csv.yaml");
+    render(needing(needs("op", "<2.0.0")))
+        .succeeds()
+        .prints("op.v1.0.0");
+
+    let moved_on = bundle_folders().with(
+        "catalog/2/manifests/csv.yaml",
+        "kind: ClusterServiceVersion\nspec: [",
+    );
+    moved_on.edit("catalog/2/metadata/annotations.yaml", "stable", "fast");
+    render(moved_on).refuses("catalog/2/manifests/csv.yaml");
+}

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::pull_request::PullRequest;
 use crate::support::*;
 
 fn bundle(shipped: &[Value]) -> Tree {
@@ -141,4 +142,22 @@ fn removing_a_versions_roles_from_a_folder_says_when_to_prune() {
     tree.rolecast("render -n ops --out rbac")
         .succeeds()
         .says("the roles of \"op.v1\" are gone");
+}
+
+#[test]
+fn owner_labels_count_for_any_namespace_where_that_is_assumed() {
+    let binding = binding("ops/extra", "ClusterRole admin", "User eve");
+    PullRequest::on(bundle(std::slice::from_ref(&binding)))
+        .with("b/manifests/0.json", owned(binding).to_string())
+        .exits(1);
+}
+
+#[test]
+fn lifting_the_cap_of_a_groups_account_does_not_pass_the_gate() {
+    let scoped = |account: &str| group("ops/g", json!({"serviceAccountName": account})).to_string();
+    let base = |account| PullRequest::on(bundle(&[]).with("group.json", scoped(account)));
+    base("installer")
+        .with("group.json", scoped(""))
+        .is_unjudged(&["operator-group"]);
+    base("").with("group.json", scoped("installer")).exits(0);
 }

@@ -118,6 +118,7 @@ fn additions(
     };
     let destination = Destination {
         is_one_cluster: true,
+        may_be_partial: false,
         build: Some(items),
     };
     let mut additions = Vec::new();

@@ -29,7 +29,7 @@ pub(crate) fn expand(context: &Context, out: &mut Expansion) {
              dropped so that it does not delete them",
         ));
     }
-    let claims = owned::Claims::find(context, &operators, olm_labels);
+    let claims = owned::Claims::find(context, &operators, &out.assumed_namespaces, olm_labels);
     out.in_parallel(&operators, |operator, out| {
         let plan = plan::roles(operator, olm_labels);
         let shipped = shipped::objects(operator, context.mode.coverage, olm_labels, out);

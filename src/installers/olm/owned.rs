@@ -4,7 +4,7 @@
 //!
 //! <https://github.com/operator-framework/operator-lifecycle-manager/blob/992bb09/pkg/controller/operators/olm/operatorgroup.go> (`ensureSingletonRBAC`, `ensureTenantRBAC`)
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{OlmLabels, Placed};
 use crate::installers::{Context, plain};
@@ -20,12 +20,24 @@ pub(super) struct Claimed {
     pub is_referenced: bool,
 }
 
-/// By the namespace and name of the CSV.
-pub(super) struct Claims(HashMap<(String, String), Vec<Claimed>>);
+pub(super) struct Claims {
+    /// By the namespace and name of the CSV.
+    by_owner: HashMap<(String, String), Vec<Claimed>>,
+    /// Namespaces that only stand for an unknown one, which may be any that a label names.
+    assumed: HashSet<String>,
+}
 
 impl Claims {
-    pub(super) fn find(context: &Context, operators: &[Placed], olm_labels: OlmLabels) -> Self {
-        let mut claims = Self(HashMap::default());
+    pub(super) fn find(
+        context: &Context,
+        operators: &[Placed],
+        assumed: &[String],
+        olm_labels: OlmLabels,
+    ) -> Self {
+        let mut claims = Self {
+            by_owner: HashMap::default(),
+            assumed: assumed.iter().cloned().collect(),
+        };
         for operator in operators {
             for manifest in &operator.bundle.shipped {
                 if let Manifest::Rbac(document) = manifest
@@ -61,7 +73,8 @@ impl Claims {
         let owner = metadata.labels.value("olm.owner");
         if !matches!(kind, "Role" | "RoleBinding")
             || metadata.labels.value("olm.owner.kind") != CSV
-            || metadata.labels.value("olm.owner.namespace") != namespace
+            || (metadata.labels.value("olm.owner.namespace") != namespace
+                && !self.assumed.contains(namespace))
         {
             return;
         }
@@ -75,17 +88,17 @@ impl Claims {
             is_referenced: references
                 .any(|reference| reference.kind == CSV && reference.name == owner),
         };
-        self.0
+        self.by_owner
             .entry((namespace.into(), owner.into()))
             .or_default()
             .push(claimed);
     }
 
     pub(super) fn of(&self, operator: &Placed) -> &[Claimed] {
-        if self.0.is_empty() {
+        if self.by_owner.is_empty() {
             return &[];
         }
         let key = (operator.namespace.clone(), operator.name().into());
-        self.0.get(&key).map_or(&[], Vec::as_slice)
+        self.by_owner.get(&key).map_or(&[], Vec::as_slice)
     }
 }

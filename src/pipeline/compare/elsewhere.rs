@@ -19,7 +19,7 @@ use crate::load::{Inventory, Ledger, Unread};
 use crate::model::{Manifest, ParsedFile};
 use crate::pipeline::site::Site;
 use crate::rbac::{Identity, Kind, Object, selector};
-use crate::text::has_word;
+use crate::text::word_starts;
 use crate::yaml::{self, KeyCase};
 use crate::{parallel, tree};
 
@@ -233,7 +233,9 @@ impl<'a> Outside<'a> {
                 yaml::decode_text(&files.read(&file.entry).unwrap_or_default()).into_owned()
             })
         });
-        texts.iter().any(|text| has_word(text, name))
+        texts
+            .iter()
+            .any(|text| word_starts(text, name).next().is_some())
     }
 }
 

@@ -3,6 +3,8 @@
 //! Each becomes unread in NEW. OLD's ledger gets the same fingerprints for all that it had, read or
 //! not, so that only an addition counts as a change.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashSet;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
@@ -12,10 +14,12 @@ use crate::catalog::Bundle;
 use crate::diagnostic::{Code, Diagnostic, Location, message, words};
 use crate::evaluate::Evaluation;
 use crate::fingerprint::Fingerprint;
+use crate::installers::Install;
 use crate::load::{Inventory, Unread};
 use crate::parallel;
 use crate::pipeline::site::Site;
 use crate::rbac::{Identity, Kind, Object};
+use crate::yaml::KeyCase;
 
 /// Past this many combinations a rule counts as one thing, so narrowing it is a change too.
 const MOST_COMBINATIONS: usize = 1000;
@@ -46,6 +50,7 @@ pub(super) fn add(old: &mut Evaluation, new: &mut Evaluation, parts: [Part; 2]) 
     }
     unread.extend(of_roles);
     unread.extend(catalogs(parts[1].inventory));
+    unread.extend(lifted_caps(new, parts));
     unread.extend(elsewhere::find(old, new, parts));
     let required = dependencies(new, parts[1]);
     if !required.is_empty() {
@@ -181,6 +186,43 @@ fn unknown_aggregates(objects: &[Object], selectors: &[&LabelSelector]) -> Vec<U
                 reason,
                 permissions(Fingerprint::of(label), role),
             ));
+        }
+    }
+    unread
+}
+
+/// Reports count every role in spite of an OperatorGroup's account, so they show no gain when the
+/// account goes.
+fn lifted_caps(after: &Evaluation, parts: [Part; 2]) -> Vec<Unread> {
+    let [old, new] = parts.map(|part| {
+        let groups = part
+            .inventory
+            .operator_groups
+            .iter()
+            .filter_map(|group| group.read(KeyCase::Exact).ok());
+        let caps = groups.map(|group| {
+            (
+                &group.document.namespace,
+                &group.value.spec.service_account_name,
+            )
+        });
+        caps.filter(|(_, account)| !account.is_empty())
+            .collect::<BTreeSet<_>>()
+    });
+    let mut unread = Vec::new();
+    for (namespace, account) in old.difference(&new) {
+        let is_there = |install: &&Install| {
+            install.csv.is_some()
+                && (namespace.is_empty() || install.namespace.as_ref() == Some(namespace))
+        };
+        for install in after.installs.iter().filter(is_there) {
+            let cause = message!(
+                "OLM no longer installs this as the account {}, which capped its roles",
+                account
+            );
+            let reason = Diagnostic::unread(Code::OperatorGroup, cause).at(&install.at);
+            let help = "review all of its roles with `rolecast explain`";
+            unread.push(Unread::new(reason.help(help), [Fingerprint::unique()]));
         }
     }
     unread

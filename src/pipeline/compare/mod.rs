@@ -80,6 +80,7 @@ pub(crate) fn compare(
             includes_output: true,
             allows_missing: !sides.are_paths,
             is_relative_to_path: sides.are_paths,
+            may_be_partial: false,
         };
         let mut old = diagnostics.require(Site::new(sides.old, old, scope))?;
         let mut new = diagnostics.require(Site::new(sides.new, new, scope))?;

@@ -33,6 +33,8 @@ pub(crate) struct Destination {
     /// It is known to be one cluster, so nothing under the PATHs is an alternative to anything
     /// else.
     pub is_one_cluster: bool,
+    /// See [`Scope::may_be_partial`].
+    pub may_be_partial: bool,
     /// The objects of the kustomize build that rolecast runs in.
     pub build: Option<ParsedFile>,
 }
@@ -44,7 +46,11 @@ pub(crate) fn render(
     destination: Destination,
     diagnostics: &mut Diagnostics,
 ) -> Result<Vec<Rendered>, Failed> {
-    let site = diagnostics.require(Site::new(side, configuration, Scope::default()))?;
+    let scope = Scope {
+        may_be_partial: destination.may_be_partial,
+        ..Scope::default()
+    };
+    let site = diagnostics.require(Site::new(side, configuration, scope))?;
     let is_by_cluster =
         !configuration.selected.is_empty() || configuration.common.output.is_per_cluster();
     let pooled = match site.discovery() {

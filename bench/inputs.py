@@ -149,8 +149,5 @@ def build(operators: Path, work: Path, rolecast: str) -> None:
         bundle.copy(work / "catalog-folders", prefix)
         write(work / f"catalog-inline/{prefix}{bundle.package}/catalog.yaml", inline_catalog(bundle, prefix + bundle.package))
     write(work / "subscription.json", subscription("c3-" + median.package))
-    for size in sizes:
-        # Linking a file again changes its ctime, and Git would read each one on every run.
-        subprocess.run(["git", "status"], cwd=work / f"repository-{size}", check=True, capture_output=True)
     for clusters in (1000, 10000):
         write(work / f"kubermatic-{clusters}.yaml", kubermatic(clusters))

@@ -133,6 +133,9 @@ def main() -> int:
         if os.wait()[1] != 0:
             raise SystemExit(f"could not build the inputs; remove {arguments.work} before trying again")
     os.chdir(arguments.work)
+    for size in SIZES:
+        # The files are hard links, whose ctime changes with any other link. Git would then read each one on every run.
+        subprocess.run(["git", "status"], cwd=f"repository-{size}", check=True, capture_output=True)
 
     figures: dict[str, list[Figure]] = {}
     print("| Command | 1 operator | 300 | 3,000 |\n|---|---|---|---|")

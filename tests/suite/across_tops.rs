@@ -77,7 +77,11 @@ fn render_stops_where_a_nested_kustomization_lacks_part_of_its_input() {
 
 #[test]
 fn a_role_that_a_chart_binds_is_unread_when_it_grows() {
-    let base = || chart(&bound("eve", "team")).with("team.yaml", team("pods"));
+    let base = || {
+        chart(&bound("eve", "team"))
+            .with("team.yaml", team("pods"))
+            .with("charts/a/values.yaml", "file: unused.yaml")
+    };
     let grown = PullRequest::on(base()).with("team.yaml", team("secrets"));
     grown.is_unjudged(&["clusters"]);
     let other = team("secrets").replace("team", "unused");

@@ -233,9 +233,15 @@ impl<'a> Outside<'a> {
                 yaml::decode_text(&files.read(&file.entry).unwrap_or_default()).into_owned()
             })
         });
-        texts
-            .iter()
-            .any(|text| word_starts(text, name).next().is_some())
+        // A kustomization that lists a file of that name makes no use of it either.
+        let is_file_name = |rest: &str| {
+            [".yaml", ".yml", ".json"]
+                .iter()
+                .any(|end| rest.starts_with(end))
+        };
+        texts.iter().any(|text| {
+            word_starts(text, name).any(|start| !is_file_name(&text[start + name.len()..]))
+        })
     }
 }
 

@@ -105,8 +105,10 @@ impl Inventory {
     }
 
     fn add_unmodelled(&mut self, unmodelled: &Arc<Unmodelled>) {
-        self.ledger.note(unmodelled.header.digest);
-        let unread = Unread::new(unmodelled.reason.clone(), [unmodelled.header.digest]);
+        for &piece in &unmodelled.pieces {
+            self.ledger.note(piece);
+        }
+        let unread = Unread::new(unmodelled.reason.clone(), unmodelled.pieces.iter().copied());
         self.ledger.add(match unmodelled.reason.code {
             _ if unmodelled.is_source => unread.if_changed().only_in_reports(),
             // These may well hold installers.

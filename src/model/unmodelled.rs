@@ -10,6 +10,8 @@ use crate::yaml::{Node, Value};
 pub struct Unmodelled {
     /// Its digest is of the part that leads to RBAC.
     pub header: Header,
+    /// Of each piece of that part.
+    pub pieces: Vec<Fingerprint>,
     pub reason: Diagnostic,
     /// It grants nothing by itself, and matters only when it changes.
     pub is_source: bool,
@@ -24,6 +26,9 @@ pub enum Reference {
     File(String),
 }
 
+/// A digest for each piece that grants by itself, so that dropping one is no change.
+type Part = fn(&Node) -> Option<Vec<u64>>;
+
 pub(super) struct Row {
     pub signature: Signature,
     code: Code,
@@ -31,7 +36,7 @@ pub(super) struct Row {
     effect: &'static str,
     /// The part that leads to RBAC, if it is not the whole object. Without it, the object is
     /// harmless.
-    part: Option<fn(&Node) -> Option<u64>>,
+    part: Option<Part>,
     is_source: bool,
 }
 
@@ -95,7 +100,7 @@ impl Row {
         self.part.is_none() && !self.is_source
     }
 
-    const fn only(self, part: fn(&Node) -> Option<u64>, clues: &'static [&'static str]) -> Self {
+    const fn only(self, part: Part, clues: &'static [&'static str]) -> Self {
         Self {
             part: Some(part),
             signature: self.signature.with_clues(clues),
@@ -214,29 +219,30 @@ fn label<'a>(object: &'a Node, key: &str) -> Option<&'a Node<'a>> {
     object.at(&["metadata", "labels", key])
 }
 
-fn cluster_secret(secret: &Node) -> Option<u64> {
-    (label(secret, SECRET_TYPE)?.as_str()? == "cluster").then(|| secret.digest())
+fn cluster_secret(secret: &Node) -> Option<Vec<u64>> {
+    (label(secret, SECRET_TYPE)?.as_str()? == "cluster").then(|| vec![secret.digest()])
 }
 
-fn managed_by(namespace: &Node) -> Option<u64> {
-    label(namespace, MANAGED_BY).map(Node::digest)
+fn managed_by(namespace: &Node) -> Option<Vec<u64>> {
+    Some(vec![label(namespace, MANAGED_BY)?.digest()])
 }
 
-fn members(group: &Node) -> Option<u64> {
+fn members(group: &Node) -> Option<Vec<u64>> {
     filled_list(group.get("users")?)
 }
 
 /// On EKS it puts AWS identities into groups, `system:masters` among them.
-fn aws_auth(config_map: &Node) -> Option<u64> {
-    (config_map.text_at(&["metadata", "name"]) == "aws-auth").then(|| config_map.digest())
+fn aws_auth(config_map: &Node) -> Option<Vec<u64>> {
+    (config_map.text_at(&["metadata", "name"]) == "aws-auth").then(|| vec![config_map.digest()])
 }
 
-fn che_user_roles(che: &Node) -> Option<u64> {
+fn che_user_roles(che: &Node) -> Option<Vec<u64>> {
     filled_list(che.at(&["spec", "devEnvironments", "user", "clusterRoles"])?)
 }
 
-fn filled_list(node: &Node) -> Option<u64> {
-    (!node.as_list()?.is_empty()).then(|| node.digest())
+fn filled_list(node: &Node) -> Option<Vec<u64>> {
+    let items = node.as_list().filter(|items| !items.is_empty())?;
+    Some(items.iter().map(Node::digest).collect())
 }
 
 impl Unmodelled {
@@ -255,8 +261,11 @@ impl Unmodelled {
             None => None,
         };
         let mut header = header();
+        let mut pieces = vec![header.digest];
         if let Some(part) = part {
-            header.digest = Fingerprint::of((kind, &header.namespace, &header.name, part));
+            let of_piece = |piece| Fingerprint::of((kind, &header.namespace, &header.name, piece));
+            pieces = part.iter().map(of_piece).collect();
+            header.digest = Fingerprint::of_all(pieces.iter().copied());
         }
         let mut references = Vec::new();
         if row.code == Code::Deployer {
@@ -268,6 +277,7 @@ impl Unmodelled {
         );
         Some(Self {
             is_source: row.is_source,
+            pieces,
             references,
             ..Self::new(header, reason)
         })
@@ -279,6 +289,7 @@ impl Unmodelled {
              `accept` its path",
         );
         Self {
+            pieces: vec![header.digest],
             header,
             reason,
             is_source: false,

@@ -573,3 +573,20 @@ fn the_gate_is_quiet_for_what_grants_nothing() {
         .exits(0)
         .prints("No change in access.");
 }
+
+#[test]
+fn a_group_is_unread_when_it_gains_a_member_and_not_when_it_loses_one() {
+    let members = |users: &[&str]| {
+        yaml(&object(
+            "user.openshift.io/v1",
+            "Group",
+            "admins",
+            json!({"users": users}),
+        ))
+    };
+    let base = || PullRequest::on(Tree::new().with("group.yaml", members(&["ann", "bob"])));
+    base().with("group.yaml", members(&["bob"])).exits(0);
+    base()
+        .with("group.yaml", members(&["ann", "eve"]))
+        .is_unjudged(&["unmodelled-kind"]);
+}

@@ -178,6 +178,9 @@ impl Evaluation {
 fn with_installs(fault: Diagnostic, selections: &[Selection], installs: &[Install]) -> Diagnostic {
     let is_twice =
         fault.code == Code::Duplicate && fault.places.iter().all(|at| *at == fault.places[0]);
+    if !is_twice {
+        return fault;
+    }
     let holds_it = |bundle: &&Bundle| {
         let mut headers = bundle
             .shipped
@@ -187,11 +190,7 @@ fn with_installs(fault: Diagnostic, selections: &[Selection], installs: &[Instal
         headers.any(|header| fault.places.iter().any(|at| at.source == header.at.source))
     };
     let mut bundles = selections.iter().map(|selection| &selection.bundle);
-    let Some(bundle) = (if is_twice {
-        bundles.find(holds_it)
-    } else {
-        None
-    }) else {
+    let Some(bundle) = bundles.find(holds_it) else {
         return fault;
     };
     let own: Vec<&Install> = installs

@@ -5,16 +5,12 @@ use std::cmp::Ordering;
 pub(crate) use rayon::join;
 use rayon::prelude::*;
 
-/// Maps `items` in order, on all cores. Starting the pool costs more than one item does.
+/// Maps `items` in order, on all cores.
 pub(crate) fn map<'a, T: Sync, U: Send>(
     items: &'a [T],
     work: impl Fn(&'a T) -> U + Sync + Send,
 ) -> Vec<U> {
-    if items.len() < 2 {
-        items.iter().map(work).collect()
-    } else {
-        items.par_iter().map(work).collect()
-    }
+    map_in_runs(items, usize::MAX, work)
 }
 
 /// For items that are too cheap to hand out one by one.
@@ -39,9 +35,18 @@ pub(crate) fn map_slow<'a, T: Sync, U: Send>(
     items: &'a [T],
     work: impl Fn(&'a T) -> U + Sync + Send,
 ) -> Vec<U> {
+    map_in_runs(items, 1, work)
+}
+
+/// A thread takes at most `longest` items at a time. Starting the pool costs more than one item does.
+fn map_in_runs<'a, T: Sync, U: Send>(
+    items: &'a [T],
+    longest: usize,
+    work: impl Fn(&'a T) -> U + Sync + Send,
+) -> Vec<U> {
     if items.len() < 2 {
         items.iter().map(work).collect()
     } else {
-        items.par_iter().with_max_len(1).map(work).collect()
+        items.par_iter().with_max_len(longest).map(work).collect()
     }
 }

@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Location};
 use crate::text::word_starts;
 use crate::tree::{self, Entry, Files};
 use crate::yaml;
@@ -20,7 +20,8 @@ pub(super) struct Suspicion<'a> {
 impl Suspicion<'_> {
     /// Whether the file that `error` is about lies under the package's folder, or names it.
     pub(super) fn concerns(self, error: &Diagnostic, package: &str) -> bool {
-        self.files_of(error).any(|file| {
+        error.places.iter().any(|at| {
+            let file = self.file_at(at);
             let is_its_package_file = file.path.ends_with(format!("{package}.package.yaml"));
             is_its_package_file
                 || self.inner(&file).iter().any(|part| part == package)
@@ -30,7 +31,7 @@ impl Suspicion<'_> {
 
     /// The package that the file of `error` is of, if it is in a folder of the catalog.
     pub(super) fn package_by_folder(self, error: &Diagnostic) -> Option<String> {
-        let folder = tree::parent(&self.inner(&self.files_of(error).next()?));
+        let folder = tree::parent(&self.inner(&self.file_at(error.places.first()?)));
         folder.parent().filter(|above| *above != Path::new(""))?;
         Some(folder.file_name()?.to_string_lossy().into())
     }
@@ -41,15 +42,8 @@ impl Suspicion<'_> {
         files.iter().any(|file| self.says(file, kind))
     }
 
-    fn files_of(self, error: &Diagnostic) -> impl Iterator<Item = Entry> {
-        let paths = error
-            .places
-            .iter()
-            .map(|at| self.files.path_named(&at.source.name));
-        paths
-            .map(|path| self.files.find(path))
-            .collect::<Vec<_>>()
-            .into_iter()
+    fn file_at(self, at: &Location) -> Entry {
+        self.files.find(self.files.path_named(&at.source.name))
     }
 
     /// From the catalog's own folder on. The folders above it say nothing of a package.

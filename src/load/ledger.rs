@@ -11,8 +11,6 @@ use foldhash::{HashMap, HashSet};
 use crate::diagnostic::{Code, Diagnostic, Level, Location, message, words};
 use crate::fingerprint::Fingerprint;
 use crate::model::{Manifest, ManifestKind};
-use crate::rbac::selector;
-use crate::yaml::KeyCase;
 
 #[derive(Clone, Default)]
 pub(crate) struct Ledger {
@@ -244,10 +242,7 @@ impl Targeting {
             };
             let own = by_namespace.entry(group.namespace.clone()).or_default();
             own.push(group.digest);
-            if group
-                .read(KeyCase::Exact)
-                .is_ok_and(|group| !selector::is_empty(&group.spec.selector))
-            {
+            if group.selector().is_some() {
                 own.extend(namespaces.iter());
             }
         }

@@ -6,7 +6,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::Document;
 use super::core::Metadata;
+use crate::rbac::selector;
+use crate::yaml::KeyCase;
 
 pub(crate) const V0_GROUP: &str = "operators.coreos.com";
 pub(crate) const V1_GROUP: &str = "olm.operatorframework.io";
@@ -118,6 +121,18 @@ pub struct CatalogSpec {
 pub struct OperatorGroup {
     pub metadata: Metadata,
     pub spec: GroupSpec,
+}
+
+impl Document<OperatorGroup> {
+    /// Its selector, if it has one that can tell Namespaces apart.
+    pub(crate) fn selector(&self) -> Option<&LabelSelector> {
+        let chosen = &self.read(KeyCase::Exact).ok()?.value.spec.selector;
+        if selector::is_empty(chosen) {
+            None
+        } else {
+            Some(chosen)
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]

@@ -9,7 +9,7 @@ use crate::model::olm::{CatalogObject, Subscription};
 use crate::model::{Depth, Valid};
 
 /// Where OpenShift and OLM's own installs keep the catalogs that every namespace sees.
-const GLOBAL_NAMESPACES: [&str; 2] = ["olm", "openshift-marketplace"];
+const GLOBAL_CATALOG_NAMESPACES: [&str; 2] = ["olm", "openshift-marketplace"];
 
 /// OpenShift's default catalogs are in nobody's Git. Their ClusterCatalogs have a prefix.
 ///
@@ -149,7 +149,7 @@ impl<'r, 'a> Resolver<'r, 'a> {
                 let namespace = object.document.namespace.as_str();
                 let is_local = namespace.is_empty() || Some(namespace) == own;
                 // A source outside the Subscription's namespace works only in the global one.
-                let is_global = GLOBAL_NAMESPACES.contains(&namespace)
+                let is_global = GLOBAL_CATALOG_NAMESPACES.contains(&namespace)
                     || namespace == subscription.spec.source_namespace;
                 if is_local || is_global {
                     ranked.push((Reverse(object.spec.priority), !is_local, name.as_str()));

@@ -12,9 +12,12 @@ mod scoped;
 mod shipped;
 pub(crate) mod v1;
 
+use std::sync::OnceLock;
+
 use self::placement::Placed;
 use super::{Context, Expansion};
 use crate::diagnostic::{Code, Diagnostic};
+use crate::rbac::authorizer::Authorizer;
 use crate::rbac::{Labels, Object, labels};
 use crate::settings::{Facts, Release};
 
@@ -30,12 +33,14 @@ pub(crate) fn expand(context: &Context, out: &mut Expansion) {
         ));
     }
     let claims = owned::Claims::find(context, &operators, &out.assumed_namespaces, olm_labels);
+    let (written, built) = (scoped::written_rbac(context, &operators), OnceLock::new());
+    let policy = || built.get_or_init(|| Authorizer::new(&written, context.baseline));
     out.in_parallel(&operators, |operator, out| {
         let plan = plan::roles(operator, olm_labels);
         let shipped = shipped::objects(operator, context.mode.coverage, olm_labels, out);
         let created: Vec<&Object> = plan.iter().flatten().chain(&shipped).collect();
         out.diagnostics
-            .extend(scoped::check(context, operator, &created));
+            .extend(scoped::check(context, operator, &created, policy));
         copies::copy_to_targets(
             context,
             operator,

@@ -61,6 +61,15 @@ pub(crate) fn aggregation_label(api: &str, level: &str) -> String {
     format!("olm.opgroup.permissions/aggregate-to-{fnv1a:x}-{level}")
 }
 
+/// The resource of a kind that a bundle may ship.
+pub(super) fn plural(kind: &str) -> String {
+    match kind {
+        "NetworkPolicy" => "networkpolicies".into(),
+        "PriorityClass" => "priorityclasses".into(),
+        _ => kind.to_lowercase() + "s",
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,7 +5,7 @@
 //!
 //! <https://github.com/operator-framework/operator-lifecycle-manager/blob/992bb09/pkg/controller/operators/catalog/operator.go> (`ExecutePlan`)
 
-use super::Placed;
+use super::{Placed, names};
 use crate::diagnostic::{Code, Diagnostic, message};
 use crate::installers::{Context, plain};
 use crate::mode::Coverage;
@@ -14,23 +14,40 @@ use crate::rbac::authorizer::{Authorizer, ScopedGrants, Subject};
 use crate::rbac::index::Budget;
 use crate::rbac::{API_GROUP, Kind, Object};
 
-/// What there is to say, if the operator's group names an account. `created` is what the
-/// InstallPlan creates.
-pub(super) fn check(
-    context: &Context,
-    operator: &Placed,
-    created: &[&Object],
-) -> Option<Diagnostic> {
-    let group = operator.group?;
-    let account = &group.spec.service_account_name;
+fn account_of<'a>(operator: &Placed<'a>) -> Option<&'a str> {
+    let account = operator.group?.value.spec.service_account_name.as_str();
     if account.is_empty() {
-        return None;
+        None
+    } else {
+        Some(account)
+    }
+}
+
+/// The RBAC that says what such accounts may do, sorted. Empty if no operator has one.
+pub(super) fn written_rbac(context: &Context, operators: &[Placed]) -> Vec<Object> {
+    if operators
+        .iter()
+        .all(|operator| account_of(operator).is_none())
+    {
+        return Vec::new();
     }
     let mut objects = plain::objects(context);
     objects.sort_by(|a, b| a.id.cmp(&b.id));
-    let policy = match Authorizer::new(&objects, context.baseline) {
+    objects
+}
+
+/// What there is to say, if the operator's group names an account. `created` is what the
+/// InstallPlan creates, and `policy` is of [`written_rbac`].
+pub(super) fn check<'p, 'a: 'p>(
+    context: &Context,
+    operator: &Placed,
+    created: &[&Object],
+    policy: impl FnOnce() -> &'p Result<Authorizer<'a>, Diagnostic>,
+) -> Option<Diagnostic> {
+    let (group, account) = (operator.group?, account_of(operator)?);
+    let policy = match policy() {
         Ok(policy) => policy,
-        Err(error) => return Some(error),
+        Err(error) => return Some(error.clone()),
     };
     let user = format!("system:serviceaccount:{}:{account}", operator.namespace);
     let subject = Subject::user(&user);
@@ -39,7 +56,7 @@ pub(super) fn check(
         created
             .iter()
             .copied()
-            .chain(&objects)
+            .chain(policy.objects)
             .chain(context.baseline.objects())
     };
     let refused = created.iter().find(|object| {
@@ -76,7 +93,7 @@ pub(super) fn check(
 /// <https://github.com/kubernetes/kubernetes/blob/v1.34.0/pkg/registry/rbac/role/policybased/storage.go>
 fn could_create(held: &[ScopedGrants], object: &Object, role: Option<&Object>) -> bool {
     let may = |verb, kind: Kind, name| {
-        let resource = format!("{}s", kind.name().to_lowercase());
+        let resource = names::plural(kind.name());
         let target = Target::Resource {
             group: API_GROUP,
             resource: &resource,

@@ -10,7 +10,7 @@ use std::path::Path;
 use foldhash::HashSet;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
-use super::gaps::permissions;
+use super::contents::{against_old, permissions};
 use crate::deploy::{self, Cluster, Found, Survey, Unit};
 use crate::diagnostic::{Code, Diagnostic, message, words};
 use crate::evaluate::Evaluation;
@@ -37,12 +37,11 @@ pub(super) struct Part<'a> {
 pub(super) fn find(before: &mut Evaluation, after: &Evaluation, parts: [Part; 2]) -> Vec<Unread> {
     let mut unread = roles(before, after, parts[1]);
     unread.extend(operator_groups(after, parts[1]));
-    for known in namespaces(parts[0]) {
-        before.ledger.note_once(known.1);
-    }
-    for (reason, content) in namespaces(parts[1]) {
-        unread.push(Unread::new(reason, [content]));
-    }
+    unread.extend(against_old(
+        namespaces(parts[1]),
+        || namespaces(parts[0]),
+        &mut before.ledger,
+    ));
     unread.extend(promotions(&mut before.ledger, parts));
     unread
 }
@@ -276,11 +275,10 @@ fn namespaces(part: Part) -> Vec<(Diagnostic, Fingerprint)> {
         let Manifest::OperatorGroup(group) = manifest else {
             continue;
         };
-        let Ok(valid) = group.read(KeyCase::Exact) else {
+        let Some(chosen) = group.selector() else {
             continue;
         };
-        let chosen = &valid.spec.selector;
-        if selector::is_empty(chosen) || own.iter().any(|one| one.name == group.name) {
+        if own.iter().any(|one| one.name == group.name) {
             continue;
         }
         for namespace in &part.inventory.namespaces {

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use foldhash::HashSet;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
+use super::contents::{against_old, permissions};
 use super::dropped;
 use super::elsewhere::{self, Part};
 use crate::catalog::Bundle;
@@ -20,9 +21,6 @@ use crate::parallel;
 use crate::pipeline::site::Site;
 use crate::rbac::{Identity, Kind, Object};
 use crate::yaml::KeyCase;
-
-/// Past this many combinations a rule counts as one thing, so narrowing it is a change too.
-const MOST_COMBINATIONS: usize = 1000;
 
 /// `parts` are OLD's and NEW's.
 pub(super) fn add(old: &mut Evaluation, new: &mut Evaluation, parts: [Part; 2]) {
@@ -52,15 +50,12 @@ pub(super) fn add(old: &mut Evaluation, new: &mut Evaluation, parts: [Part; 2]) 
     unread.extend(catalogs(parts[1].inventory));
     unread.extend(lifted_caps(new, parts));
     unread.extend(elsewhere::find(old, new, parts));
-    let required = dependencies(new, parts[1]);
-    if !required.is_empty() {
-        for (_, content) in dependencies(old, parts[0]) {
-            old.ledger.note_once(content);
-        }
-    }
-    for (reason, content) in required {
-        unread.push(Unread::new(reason, [content]));
-    }
+    let in_old = || dependencies(&old.installs, parts[0]);
+    unread.extend(against_old(
+        dependencies(&new.installs, parts[1]),
+        in_old,
+        &mut old.ledger,
+    ));
     let places = parts.map(|part| (part.site, part.cluster));
     dropped::note(&mut old.ledger, places[0]);
     unread.extend(dropped::find(&new.objects, places[1]));
@@ -80,36 +75,6 @@ fn bound(binding: &Object) -> impl Iterator<Item = Fingerprint> {
             &subject.name,
         ))
     })
-}
-
-/// One for each thing that `role` allows, under `key`.
-pub(super) fn permissions(key: Fingerprint, role: &Object) -> Vec<Fingerprint> {
-    let mut all = Vec::new();
-    for rule in role.rules() {
-        let lists = rule.lists().map(|(_, values)| values);
-        if lists.iter().fold(1_usize, |product, values| {
-            product.saturating_mul(values.len().max(1))
-        }) > MOST_COMBINATIONS
-        {
-            all.push(Fingerprint::of((key, &**rule)));
-            continue;
-        }
-        let mut combinations = vec![key];
-        for (position, values) in lists
-            .iter()
-            .enumerate()
-            .filter(|(_, values)| !values.is_empty())
-        {
-            let extended = combinations.iter().flat_map(|start| {
-                values
-                    .iter()
-                    .map(move |value| Fingerprint::of((start, position, value)))
-            });
-            combinations = extended.collect();
-        }
-        all.extend(combinations);
-    }
-    all
 }
 
 fn unknown_roles(objects: &[Object], site: &Site) -> Vec<Unread> {
@@ -249,8 +214,8 @@ fn catalogs(inventory: &Inventory) -> Vec<Unread> {
 }
 
 /// What the bundles that nothing subscribes to depend on. It is not resolved, and has RBAC too.
-fn dependencies(evaluation: &Evaluation, part: Part) -> Vec<(Diagnostic, Fingerprint)> {
-    let direct: HashSet<&Location> = evaluation.installs.iter().map(|one| &one.at).collect();
+fn dependencies(installs: &[Install], part: Part) -> Vec<(Diagnostic, Fingerprint)> {
+    let direct: HashSet<&Location> = installs.iter().map(|one| &one.at).collect();
     let mut bundles: Vec<&Bundle> = part.inventory.offer.bundles.iter().collect();
     bundles.retain(|bundle| !bundle.metadata.package.is_empty() && direct.contains(&bundle.csv.at));
     let files = &part.site.side.loader.files;

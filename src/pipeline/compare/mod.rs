@@ -5,6 +5,7 @@
 //! alone, so that a new config cannot hide anything; and one takes the narrowest assumptions, so
 //! that a generous assumption about OLD cannot.
 
+mod contents;
 mod dropped;
 mod elsewhere;
 mod gaps;

@@ -9,9 +9,7 @@ use crate::deploy::{Cluster, Found, Survey, Top, Unit};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Level};
 use crate::load::Loader;
 use crate::model::{Manifest, ManifestKind, ParsedFile};
-use crate::rbac::selector;
 use crate::tree::{self, Files};
-use crate::yaml::KeyCase;
 
 /// The whole input as one cluster, if its nested kustomizations need no building: none of them
 /// changes an installer, and they are not alternatives. One that changes only Namespaces which an
@@ -130,9 +128,7 @@ fn consults_namespaces(survey: &Survey, loader: &Loader) -> bool {
         .iter()
         .flat_map(|file| &file.manifests)
         .any(|manifest| match manifest {
-            Manifest::OperatorGroup(group) => group
-                .read(KeyCase::Exact)
-                .is_ok_and(|group| !selector::is_empty(&group.spec.selector)),
+            Manifest::OperatorGroup(group) => group.selector().is_some(),
             other => other.may_be(ManifestKind::Che),
         })
 }

@@ -97,7 +97,7 @@ pub(crate) fn add(
         if let Some(role) = object.bound_role().filter(|role| !held.contains(role)) {
             allow(
                 object.scope(),
-                Rule::on(API_GROUP, &plural(role.kind.name()), "bind").named(&role.name),
+                Rule::on(API_GROUP, &names::plural(role.kind.name()), "bind").named(&role.name),
             );
         }
         if object.aggregation().is_some() {
@@ -162,7 +162,7 @@ fn applied(extension: &Extension, rendered: &Rendered, facts: &Facts) -> Applied
     );
     let mut add = |scope: Option<&str>, group: &str, kind: &str, name: &str| {
         applied
-            .entry((scope.map(Into::into), group.into(), plural(kind)))
+            .entry((scope.map(Into::into), group.into(), names::plural(kind)))
             .or_default()
             .insert(name.into());
     };
@@ -223,12 +223,4 @@ fn applied(extension: &Extension, rendered: &Rendered, facts: &Facts) -> Applied
         }
     }
     applied
-}
-
-fn plural(kind: &str) -> String {
-    match kind {
-        "NetworkPolicy" => "networkpolicies".into(),
-        "PriorityClass" => "priorityclasses".into(),
-        _ => kind.to_lowercase() + "s",
-    }
 }

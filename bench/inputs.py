@@ -110,6 +110,51 @@ def kubermatic(clusters: int) -> str:
     return "".join([*projects, *owned])
 
 
+def cluster_dump(namespaces: int, aggregated: int) -> str:
+    """As kubectl writes it. Each namespace has OpenShift's accounts and bindings, an admin, and a Role of its own."""
+    rbac = "rbac.authorization.k8s.io"
+
+    def item(kind: str, namespace: str, name: str, body: str = "", labels: str = "") -> str:
+        version = "v1" if kind in ("Namespace", "ServiceAccount") else f"{rbac}/v1"
+        return (
+            f"- apiVersion: {version}\n  kind: {kind}\n  metadata:\n    annotations:\n"
+            f"      openshift.io/description: Made with the project, and put back if it is removed from {namespace}.\n"
+            f'    creationTimestamp: "2026-01-02T03:04:05Z"\n{labels}    name: {name}\n'
+            + (f"    namespace: {namespace}\n" if namespace else "")
+            + f'    resourceVersion: "123456"\n    uid: 0b0e4f6e-3f6d-4c55-9d53-5f0f1c2d3e4f\n{body}'
+        )
+
+    def rules(group: str, resources: list[str], verbs: str) -> str:
+        listed = "".join(f"    - {verb}\n" for verb in verbs.split())
+        return "  rules:\n" + "".join(f"  - apiGroups:\n    - {group}\n    resources:\n    - {one}\n    verbs:\n{listed}" for one in resources)
+
+    def binding(namespace: str, name: str, role: str, kind: str, subject: str) -> str:
+        role_kind = "Role" if role == "local" else "ClusterRole"
+        body = f"  roleRef:\n    apiGroup: {rbac}\n    kind: {role_kind}\n    name: {role}\n  subjects:\n  - kind: {kind}\n    name: {subject}\n"
+        return item("RoleBinding" if namespace else "ClusterRoleBinding", namespace, name, body)
+
+    selector = f'  aggregationRule:\n    clusterRoleSelectors:\n    - matchLabels:\n        {rbac}/aggregate-to-admin: "true"\n'
+    label = f'    labels:\n      {rbac}/aggregate-to-admin: "true"\n'
+    items = [
+        item("ClusterRole", "", "cluster-admin", rules("'*'", ["'*'"], "'*'")),
+        binding("", "cluster-admin", "cluster-admin", "Group", "system:masters"),
+        item("ClusterRole", "", "admin", selector),
+        item("ClusterRole", "", "core", rules("''", ["pods", "secrets"], "get list create"), label),
+    ]
+    defaults = {"system:image-puller": "default", "system:image-builder": "builder", "system:deployer": "deployer"}
+    items += [item("ClusterRole", "", role, rules("image.openshift.io", ["imagestreams/layers"], "get")) for role in defaults]
+    for number in range(aggregated):
+        resources = [f"things{kind}" for kind in range(5)]
+        items.append(item("ClusterRole", "", f"operator{number}", rules(f"g{number}.example.com", resources, "get list create delete"), label))
+    for number in range(namespaces):
+        name = f"team{number}"
+        items += [item("Namespace", "", name), item("Role", name, "local", rules("''", ["configmaps"], "get"))]
+        items += [binding(name, role, role, "User", f"owner{number}") for role in ("admin", "local")]
+        for role, account in defaults.items():
+            items += [item("ServiceAccount", name, account), binding(name, f"{role}s", role, "ServiceAccount", account)]
+    return "apiVersion: v1\nitems:\n" + "".join(items) + "kind: List\n"
+
+
 def resource_list(documents: list[str]) -> str:
     def item(document: str) -> str:
         lines = [line for line in document.splitlines() if not line.startswith("---")]
@@ -151,3 +196,5 @@ def build(operators: Path, work: Path, rolecast: str) -> None:
     write(work / "subscription.json", subscription("c3-" + median.package))
     for clusters in (1000, 10000):
         write(work / f"kubermatic-{clusters}.yaml", kubermatic(clusters))
+    for namespaces in (1000, 10000):
+        write(work / f"dump-{namespaces}.yaml", cluster_dump(namespaces, 200))

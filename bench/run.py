@@ -30,6 +30,7 @@ COMMANDS = {
     "explain": "rolecast explain -n bench bundles-{n}",
     "audit, CSVs alone": "rolecast audit -n bench csvs-{n}",
     "audit": "rolecast audit -n bench bundles-{n}",
+    "audit on OpenShift": "rolecast audit -n bench --platform openshift bundles-{n}",
     "diff, CSVs alone, all upgraded": "rolecast diff -n bench csvs-{n} upgraded-{n}",
     "diff --base": "cd repository-{n} && rolecast diff -n bench --base HEAD operators",
     "can-i": "rolecast can-i get secrets --as nobody --install-namespace bench -f bundles-{n}",
@@ -111,6 +112,11 @@ def goals(figures: dict[str, list[Figure]]) -> list[tuple[str, float, str, float
         name = f"One Subscription, 5,000 bundles ({layout}), {render.seconds * 1000:.0f} ms"
         rows += [(f"{name}: render / cat", render.seconds / cat.seconds, "at most", 0.5)]
         rows += [(f"{name}: MB", render.megabytes, "at most", 200)]
+    for question in ("can-i get secrets -n team7 --as owner7", "who-can get secrets"):
+        few, many = (measure(f"rolecast {question} -f dump-{n}.yaml --cluster-dump dump-{n}.yaml") for n in (1000, 10000))
+        name = f"{question.split()[0]} on a dump of 10,000 namespaces, {many.seconds * 1000:.0f} ms"
+        rows += [(f"{name}: MB", many.megabytes, "at most", 500)]
+        rows += [(f"{name}: time / that of 1,000", many.seconds / few.seconds, "at most", 12)]
     few, many = (measure(f"rolecast render kubermatic-{clusters}.yaml") for clusters in (1000, 10000))
     name = f"Kubermatic Clusters, 10,000 ({many}) / 1,000"
     rows += [(f"{name}: time", many.seconds / few.seconds, "at most", 12)]

@@ -1,7 +1,7 @@
 //! What must hold for any bytes. The fuzz targets and the seeded tests share it.
 
 use rolecast::internals::{
-    Authorizer, Generated, KUBERNETES, Range, Syntax, findings, gained, judged_objects,
+    Authorizer, Baseline, Generated, Range, Syntax, findings, gained, judged_objects,
     parse_version, stream_of, yaml,
 };
 
@@ -51,7 +51,8 @@ pub fn manifests(bytes: &[u8]) {
     };
     let written = stream_of(&objects, Generated { all: true }).concat();
     assert_eq!(yaml::split(&written).len(), objects.len() + 1);
-    let Ok(policy) = Authorizer::new(&objects, &KUBERNETES) else {
+    let baseline = Baseline::of_platform(true);
+    let Ok(policy) = Authorizer::for_review(&objects, &baseline) else {
         return;
     };
     assert!(gained(&policy, &policy).is_ok_and(|gained| gained.is_empty()));

@@ -3,20 +3,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use crate::catalog::{Bundle, Catalogs, Offer};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Level, Location, message, values};
+use crate::dump::Dump;
 use crate::fingerprint::Fingerprint;
 use crate::installers::{self, Context, Install};
 use crate::load::{Inventory, Ledger};
 use crate::mode::{Coverage, Mode};
 use crate::model::{self, Header, Manifest};
+use crate::rbac::authorizer::Authorizer;
 use crate::rbac::baseline::Baseline;
-use crate::rbac::{Body, Object, Rules, set};
+use crate::rbac::{Body, Class, Identity, Object, Rules, set};
 use crate::resolve::{self, Namespaces, Request, Selection};
 use crate::settings::Settings;
 use crate::tree::normalized;
+use crate::yaml::KeyCase;
 
 /// All that goes into an evaluation beside the inventory.
 #[derive(Clone, Copy)]
@@ -25,6 +28,7 @@ pub(crate) struct Inputs<'a> {
     pub mode: Mode,
     pub catalogs: &'a Catalogs,
     pub baseline: &'a Baseline,
+    pub dump: Option<&'a Dump>,
     pub neighbours: &'a Neighbours,
     /// See [`Context::counterparts`].
     pub counterparts: &'a [Install],
@@ -44,6 +48,8 @@ pub(crate) struct Neighbours {
 pub(crate) struct Evaluation {
     /// Sorted by identity.
     pub objects: Vec<Object>,
+    /// Less what the objects take the place of.
+    pub baseline: Baseline,
     pub installs: Vec<Install>,
     /// Those whose namespace nothing states.
     pub placed_by_assumption: Vec<Install>,
@@ -58,6 +64,7 @@ pub(crate) fn evaluate(inventory: &Inventory, inputs: Inputs) -> Evaluation {
         settings,
         mode,
         baseline,
+        dump,
         counterparts,
         ..
     } = inputs;
@@ -69,6 +76,7 @@ pub(crate) fn evaluate(inventory: &Inventory, inputs: Inputs) -> Evaluation {
         facts: &settings.facts,
         mode,
         baseline,
+        dump,
         counterparts,
     };
     let expansion = installers::expand(&context);
@@ -106,8 +114,27 @@ pub(crate) fn evaluate(inventory: &Inventory, inputs: Inputs) -> Evaluation {
             leave_aggregated_rules_to_kubernetes(object);
         }
     }
+    let mut baseline = baseline.clone();
+    baseline.drop_all(superseded(dump, &selections, &expansion.installs));
+    baseline.apply(&objects);
     let mut faults = Diagnostics::default();
-    let objects = set::merge(objects, baseline, &mut faults);
+    let objects = match exported_cluster_admin(inventory, mode) {
+        Some(at) => {
+            let note = "this input looks like a whole cluster, whose defaults then count twice";
+            diagnostics.push(
+                Diagnostic::note(Code::ClusterDump, note)
+                    .at(at)
+                    .help("pass it with --cluster-dump"),
+            );
+            let mut without_defaults = baseline.clone();
+            let plain = objects
+                .iter()
+                .filter(|object| object.origin.class == Class::Plain);
+            without_defaults.drop_all(plain.map(|object| object.id.clone()));
+            set::merge(objects, &without_defaults, &mut faults)
+        }
+        None => set::merge(objects, &baseline, &mut faults),
+    };
     diagnostics.extend(
         faults
             .into_iter()
@@ -126,6 +153,7 @@ pub(crate) fn evaluate(inventory: &Inventory, inputs: Inputs) -> Evaluation {
     let placed_by_assumption = installs.iter().filter(is_assumed).cloned().collect();
     Evaluation {
         objects,
+        baseline,
         installs,
         placed_by_assumption,
         diagnostics,
@@ -135,6 +163,18 @@ pub(crate) fn evaluate(inventory: &Inventory, inputs: Inputs) -> Evaluation {
 }
 
 impl Evaluation {
+    /// For a report that goes through every grant.
+    pub(crate) fn policy(&self) -> Result<Authorizer<'_>, Diagnostic> {
+        Authorizer::for_review(&self.objects, &self.baseline)
+    }
+
+    pub(crate) fn only_objects(&self) -> Self {
+        Self {
+            objects: self.objects.clone(),
+            ..Self::default()
+        }
+    }
+
     /// For a report, which goes on where `render` stops: what failed becomes unread. Only a
     /// mistake in the settings and input past a limit remain errors.
     pub(crate) fn close_ledger(&mut self) {
@@ -172,6 +212,43 @@ impl Evaluation {
             .iter()
             .any(|found| found.level == Level::Assumption && is_about_breadth(found.code))
     }
+}
+
+/// What a dump has of the packages that the input installs too.
+fn superseded(
+    dump: Option<&Dump>,
+    selections: &[Selection],
+    installs: &[Install],
+) -> Vec<Identity> {
+    let Some(dump) = dump else {
+        return Vec::new();
+    };
+    let bundles = selections.iter().map(|selection| &selection.bundle);
+    let packages: HashMap<&str, &str> = bundles
+        .map(|bundle| (&*bundle.csv.name, bundle.operator()))
+        .collect();
+    let made = installs.iter().filter_map(|install| {
+        Some(dump.made_for(
+            install.namespace.as_ref()?,
+            packages.get(install.csv.as_deref()?)?,
+        ))
+    });
+    made.flatten().map(|object| object.id.clone()).collect()
+}
+
+/// Where a report's input has `cluster-admin` as a server returns it.
+fn exported_cluster_admin(inventory: &Inventory, mode: Mode) -> Option<&Location> {
+    if mode.coverage != Coverage::Everything {
+        return None;
+    }
+    let named = inventory
+        .rbac
+        .iter()
+        .filter(|document| document.name == "cluster-admin");
+    let mut valid = named.filter_map(|document| document.read(KeyCase::Exact).ok());
+    valid
+        .find(|one| one.metadata.uid.is_some())
+        .map(|one| one.at())
 }
 
 /// Where one bundle clashes with itself, the cause is in what installs it twice.
@@ -245,6 +322,7 @@ fn select<'a>(
         ),
         namespaces: Namespaces::new(&inventory.operator_groups, facts),
         facts,
+        dump: inputs.dump,
         mode: inputs.mode,
     };
     let mut selections = Vec::new();

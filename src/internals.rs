@@ -2,12 +2,14 @@
 
 pub use crate::catalog::range::{Range, Syntax, parse_version};
 pub use crate::diagnostic::{Code, Location};
+pub use crate::dump::{COMMAND as DUMP_COMMAND, ON_OPENSHIFT, WITH_OLM};
 pub use crate::hosts::argocd::{PARAMETERS, Shape};
 pub use crate::model::{Depth, Generated, Reader};
 pub use crate::output::stream::yaml as stream_of;
 pub use crate::rbac::Object;
-pub use crate::rbac::authorizer::{Authorizer, Subject};
-pub use crate::rbac::baseline::KUBERNETES;
+pub use crate::rbac::authorizer::Authorizer;
+pub use crate::rbac::baseline::Baseline;
+pub use crate::rbac::subject::Subject;
 pub use crate::review::audit::checks::all as checks;
 pub use crate::review::audit::findings;
 pub use crate::review::permissions::gained;
@@ -21,21 +23,20 @@ pub mod yaml {
 
 use crate::diagnostic::Diagnostics;
 use crate::pipeline::{self, Side};
-use crate::settings::Configuration;
+use crate::settings::{Configuration, Request};
 use crate::tree::Files;
 
 /// The objects that a report judges in a file with this text.
 pub fn judged_objects(manifests: &str) -> Option<Vec<Object>> {
-    let files = Files::in_memory(&[("manifests.yaml", manifests)]);
-    let mut configuration = Configuration::default();
-    configuration.common.input.paths.push(".".into());
-    let side = Side::new(&files, &files, Depth::Embedded, &KUBERNETES);
+    Some(judged_with(&[("manifests.yaml", manifests)], Layer::default())?.0)
+}
+
+/// The same for files that are one cluster, with the baseline that they are judged on.
+pub fn judged_with(files: &[(&str, &str)], settings: Layer) -> Option<(Vec<Object>, Baseline)> {
+    let files = Files::in_memory(files);
+    let configuration = Configuration::resolve(&Request::default(), settings, &files).ok()?;
+    let side = Side::new(&files, &files, Depth::Embedded);
     let judgement = pipeline::judge(&side, &configuration, &mut Diagnostics::default()).ok()?;
-    Some(
-        judgement
-            .clusters
-            .into_iter()
-            .flat_map(|judged| judged.evaluation.objects)
-            .collect(),
-    )
+    let evaluation = judgement.clusters.into_iter().next()?.evaluation;
+    Some((evaluation.objects, evaluation.baseline))
 }

@@ -13,6 +13,7 @@ mod catalog;
 mod cli;
 mod deploy;
 mod diagnostic;
+mod dump;
 mod evaluate;
 mod fingerprint;
 mod hosts;

@@ -8,7 +8,7 @@ pub(crate) const FILE_BYTES: usize = 256 * MIB;
 /// Documents in one file. rolecast's own largest output fits.
 pub(crate) const FILE_DOCUMENTS: usize = OUTPUT_OBJECTS + 1;
 
-/// Keys and values in one document.
+/// Keys and values in one document, or in one item of a List.
 pub(crate) const DOCUMENT_NODES: usize = 1_500_000;
 
 /// The same for a kustomize ResourceList, which holds a whole build.
@@ -31,8 +31,10 @@ pub(crate) const COMPARISON_STEPS: usize = 20_000_000;
 /// Roles that aggregation selectors must be tested against, summed over the selectors.
 pub(crate) const AGGREGATION_PAIRS: usize = 2_000_000;
 
-/// Rules held in a report, summed over subjects and scopes.
-pub(crate) const GRANTS: usize = 5_000_000;
+/// Rules held in a report that goes through them all, summed over subjects and scopes.
+pub(crate) const GRANTS: usize = 50_000_000;
+/// The same, where subjects of the same roles count once.
+pub(crate) const DISTINCT_GRANTS: usize = 5_000_000;
 
 /// Permissions that `explain` lists, or that one side of `diff` gains.
 pub(crate) const PERMISSIONS: usize = 1_000_000;

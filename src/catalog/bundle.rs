@@ -6,7 +6,7 @@ use super::metadata::Metadata;
 use crate::diagnostic::{Code, Diagnostic, Location};
 use crate::fingerprint::Fingerprint;
 use crate::model::csv::{Csv, name_stem};
-use crate::model::{Document, Manifest, ManifestKind, Reader, given_twice};
+use crate::model::{Document, Manifest, ManifestKind, Reader, given_twice, openshift};
 use crate::parallel;
 use crate::tree::{Entry, Files};
 
@@ -116,6 +116,8 @@ impl Bundle {
                 Manifest::Unparsed(unparsed) if unparsed.may_be.contains(&ManifestKind::Csv) => {
                     return Err(unparsed.error.clone());
                 }
+                // OLM does not convert it, and goes by the lookalike that comes with it.
+                Manifest::Rbac(converted) if openshift::is_old_rbac(&converted) => {}
                 other => shipped.push(other),
             }
         }

@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use super::bundle::{Bundle, BundleFolder, is_manifests_folder, without_csv};
 use super::metadata::Metadata;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics};
-use crate::model::{Manifest, ManifestKind, ParsedFile};
+use crate::model::csv::Csv;
+use crate::model::{Document, Manifest, ManifestKind, ParsedFile};
 use crate::tree::{self, Entry, Files};
+use crate::yaml::KeyCase;
 
 /// The metadata in each folder's package file, if it has one.
 type PackageFiles = BTreeMap<PathBuf, Option<Metadata>>;
@@ -144,10 +146,16 @@ fn bundle_folder(
 
 fn is_never_shipped(manifest: &Manifest) -> bool {
     match manifest {
-        Manifest::Csv(_) => false,
+        Manifest::Csv(csv) => is_copy(csv),
         Manifest::Namespace(_) | Manifest::Catalog(_) => true,
         other => other.is_installer(),
     }
+}
+
+fn is_copy(csv: &Document<Csv>) -> bool {
+    // A CSV that was exported from a cluster into a bundle may still have the annotation.
+    csv.read(KeyCase::Exact).is_ok_and(|csv| csv.is_copy())
+        && !csv.namespace.eq_ignore_ascii_case("placeholder")
 }
 
 fn package_file_in(
@@ -175,6 +183,10 @@ fn take_bundled(folder: &BundleFolder, members: Vec<&mut ParsedFile>) -> Vec<Man
             let belongs = is_rbac || manifest.may_be(ManifestKind::Csv) || manifest.is_installer();
             if belongs {
                 taken.push(manifest.clone());
+            }
+            // A bundle may be for any platform.
+            if is_certain && matches!(manifest, Manifest::Foreign(_)) {
+                return false;
             }
             // Without metadata it may be applied as it stands, so its RBAC counts as plain too.
             !belongs || (!is_certain && matches!(manifest, Manifest::Rbac(_)))
@@ -205,7 +217,9 @@ fn take_lone_csvs(members: Vec<&mut ParsedFile>, extracted: &mut Extracted) {
             match manifest {
                 Manifest::Csv(csv) => {
                     extracted.taken.push(Manifest::Csv(csv.clone()));
-                    extracted.bundles.push(Bundle::lone(csv));
+                    if !is_copy(&csv) {
+                        extracted.bundles.push(Bundle::lone(csv));
+                    }
                 }
                 other => file.manifests.push(other),
             }

@@ -61,9 +61,7 @@ pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome
                     .flat_map(|compared| &compared.settings.accept),
                 &mut session.diagnostics,
             );
-            let verdict = session
-                .diagnostics
-                .require(change::findings(comparison, session.baseline))?;
+            let verdict = session.diagnostics.require(change::findings(comparison))?;
             (verdict, &comparison.unread[..], changed_settings)
         }
         None => {

@@ -2,10 +2,10 @@
 
 use clap::Args;
 
-use super::question::QuestionArguments;
+use super::question::{self, QuestionArguments};
 use super::{Outcome, Session};
 use crate::diagnostic::{Diagnostic, Failed};
-use crate::rbac::authorizer::Authorizer;
+use crate::evaluate::Evaluation;
 use crate::report;
 use crate::review::query::Answer;
 
@@ -31,14 +31,12 @@ pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome
         .options
         .judge_one(&arguments.question.paths, session)?;
     let question = arguments.question.question(judgement, session)?;
-    let objects = judgement
+    let empty = Evaluation::default();
+    let evaluation = judgement
         .clusters
         .first()
-        .map_or(&[][..], |judged| &judged.evaluation.objects);
-    let policy = session
-        .diagnostics
-        .require(Authorizer::new(objects, session.baseline))?;
-    report::note_unknown_roles(&policy, &mut session.diagnostics);
+        .map_or(&empty, |judged| &judged.evaluation);
+    let policy = question::policy(evaluation, &question, session)?;
     for entry in &judgement.unread {
         let unread = Diagnostic::unread(entry.code, entry.reason.clone()).at(&entry.at);
         session.diagnostics.push(Diagnostic {

@@ -53,7 +53,7 @@ pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome
     };
     let change = session
         .diagnostics
-        .require(change::permissions(comparison, session.baseline))?;
+        .require(change::permissions(comparison))?;
     let has_gains = !change.gained.is_empty();
     let mut preface = Preface::take(&mut session.diagnostics, &comparison.unread);
     preface.changed_settings = changed_settings;
@@ -61,7 +61,7 @@ pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome
     let stdout = match arguments.format {
         Format::Text => difference.text(session.has_colour),
         Format::Markdown => difference.markdown(),
-        Format::Json => difference.json(),
+        Format::Json => session.diagnostics.require(difference.json())?,
     };
     Ok(Outcome::of_gate(stdout, has_gains, &comparison.unread))
 }

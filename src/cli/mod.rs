@@ -23,7 +23,6 @@ use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed};
 use crate::hosts::{argocd, kustomize};
 use crate::pipeline::{Judgement, UnreadEntry};
 use crate::rbac::authorizer::Authorizer;
-use crate::rbac::baseline::{self, Baseline};
 use crate::report;
 use crate::review::InCluster;
 use crate::tree::{Files, git};
@@ -68,7 +67,6 @@ enum Command {
 /// What a command works with.
 struct Session {
     disk: Files,
-    baseline: &'static Baseline,
     diagnostics: Diagnostics,
     has_colour: bool,
 }
@@ -138,9 +136,7 @@ impl Session {
     ) -> Result<Vec<InCluster<'a, Authorizer<'a>>>, Failed> {
         let mut policies = Vec::new();
         for judged in &judgement.clusters {
-            let policy = self
-                .diagnostics
-                .require(Authorizer::new(&judged.evaluation.objects, self.baseline))?;
+            let policy = self.diagnostics.require(judged.evaluation.policy())?;
             report::note_unknown_roles(&policy, &mut self.diagnostics);
             policies.push(InCluster {
                 cluster: judged.name.as_deref(),
@@ -178,7 +174,7 @@ pub fn main() -> ExitCode {
     disk.progress = console.progress.clone();
     let mut session = Session {
         disk,
-        baseline: &baseline::KUBERNETES,
+
         diagnostics,
         has_colour: console.has_colour,
     };
@@ -189,17 +185,15 @@ pub fn main() -> ExitCode {
 fn run(session: &mut Session) -> Result<Outcome, Failed> {
     let Session {
         disk: files,
-        baseline,
         diagnostics,
         ..
     } = session;
     let first_argument = std::env::args_os().nth(1);
     if let Some(config) = first_argument.as_deref().and_then(kustomize::legacy_config) {
-        return kustomize::legacy_plugin(files, config, baseline, diagnostics)
-            .map(Outcome::verbatim);
+        return kustomize::legacy_plugin(files, config, diagnostics).map(Outcome::verbatim);
     }
     if first_argument.is_none() && !std::io::stdin().is_terminal() {
-        return match kustomize::function(files, baseline, diagnostics)? {
+        return match kustomize::function(files, diagnostics)? {
             Some(resource_list) => Ok(Outcome::verbatim(resource_list)),
             None => Err(diagnostics.fail(
                 Diagnostic::error(
@@ -221,7 +215,7 @@ fn run(session: &mut Session) -> Result<Outcome, Failed> {
         Command::Audit(arguments) => audit::run(arguments, session),
         Command::CanI(arguments) => can_i::run(arguments, session),
         Command::WhoCan(arguments) => who_can::run(arguments, session),
-        Command::Argocd => argocd::generate(files, baseline, diagnostics).map(Outcome::from),
+        Command::Argocd => argocd::generate(files, diagnostics).map(Outcome::from),
         Command::PreCommit(arguments) => pre_commit::run(arguments, session),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -9,7 +9,7 @@ use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed};
 use crate::model::Depth;
 use crate::pipeline::{self, Judgement, Side};
 use crate::settings::{self, Configuration, FILE_NAME, Layer, Request};
-use crate::tree::{self, Files};
+use crate::tree::{self, Files, git};
 
 #[derive(Args)]
 pub(crate) struct Options {
@@ -95,6 +95,13 @@ impl Options {
         self.judge_by(pipeline::judge_one, paths, session)
     }
 
+    /// Elsewhere, the working directory is no input beside a dump: it is just where that was saved.
+    fn is_in_project(&self, files: &Files) -> bool {
+        self.config.is_some()
+            || files.find(Path::new(FILE_NAME)).is_file()
+            || git::top_of(files.working_directory()).is_some()
+    }
+
     fn judge_by(
         &self,
         judge: fn(&Side, &Configuration, &mut Diagnostics) -> Result<Judgement, Failed>,
@@ -102,8 +109,14 @@ impl Options {
         session: &mut Session,
     ) -> Result<&'static Judgement, Failed> {
         let files = session.work_tree()?;
+        let only_dump = self.flags.cluster_dump.as_slice();
+        let paths = if paths.is_empty() && !self.is_in_project(&files) {
+            only_dump
+        } else {
+            paths
+        };
         let configuration = self.resolve(&files, paths, &mut session.diagnostics)?;
-        let side = until_exit(Side::new(&files, &files, Depth::Embedded, session.baseline));
+        let side = until_exit(Side::new(&files, &files, Depth::Embedded));
         Ok(until_exit(judge(
             side,
             &configuration,

@@ -34,12 +34,7 @@ pub(crate) fn run(mut arguments: Arguments, session: &mut Session) -> Result<Out
     let configuration = arguments
         .options
         .resolve(&staged, &arguments.paths, diagnostics)?;
-    let side = until_exit(Side::new(
-        &staged,
-        &session.disk,
-        Depth::KnownKinds,
-        session.baseline,
-    ));
+    let side = until_exit(Side::new(&staged, &session.disk, Depth::KnownKinds));
     let rendered = until_exit(pipeline::render(
         side,
         &configuration,

@@ -4,12 +4,16 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::Session;
 use super::options::Options;
+use super::{Session, until_exit};
 use crate::diagnostic::Failed;
+use crate::evaluate::Evaluation;
 use crate::pipeline::Judgement;
+use crate::rbac::authorizer::Authorizer;
 use crate::rbac::{Object, Rule};
-use crate::review::query::{Question, What};
+use crate::report;
+use crate::review::query::Question;
+use crate::review::vocabulary::Vocabulary;
 
 #[derive(Args)]
 pub(crate) struct QuestionArguments {
@@ -42,20 +46,22 @@ impl QuestionArguments {
         judgement: &Judgement,
         session: &mut Session,
     ) -> Result<Question, Failed> {
+        let widest = judgement.widest_baseline();
         let objects = judgement
             .clusters
             .iter()
             .flat_map(|judged| &judged.evaluation.objects);
         let rules: Vec<&Rule> = objects
-            .chain(session.baseline.objects())
+            .chain(widest.objects())
             .flat_map(Object::rules)
             .map(|rule| &**rule)
             .collect();
-        let what = session.diagnostics.require(What::parse(
-            &self.what,
-            self.subresource.as_deref(),
-            &rules,
-        ))?;
+        let vocabulary = Vocabulary {
+            rules,
+            is_openshift: widest.is_openshift(),
+        };
+        let what = vocabulary.parse(&self.verb, &self.what, self.subresource.as_deref());
+        let what = session.diagnostics.require(what)?;
         let namespace = self
             .namespace
             .clone()
@@ -65,7 +71,21 @@ impl QuestionArguments {
             what,
             namespace,
         };
-        session.diagnostics.extend(question.caveat(&rules));
+        session.diagnostics.extend(question.caveat(&vocabulary));
         Ok(question)
     }
+}
+
+/// The policy to put `question` to. On OpenShift, its namespace has what every namespace gets.
+pub(super) fn policy<'a>(
+    evaluation: &'a Evaluation,
+    question: &Question,
+    session: &mut Session,
+) -> Result<Authorizer<'a>, Failed> {
+    let mut baseline = evaluation.baseline.clone();
+    baseline.add_namespaces(question.namespace.as_deref());
+    let policy = Authorizer::new(&evaluation.objects, until_exit(baseline));
+    let policy = session.diagnostics.require(policy)?;
+    report::note_unknown_roles(&policy, &mut session.diagnostics);
+    Ok(policy)
 }

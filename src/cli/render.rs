@@ -59,12 +59,7 @@ pub(crate) fn run(mut arguments: Arguments, session: &mut Session) -> Result<Out
             settings.output.folder = None;
         }
     }
-    let side = until_exit(Side::new(
-        &files,
-        &files,
-        Depth::KnownKinds,
-        session.baseline,
-    ));
+    let side = until_exit(Side::new(&files, &files, Depth::KnownKinds));
     if arguments.check
         && configuration
             .all_settings()

@@ -28,7 +28,7 @@ pub(crate) fn of_paths(
             .resolve(&files, std::slice::from_ref(path), diagnostics)?
             .for_path(path))
     });
-    let side = until_exit(Side::new(&files, &files, Depth::Embedded, session.baseline));
+    let side = until_exit(Side::new(&files, &files, Depth::Embedded));
     let sides = Sides {
         old: side,
         new: side,
@@ -85,14 +85,7 @@ pub(crate) fn of_revision(
             diagnostics.require(check_path(path, &repository, [&old_files, &new_files]))?;
         }
     }
-    let side = |files| {
-        until_exit(Side::new(
-            files,
-            &new_files,
-            Depth::Embedded,
-            session.baseline,
-        ))
-    };
+    let side = |files| until_exit(Side::new(files, &new_files, Depth::Embedded));
     let sides = Sides {
         old: side(&old_files),
         new: side(&new_files),

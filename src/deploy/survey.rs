@@ -79,19 +79,22 @@ impl Survey {
             anchor,
             files,
         };
-        let catalogs: Vec<Entry> = input
+        let set_apart = input
             .catalogs
             .iter()
-            .map(|catalog| survey.files.find(&catalog.path))
-            .collect();
+            .map(|catalog| &catalog.path)
+            .chain(&input.cluster_dump);
+        let set_apart: Vec<Entry> = set_apart.map(|path| survey.files.find(path)).collect();
         for path in &input.paths {
-            survey.add_path(path, &catalogs, scope)?;
+            if !input.is_dump(path, &survey.files) {
+                survey.add_path(path, &set_apart, scope)?;
+            }
         }
         if let Some(output) = output
             .map(|path| survey.files.find(path))
             .filter(Entry::is_folder)
         {
-            survey.walk(&output, &catalogs, scope);
+            survey.walk(&output, &set_apart, scope);
         }
         survey.walked.sort_by(|a, b| a.place.cmp(&b.place));
         survey.walked.dedup_by(|a, b| a.place == b.place);
@@ -111,10 +114,11 @@ impl Survey {
         }
     }
 
+    /// `set_apart` are the catalogs and the cluster dump.
     fn add_path(
         &mut self,
         path: &Path,
-        catalogs: &[Entry],
+        set_apart: &[Entry],
         scope: Scope,
     ) -> Result<(), Diagnostic> {
         if path == Path::new(STDIN) {
@@ -130,7 +134,7 @@ impl Survey {
             EntryType::Missing if scope.allows_missing => {}
             EntryType::Missing => return Err(self.files.error(&entry, &Obstacle::Missing)),
             EntryType::Blocked(obstacle) => self.blocked.push((entry.clone(), obstacle.clone())),
-            EntryType::Folder if catalogs.iter().any(|catalog| catalog.real == entry.real) => {
+            EntryType::Folder if set_apart.iter().any(|apart| apart.real == entry.real) => {
                 let cause = "this is both an input and a catalog, whose bundles are never \
                              installed by themselves";
                 let help = "name the catalog's own folder, or leave out --catalog: Subscriptions \
@@ -143,32 +147,30 @@ impl Survey {
                 let top = self.top(&self.found(entry.clone(), true));
                 if (scope.looks_under_overlays && !names_kustomization) || top.overlay.is_rendered()
                 {
-                    self.walk(&entry, catalogs, scope);
+                    self.walk(&entry, set_apart, scope);
                 }
                 self.tops.push(top);
             }
-            EntryType::Folder => self.walk(&entry, catalogs, scope),
+            EntryType::Folder => self.walk(&entry, set_apart, scope),
             _ if self.files.is_excluded(&entry) => {}
             _ => self.named_files.push(self.found(entry, true)),
         }
         Ok(())
     }
 
-    fn walk(&mut self, root: &Entry, catalogs: &[Entry], scope: Scope) {
+    fn walk(&mut self, root: &Entry, set_apart: &[Entry], scope: Scope) {
         let walk = self.files.walk(root, |folder| {
-            !catalogs
+            !set_apart
                 .iter()
-                .any(|catalog| folder.real.starts_with(&catalog.real))
+                .any(|apart| folder.real.starts_with(&apart.real))
         });
         self.blocked.extend(walk.blocked);
-        let catalog_files: Vec<PathBuf> = catalogs
+        let files_apart: Vec<PathBuf> = set_apart
             .iter()
-            .map(|catalog| self.files.absolute(&catalog.path))
+            .map(|apart| self.files.absolute(&apart.path))
             .collect();
         for entry in walk.files {
-            if !catalog_files.is_empty()
-                && catalog_files.contains(&self.files.absolute(&entry.path))
-            {
+            if !files_apart.is_empty() && files_apart.contains(&self.files.absolute(&entry.path)) {
                 continue;
             }
             match &entry.entry_type {

@@ -24,6 +24,8 @@ codes! {
     Usage = "usage",
     Config = "config",
     Clusters = "clusters",
+    ClusterDump = "cluster-dump",
+    Platform = "platform",
     Git = "git",
     Limit = "limit",
     OutsideRepository = "outside-repository",
@@ -53,6 +55,8 @@ codes! {
     NotDeployed = "not-deployed",
     UnknownRole = "unknown-role",
     UnknownAggregate = "unknown-aggregate",
+    UnknownScc = "unknown-scc",
+    UnboundGroup = "unbound-group",
 
     // Choosing bundles.
     Bundle = "bundle",
@@ -73,5 +77,6 @@ codes! {
     Kots = "kots",
     Kubermatic = "kubermatic",
     Che = "che",
+    ArgoCd = "argocd",
     InvalidRbac = "invalid-rbac",
 }

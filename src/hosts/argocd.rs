@@ -15,7 +15,6 @@ use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Level, message, w
 use crate::model::Depth;
 use crate::output::stream;
 use crate::pipeline::{self, Destination, Side};
-use crate::rbac::baseline::Baseline;
 use crate::settings::{self, Configuration, Layer, Platform, Request, STDIN};
 use crate::tree::{self, EntryType, Files, normalized};
 
@@ -68,11 +67,7 @@ struct Parameter {
 }
 
 /// The manifests for the Application in the working directory.
-pub(crate) fn generate(
-    files: &Files,
-    baseline: &'static Baseline,
-    diagnostics: &mut Diagnostics,
-) -> Result<String, Failed> {
+pub(crate) fn generate(files: &Files, diagnostics: &mut Diagnostics) -> Result<String, Failed> {
     // What is wrong with a parameter comes from no file, and may be said in full.
     let overrides = diagnostics.require(parameters(
         &env::var("ARGOCD_APP_PARAMETERS").unwrap_or_default(),
@@ -85,7 +80,6 @@ pub(crate) fn generate(
         &files.fenced_in(root),
         application.as_deref(),
         overrides,
-        baseline,
         diagnostics,
     );
     for diagnostic in diagnostics.iter_mut() {
@@ -108,7 +102,6 @@ fn render(
     files: &Files,
     linked: Option<&Path>,
     mut overrides: Overrides,
-    baseline: &'static Baseline,
     diagnostics: &mut Diagnostics,
 ) -> Result<String, Failed> {
     let mut take = |key| {
@@ -181,7 +174,7 @@ fn render(
             settings.facts.platform.get_or_insert(Platform::Openshift);
         }
     }
-    let side = Side::new(files, files, Depth::KnownKinds, baseline);
+    let side = Side::new(files, files, Depth::KnownKinds);
     let destination = Destination {
         is_one_cluster: true,
         may_be_partial: true,

@@ -1,5 +1,6 @@
 //! Each installer as a pure function from an inventory and facts to RBAC objects.
 
+pub(crate) mod argocd;
 mod che;
 mod kots;
 mod kubermatic;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Location, message};
+use crate::dump::Dump;
 use crate::fingerprint::Fingerprint;
 use crate::load::Inventory;
 use crate::mode::{Coverage, Mode};
@@ -20,14 +22,15 @@ use crate::rbac::Object;
 use crate::rbac::baseline::Baseline;
 use crate::rbac::set::Collector;
 use crate::resolve::Selection;
-use crate::settings::Facts;
+use crate::settings::{Facts, Platform};
 
-const INSTALLERS: [fn(&Context, &mut Expansion); 6] = [
+const INSTALLERS: [fn(&Context, &mut Expansion); 7] = [
     olm::expand,
     olm::v1::expand,
     kots::expand,
     kubermatic::expand,
     che::expand,
+    argocd::expand,
     plain::expand,
 ];
 
@@ -45,6 +48,7 @@ pub(crate) struct Context<'a> {
     pub facts: &'a Facts,
     pub mode: Mode,
     pub baseline: &'a Baseline,
+    pub dump: Option<&'a Dump>,
     /// The installs on the other side of a comparison. Where a namespace must be assumed on both
     /// sides, it is theirs, so that the assumption does not show up as a change.
     pub counterparts: &'a [Install],
@@ -133,6 +137,12 @@ impl<'a> Context<'a> {
         out.judged
             .extend(valid.iter().map(|one| one.document.digest));
         valid
+    }
+
+    /// As it is stated, or else as the baseline has it.
+    fn platform(&self) -> Option<Platform> {
+        let inferred = self.baseline.is_openshift().then_some(Platform::Openshift);
+        self.facts.platform.or(inferred)
     }
 
     /// Whether to compute the objects that are not safe to apply beside the running installer.

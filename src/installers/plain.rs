@@ -1,11 +1,15 @@
-//! RBAC that stands in the input as it is. Reports judge it; `render` never repeats it.
+//! RBAC, Groups and SCCs that stand in the input as they are. Reports judge them; `render` never
+//! repeats them.
+
+use std::sync::Arc;
 
 use super::{Context, Expansion};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::mode::{Breadth, Coverage};
 use crate::model::rbac::RoleOrBinding;
-use crate::model::{Header, Valid};
+use crate::model::{Document, Header, Valid};
 use crate::rbac::{Class, Kind, Object, Origin};
+use crate::settings::Platform;
 use crate::yaml::KeyCase;
 
 /// Stands for the namespace that a deployer fills in. It is no valid name, so it equals no other.
@@ -31,6 +35,39 @@ pub(crate) fn expand(context: &Context, out: &mut Expansion) {
         }
         out.add([object(context, manifest)]);
         out.judged.push(document.digest);
+    }
+    let inventory = context.inventory;
+    add_each(&inventory.groups, out, |group| {
+        Some(group.to_object(group.name(), group.at()))
+    });
+    add_each(&inventory.constraints, out, |scc| {
+        Some(scc.written(scc.name(), scc.at()))
+    });
+    // The label does nothing elsewhere, but only a stated platform rules OpenShift out.
+    let may_be_openshift = context
+        .platform()
+        .is_none_or(|one| one == Platform::Openshift);
+    let valid = inventory
+        .namespaces
+        .iter()
+        .filter(|one| one.read(KeyCase::Exact).is_ok());
+    add_each(valid, out, |namespace| {
+        namespace
+            .unconfined(namespace.at())
+            .filter(|_| may_be_openshift)
+    });
+}
+
+fn add_each<'a, T: 'a>(
+    documents: impl IntoIterator<Item = &'a Arc<Document<T>>>,
+    out: &mut Expansion,
+    object: impl Fn(Valid<T>) -> Option<Object>,
+) {
+    for document in documents {
+        if let Some(manifest) = out.diagnostics.ok(document.read(KeyCase::Exact)) {
+            out.add(object(manifest));
+            out.judged.push(document.digest);
+        }
     }
 }
 

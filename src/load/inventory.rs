@@ -6,14 +6,17 @@ use std::sync::Arc;
 use super::{Ledger, Unread};
 use crate::catalog::{self, Extracted, Offer};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Level};
+use crate::model::argocd::ArgoCd;
 use crate::model::che::CheCluster;
 use crate::model::core::{Namespace, Secret};
 use crate::model::kubermatic::KkpObject;
 use crate::model::olm::{CatalogObject, ClusterExtension, OperatorGroup, Subscription};
-use crate::model::rbac::{self, RoleOrBinding};
+use crate::model::openshift::Group;
+use crate::model::rbac::RoleOrBinding;
 use crate::model::{
     Document, Generated, Header, Manifest, ManifestKind, ParsedFile, Unmodelled, Unparsed, kots,
 };
+use crate::rbac::constraints::Scc;
 use crate::tree::Files;
 
 type Bucket<T> = Vec<Arc<Document<T>>>;
@@ -29,10 +32,15 @@ pub(crate) struct Inventory {
     pub kots: Bucket<kots::Application>,
     pub kubermatic: Bucket<KkpObject>,
     pub che: Bucket<CheCluster>,
+    pub argocd: Bucket<ArgoCd>,
+    pub groups: Bucket<Group>,
+    pub constraints: Bucket<Scc>,
     pub rbac: Bucket<RoleOrBinding>,
     pub namespaces: Bucket<Namespace>,
     pub secrets: Bucket<Secret>,
     pub config_maps: Vec<Arc<Header>>,
+    /// Objects of no interest, in API groups that only OpenShift serves.
+    pub of_openshift: Vec<Arc<Header>>,
     /// Those that take values from elsewhere.
     pub deployers: Vec<Arc<Unmodelled>>,
     /// The header of a file that was named, if it has rolecast's.
@@ -78,25 +86,18 @@ impl Inventory {
             Manifest::Kots(document) => self.kots.push(document.clone()),
             Manifest::Kubermatic(document) => self.kubermatic.push(document.clone()),
             Manifest::Che(document) => self.che.push(document.clone()),
+            Manifest::ArgoCd(document) => self.argocd.push(document.clone()),
+            Manifest::Group(document) => self.groups.push(document.clone()),
+            Manifest::Scc(document) => self.constraints.push(document.clone()),
             Manifest::Rbac(document) => self.rbac.push(document.clone()),
             Manifest::Namespace(document) => self.namespaces.push(document.clone()),
             Manifest::Secret(document) => self.secrets.push(document.clone()),
-            Manifest::Foreign(header) => return self.config_maps.push(header.clone()),
+            Manifest::Foreign(header) if header.kind == "ConfigMap" => {
+                return self.config_maps.push(header.clone());
+            }
+            Manifest::Foreign(header) => return self.of_openshift.push(header.clone()),
             Manifest::Unmodelled(unmodelled) => return self.add_unmodelled(unmodelled),
             Manifest::Unparsed(unparsed) => return self.add_unparsed(unparsed),
-            Manifest::RbacLookalike(document) if rbac::is_openshifts_old_form(document) => {
-                let reason = Diagnostic::unread(
-                    Code::UnmodelledKind,
-                    "RBAC in OpenShift's old API group is not counted",
-                );
-                let reason = reason
-                    .at(&document.at)
-                    .help("write it as rbac.authorization.k8s.io/v1");
-                self.ledger.note(document.digest);
-                return self
-                    .ledger
-                    .add(Unread::new(reason, [document.digest]).only_in_reports());
-            }
             Manifest::RbacLookalike(_) | Manifest::Account(_) => return,
             // Extraction has taken each one. Should it miss one, the ledger shows that.
             Manifest::Csv(_) => {}
@@ -158,6 +159,14 @@ impl Inventory {
         !(self.offer.bundles.is_empty()
             && self.subscriptions.is_empty()
             && self.extensions.is_empty())
+    }
+
+    /// Whether it grants anything without an installer, or with one that only reports have.
+    pub(crate) fn has_plain_grants(&self) -> bool {
+        !(self.rbac.is_empty()
+            && self.groups.is_empty()
+            && self.constraints.is_empty()
+            && self.argocd.is_empty())
     }
 
     pub(crate) fn has_installer(&self) -> bool {

@@ -137,7 +137,7 @@ impl Ledger {
         let mut entries = std::mem::take(&mut self.entries);
         entries.sort_by(|a, b| a.manifest.header().at.cmp(&b.manifest.header().at));
         let installers: Arc<[Fingerprint]> = digests(&entries, |entry| {
-            entry.is_bundled || !entry.manifest.may_be(ManifestKind::Rbac)
+            entry.is_bundled || !is_plain(&entry.manifest)
         });
         let targeting = Targeting::new(&entries);
         let mut explained = HashSet::default();
@@ -151,18 +151,17 @@ impl Ledger {
             let own = about.iter().map(|manifest| manifest.header().digest);
             let cause = Fingerprint::of((problem.code, &problem.message));
             let is_about_package = problem.package.is_some();
+            let is_about_argocd = problem.code == Code::ArgoCd;
             let mut unread = Unread::new(problem, own.chain([cause]));
-            if is_about_package && !about.is_empty() {
+            if is_about_argocd {
+                // Nothing else goes unjudged for it.
+            } else if is_about_package && !about.is_empty() {
                 unread.fingerprints.extend(
                     about
                         .iter()
                         .flat_map(|manifest| targeting.of(&manifest.header().namespace)),
                 );
-            } else if about.is_empty()
-                || !about
-                    .iter()
-                    .all(|manifest| manifest.may_be(ManifestKind::Rbac))
-            {
+            } else if about.is_empty() || !about.iter().all(|manifest| is_plain(manifest)) {
                 // There is no telling what it keeps from being judged.
                 unread.fingerprints.push(installers.clone());
             }
@@ -199,6 +198,13 @@ impl Ledger {
             });
         }
     }
+}
+
+/// It grants by itself, and no installer consults it.
+fn is_plain(manifest: &Manifest) -> bool {
+    [ManifestKind::Rbac, ManifestKind::Group, ManifestKind::Scc]
+        .into_iter()
+        .any(|kind| manifest.may_be(kind))
 }
 
 fn digests(entries: &[Entered], wanted: impl Fn(&Entered) -> bool) -> Arc<[Fingerprint]> {

@@ -2,15 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
-use crate::rbac::Labels;
+use super::argocd::MANAGED_BY;
+use crate::diagnostic::Location;
+use crate::rbac::constraints::{self, RUN_LEVEL};
+use crate::rbac::{Labels, Object};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Metadata {
     pub name: String,
     pub namespace: String,
+    pub uid: Option<IgnoredAny>,
     pub labels: Labels,
     pub annotations: Labels,
     pub owner_references: Vec<OwnerReference>,
@@ -33,6 +38,20 @@ pub struct Namespace {
 }
 
 impl Namespace {
+    pub(crate) fn may_grant(&self) -> bool {
+        self.skips_scc_admission() || !self.metadata.labels.value(MANAGED_BY).is_empty()
+    }
+
+    fn skips_scc_admission(&self) -> bool {
+        matches!(self.metadata.labels.value(RUN_LEVEL), "0" | "1")
+    }
+
+    /// What it grants on OpenShift, if SCC admission is off in it.
+    pub(crate) fn unconfined(&self, at: &Location) -> Option<Object> {
+        self.skips_scc_admission()
+            .then(|| constraints::unconfined_namespace(&self.metadata.name, at))
+    }
+
     /// With the one that the API server adds.
     pub(crate) fn labels(&self) -> Labels {
         let mut labels = self.metadata.labels.clone();

@@ -28,6 +28,8 @@ pub(super) fn is_health_check(csv: &Node) -> bool {
 pub struct Csv {
     pub metadata: Metadata,
     pub spec: Spec,
+    /// Of any shape, since OLM takes none from a bundle.
+    status: serde_json::Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -36,8 +38,7 @@ pub struct Metadata {
     pub name: String,
     pub namespace: String,
     pub annotations: Labels,
-    #[serde(rename = "labels")]
-    _labels: std::collections::BTreeMap<String, Text>,
+    labels: std::collections::BTreeMap<String, Text>,
 }
 
 #[derive(Default, Deserialize)]
@@ -193,6 +194,23 @@ impl Csv {
     /// one.
     pub fn is_sdk_base(&self) -> bool {
         self.spec.install.strategy.as_deref() == Some("")
+    }
+
+    /// OLM puts a copy into each target namespace, and installs nothing for one.
+    /// These are the signs of `IsCopied` in operator-framework/api.
+    pub fn is_copy(&self) -> bool {
+        let (own, home) = (
+            &self.metadata.namespace,
+            self.annotation("olm.operatorNamespace"),
+        );
+        self.is_labelled_as_copy()
+            || self.status["reason"] == "Copied"
+            || (!own.is_empty() && !home.is_empty() && own != home)
+    }
+
+    /// The other signs need not last when the file is applied.
+    pub fn is_labelled_as_copy(&self) -> bool {
+        self.metadata.labels.contains_key("olm.copiedFrom")
     }
 
     pub fn strategy(&self) -> &Strategy {

@@ -75,6 +75,28 @@ impl<T: DeserializeOwned> Document<T> {
 }
 
 impl<T> Document<T> {
+    /// Reads it as a `Written`, and converts that.
+    pub(super) fn converted<Written: DeserializeOwned + Into<T>>(
+        header: Header,
+        node: &Node,
+    ) -> Arc<Self> {
+        let Decoded {
+            value,
+            unknown_keys,
+            miscased,
+        } = yaml::decode::<Written>(node, KeyCase::Exact);
+        let exact = Decoded {
+            value: value.map(Into::into),
+            unknown_keys,
+            miscased,
+        };
+        Arc::new(Self {
+            header,
+            exact: Ok(exact),
+            folded: None,
+        })
+    }
+
     /// Stands in for a document that might be a `T`. Whoever reads it gets its error.
     pub fn unparsed(unparsed: &Unparsed) -> Arc<Self> {
         Arc::new(Self {

@@ -5,9 +5,12 @@
 
 use base64::Engine;
 
+use super::argocd::MANAGED_BY;
 use super::kinds::{MODELLED, RBAC_NAMES, Signature, group_of};
-use super::suspect;
+use super::openshift::USER_GROUP;
 use super::unmodelled::TABLE;
+use super::{ManifestKind, suspect};
+use crate::rbac::constraints::RUN_LEVEL;
 use crate::yaml::{Node, Value};
 
 /// Commands that bind a role.
@@ -24,7 +27,7 @@ const COMMANDS: [&str; 6] = [
 fn granting() -> impl Iterator<Item = &'static Signature> {
     let modelled = MODELLED
         .iter()
-        .filter(|(kind, _)| kind.is_installer())
+        .filter(|(kind, _)| kind.may_grant() && *kind != ManifestKind::Rbac)
         .map(|(_, signature)| signature);
     modelled.chain(
         TABLE
@@ -115,7 +118,11 @@ pub(crate) fn is_in_text(text: &str) -> bool {
 /// A tag such as `!!binary` could spell one.
 pub(crate) fn names_granting_kind(text: &str) -> bool {
     let mut names = granting().flat_map(|known| known.names).chain(RBAC_NAMES);
-    names.any(|name| *name != "Kustomization" && text.contains(name))
+    // Those two words are in every kustomization, and in `apiGroups`.
+    names.any(|name| !matches!(*name, "Kustomization" | "Group") && text.contains(name))
+        || [USER_GROUP, MANAGED_BY, RUN_LEVEL]
+            .iter()
+            .any(|clue| text.contains(clue))
         || is_in_text(text)
         || text.contains("!!")
 }

@@ -1,7 +1,8 @@
 //! Which API groups and kinds are read as which [`Manifest`](super::Manifest).
 
-use super::{kots, kubermatic, olm};
-use crate::rbac::API_GROUP;
+use super::{kots, kubermatic, olm, openshift};
+use crate::rbac::{API_GROUP, constraints};
+use crate::yaml::Node;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ManifestKind {
@@ -13,6 +14,9 @@ pub enum ManifestKind {
     Kots,
     Kubermatic,
     Che,
+    ArgoCd,
+    Group,
+    Scc,
     Rbac,
     RbacLookalike,
     Account,
@@ -32,7 +36,8 @@ impl ManifestKind {
     }
 
     pub fn may_grant(self) -> bool {
-        self.is_installer() || matches!(self, ManifestKind::Rbac | ManifestKind::Unmodelled)
+        use ManifestKind::*;
+        self.is_installer() || matches!(self, ArgoCd | Group | Scc | Rbac | Unmodelled)
     }
 }
 
@@ -124,6 +129,18 @@ pub(crate) const MODELLED: &[(ManifestKind, Signature)] = &[
         ManifestKind::Che,
         Signature::new("org.eclipse.che", &["CheCluster"]),
     ),
+    (
+        ManifestKind::ArgoCd,
+        Signature::new("argoproj.io", &["ArgoCD"]),
+    ),
+    (
+        ManifestKind::Group,
+        Signature::new(openshift::USER_GROUP, &["Group"]),
+    ),
+    (
+        ManifestKind::Scc,
+        Signature::new(constraints::GROUP, &["SecurityContextConstraints"]),
+    ),
     (ManifestKind::Namespace, Signature::new("", &["Namespace"])),
     // Only Kubermatic cannot do without a Secret that does not parse.
     (
@@ -143,4 +160,17 @@ pub(crate) const MODELLED: &[(ManifestKind, Signature)] = &[
 
 pub(crate) fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// The apiVersion and the kind of an object, as it states them.
+pub(crate) fn stated_type<'a>(object: &'a Node) -> (&'a str, &'a str) {
+    (object.text_at(&["apiVersion"]), object.text_at(&["kind"]))
+}
+
+/// The same for an item of a list of this type, which may leave both to the list.
+pub(crate) fn item_type<'a>(item: &'a Node, list: (&'a str, &'a str)) -> (&'a str, &'a str) {
+    match stated_type(item) {
+        ("", "") => (list.0, list.1.strip_suffix("List").unwrap_or(list.1)),
+        own => own,
+    }
 }

@@ -3,6 +3,7 @@
 //! Each document is decoded as it is read and its tree dropped. So memory follows what matters in
 //! the input and not its size, and the data of a Secret is never kept.
 
+pub(crate) mod argocd;
 pub(crate) mod che;
 pub(crate) mod core;
 pub(crate) mod csv;
@@ -13,24 +14,28 @@ mod kinds;
 pub(crate) mod kots;
 pub(crate) mod kubermatic;
 pub(crate) mod olm;
+pub(crate) mod openshift;
 mod parsed_file;
 pub(crate) mod rbac;
 mod reader;
 mod recognize;
+pub(crate) mod recorded;
 mod suspect;
 mod unmodelled;
 
 use std::sync::Arc;
 
+use crate::diagnostic::Diagnostic;
+use crate::rbac::constraints::Scc;
+use crate::yaml::KeyCase;
+
 pub(crate) use document::{Document, Header, Valid, distinct, given_twice};
 pub(crate) use embedded::names_granting_kind;
 pub use generated::Generated;
-pub(crate) use kinds::ManifestKind;
+pub(crate) use kinds::{ManifestKind, item_type, stated_type};
 pub(crate) use parsed_file::ParsedFile;
 pub use reader::{Depth, Reader};
 pub(crate) use unmodelled::{Reference, Unmodelled};
-
-use crate::diagnostic::Diagnostic;
 
 /// One document of the input.
 #[derive(Clone)]
@@ -43,6 +48,10 @@ pub enum Manifest {
     Kots(Arc<Document<kots::Application>>),
     Kubermatic(Arc<Document<kubermatic::KkpObject>>),
     Che(Arc<Document<che::CheCluster>>),
+    ArgoCd(Arc<Document<argocd::ArgoCd>>),
+    Group(Arc<Document<openshift::Group>>),
+    Scc(Arc<Document<Scc>>),
+    /// One in OpenShift's old API group is converted, and comes with an [`Self::RbacLookalike`].
     Rbac(Arc<Document<rbac::RoleOrBinding>>),
     /// The kind of a role or binding, in another API group.
     RbacLookalike(Arc<Document<rbac::RoleOrBinding>>),
@@ -52,7 +61,8 @@ pub enum Manifest {
     /// It may lead to RBAC in a way that rolecast does not compute.
     Unmodelled(Arc<Unmodelled>),
     Unparsed(Arc<Unparsed>),
-    /// It grants nothing, and is kept only because something may refer to it by name.
+    /// It grants nothing, and is kept only because something may refer to it by name, or
+    /// because it tells the platform.
     Foreign(Arc<Header>),
 }
 
@@ -75,6 +85,9 @@ impl Manifest {
             Self::Kots(document) => document,
             Self::Kubermatic(document) => document,
             Self::Che(document) => document,
+            Self::ArgoCd(document) => document,
+            Self::Group(document) => document,
+            Self::Scc(document) => document,
             Self::Rbac(document) | Self::RbacLookalike(document) => document,
             Self::Account(document) => document,
             Self::Namespace(document) => document,
@@ -96,6 +109,9 @@ impl Manifest {
             Self::Kots(_) => &[ManifestKind::Kots],
             Self::Kubermatic(_) => &[ManifestKind::Kubermatic],
             Self::Che(_) => &[ManifestKind::Che],
+            Self::ArgoCd(_) => &[ManifestKind::ArgoCd],
+            Self::Group(_) => &[ManifestKind::Group],
+            Self::Scc(_) => &[ManifestKind::Scc],
             Self::Rbac(_) => &[ManifestKind::Rbac],
             Self::RbacLookalike(_) => &[ManifestKind::RbacLookalike],
             Self::Account(_) => &[ManifestKind::Account],
@@ -118,7 +134,12 @@ impl Manifest {
 
     pub fn may_grant(&self) -> bool {
         match self {
-            Self::RbacLookalike(document) => rbac::is_openshifts_old_form(document),
+            Self::Namespace(document) => document
+                .read(KeyCase::Exact)
+                .is_ok_and(|one| one.may_grant()),
+            Self::Csv(document) => document
+                .read(KeyCase::Exact)
+                .map_or(true, |one| !one.is_labelled_as_copy()),
             _ => self.kinds().iter().any(|kind| kind.may_grant()),
         }
     }

@@ -53,8 +53,14 @@ pub struct SubscriptionSpec {
     #[serde(rename = "startingCSV")]
     pub starting_csv: String,
     pub install_plan_approval: String,
-    #[serde(rename = "config")]
-    _config: IgnoredAny,
+    /// Of any shape, since only one operator's matters.
+    pub config: serde_json::Value,
+}
+
+impl SubscriptionSpec {
+    pub fn is_manual(&self) -> bool {
+        self.install_plan_approval.eq_ignore_ascii_case("Manual")
+    }
 }
 
 #[derive(Default, Deserialize)]

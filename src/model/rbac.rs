@@ -4,14 +4,8 @@ use k8s_openapi::api::core::v1::{LocalObjectReference, ObjectReference};
 use k8s_openapi::api::rbac::v1::{AggregationRule, RoleRef, Subject};
 use serde::Deserialize;
 
-use super::Header;
 use super::core::Metadata;
 use crate::rbac::{API_GROUP, AccountFields, Body, Identity, Kind, Object, Origin, Rules};
-
-/// OpenShift turns roles and bindings of its old API group, and of plain `v1`, into RBAC.
-pub(crate) fn is_openshifts_old_form(lookalike: &Header) -> bool {
-    matches!(lookalike.group(), "authorization.openshift.io" | "")
-}
 
 /// Annotations that steer the tool which delivered the input, and would misdirect it on the output.
 const HOST_ANNOTATIONS: [&str; 5] = [

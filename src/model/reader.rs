@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::kinds::{MODELLED, group_of};
-use super::recognize::{CRD, concealment, is_description, modelled};
+use super::kinds::{MODELLED, group_of, item_type, stated_type};
+use super::recognize::{CRD, concealment, is_description, lookalike_as_applied, modelled};
 use super::unmodelled::TABLE;
 use super::{Generated, Header, Manifest, ParsedFile, Unmodelled, Unparsed, suspect};
 use crate::diagnostic::{Code, Diagnostic, Location, message};
 use crate::fingerprint::Fingerprint;
+use crate::rbac::resources;
 use crate::tree::{Entry, Files};
 use crate::yaml::{self, Chunk, Node};
 use crate::{limits, parallel};
@@ -134,10 +135,16 @@ impl Reader {
             return file.note_kind(kind, position.leads_file, &at);
         }
         let text_digest = || Fingerprint::of(chunk.text.trim());
-        match chunk.parse() {
+        let known = file.manifests.len();
+        let parsed = match chunk.parse() {
+            Err(error) if error.is_past_limit() => {
+                self.large_list(chunk, position, &mut file.manifests)
+            }
+            parsed => parsed,
+        };
+        match parsed {
             Ok(node) => {
                 file.holds_catalog |= node.text_at(&["schema"]).starts_with("olm.");
-                let known = file.manifests.len();
                 self.collect(&node, position, &mut file.manifests);
                 if file.manifests.len() == known {
                     file.note_kind(node.text_at(&["kind"]), position.leads_file, &at);
@@ -180,6 +187,29 @@ impl Reader {
                 })));
             }
         }
+    }
+
+    /// Collects the items, and returns what is left of the document.
+    fn large_list<'a>(
+        &self,
+        chunk: &Chunk<'a>,
+        position: Position,
+        manifests: &mut Vec<Manifest>,
+    ) -> Result<Node<'a>, yaml::Error> {
+        let (mut items, position) = (
+            Vec::new(),
+            Position {
+                leads_file: false,
+                ..position
+            },
+        );
+        let rest = chunk.parse_list(&mut |item| self.collect(item, position, &mut items))?;
+        // kubectl does not open an array.
+        if rest.as_list().is_some() {
+            return chunk.parse();
+        }
+        manifests.append(&mut items);
+        Ok(rest)
     }
 
     fn grants_otherwise_to_kustomize(
@@ -233,16 +263,9 @@ impl Reader {
     }
 
     fn collect(&self, node: &Node, position: Position, manifests: &mut Vec<Manifest>) {
-        let (api_version, kind) = match (
-            node.text_at(&["apiVersion"]),
-            node.text_at(&["kind"]),
-            position.list,
-        ) {
-            ("", "", Some((api_version, kind))) => {
-                (api_version, kind.strip_suffix("List").unwrap_or(kind))
-            }
-            (api_version, kind, _) => (api_version, kind),
-        };
+        let (api_version, kind) = position
+            .list
+            .map_or(stated_type(node), |list| item_type(node, list));
         // kubectl opens up anything that has `items`, whatever its kind.
         for item in node.items_at("items") {
             self.collect(
@@ -271,7 +294,14 @@ impl Reader {
             modelled,
             None | Some(Manifest::Secret(_) | Manifest::RbacLookalike(_))
         );
-        manifests.extend(modelled);
+        let applied = match &modelled {
+            Some(Manifest::RbacLookalike(lookalike)) if self.depth == Depth::Embedded => {
+                lookalike_as_applied(lookalike, node)
+            }
+            _ => None,
+        };
+        let is_plain_data = is_plain_data && applied.is_none();
+        manifests.extend(modelled.into_iter().chain(applied));
         if self.depth == Depth::Headers {
             if !is_known && !kind.is_empty() && node.get("items").is_none() {
                 manifests.push(Manifest::Foreign(Arc::new(header())));
@@ -284,15 +314,20 @@ impl Reader {
         let mut unmodelled = Unmodelled::by_table(node, group_of(api_version), kind, header);
         if self.depth == Depth::Embedded
             && is_plain_data
-            && unmodelled.is_none()
+            && unmodelled.is_empty()
             && !is_description(node, kind)
         {
-            unmodelled = concealment(node, api_version, kind, is_known)
-                .map(|reason| Unmodelled::new(header(), reason));
+            let reason = concealment(node, api_version, kind, is_known);
+            unmodelled.extend(reason.map(|reason| Unmodelled::new(header(), reason)));
         }
-        if self.depth == Depth::Embedded && kind == "ConfigMap" {
+        let tells_platform = || !is_known && resources::is_openshifts_group(group_of(api_version));
+        if self.depth == Depth::Embedded && (kind == "ConfigMap" || tells_platform()) {
             manifests.push(Manifest::Foreign(Arc::new(header())));
         }
-        manifests.extend(unmodelled.map(|unmodelled| Manifest::Unmodelled(Arc::new(unmodelled))));
+        manifests.extend(
+            unmodelled
+                .into_iter()
+                .map(|one| Manifest::Unmodelled(Arc::new(one))),
+        );
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::kinds::{MODELLED, ManifestKind, group_of};
-use super::{Document, Header, Manifest, Unparsed, csv, embedded};
+use super::openshift::{self, OldRbac};
+use super::{Document, Header, Manifest, Unmodelled, Unparsed, csv, embedded};
 use crate::diagnostic::{Code, Diagnostic, Message, message, words};
 use crate::yaml::Node;
 
@@ -80,6 +81,8 @@ pub(super) fn modelled(
         message!("Kubernetes knows this only as `kind: {}`", words(known))
     } else if api_version.is_empty() && kind.is_installer() {
         message!("this {} has no `apiVersion`", words(known))
+    } else if kind == ManifestKind::Group && !is_group_name(node.text_at(&["metadata", "name"])) {
+        "OpenShift refuses a Group whose name is empty, or holds `:`, `/` or `%`".into()
     } else if node.get("items").is_some() {
         message!(
             "this {} has `items`, so kubectl would read it as a list",
@@ -98,6 +101,30 @@ pub(super) fn modelled(
     })))
 }
 
+fn is_group_name(name: &str) -> bool {
+    !name.is_empty() && !name.contains([':', '/', '%'])
+}
+
+/// What an object with the kind of a role or a binding amounts to, if it is applied as it stands.
+pub(super) fn lookalike_as_applied(header: &Header, node: &Node) -> Option<Manifest> {
+    if openshift::is_old_rbac(header) {
+        return Some(Manifest::Rbac(Document::converted::<OldRbac>(
+            header.clone(),
+            node,
+        )));
+    }
+    if !header.group().is_empty() {
+        return None;
+    }
+    let cause = message!("{} is not an `apiVersion` of RBAC", header.api_version);
+    let mut unmodelled = Unmodelled::new(
+        header.clone(),
+        Diagnostic::unread(Code::InvalidObject, cause),
+    );
+    unmodelled.reason.help = Some("write it as rbac.authorization.k8s.io/v1".into());
+    Some(Manifest::Unmodelled(Arc::new(unmodelled)))
+}
+
 fn decode(kind: ManifestKind, header: Header, node: &Node) -> Option<Manifest> {
     Some(match kind {
         ManifestKind::Csv if csv::is_health_check(node) => return None,
@@ -111,6 +138,9 @@ fn decode(kind: ManifestKind, header: Header, node: &Node) -> Option<Manifest> {
         ManifestKind::Kots => Manifest::Kots(Document::decode(header, node)),
         ManifestKind::Kubermatic => Manifest::Kubermatic(Document::decode(header, node)),
         ManifestKind::Che => Manifest::Che(Document::decode(header, node)),
+        ManifestKind::ArgoCd => Manifest::ArgoCd(Document::decode(header, node)),
+        ManifestKind::Group => Manifest::Group(Document::decode(header, node)),
+        ManifestKind::Scc => Manifest::Scc(Document::decode(header, node)),
         ManifestKind::Rbac => Manifest::Rbac(Document::decode(header, node)),
         ManifestKind::RbacLookalike => Manifest::RbacLookalike(Document::decode(header, node)),
         ManifestKind::Account => Manifest::Account(Document::decode(header, node)),

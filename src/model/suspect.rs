@@ -3,10 +3,13 @@
 //! Templates are common and mostly irrelevant, but the cluster reads some documents that
 //! rolecast refuses. So this errs towards suspicion, and sees through escapes.
 
+use super::argocd::MANAGED_BY;
 use super::embedded;
 use super::kinds::{MODELLED, ManifestKind, Signature};
+use super::openshift::OLD_RBAC_GROUP;
 use super::unmodelled::TABLE;
 use crate::limits;
+use crate::rbac::constraints::RUN_LEVEL;
 
 pub(crate) fn every_kind() -> Vec<ManifestKind> {
     MODELLED
@@ -56,9 +59,11 @@ pub(crate) fn possible_kinds(text: &str) -> Vec<ManifestKind> {
         .filter(|(_, known)| is_possible(known))
         .map(|(kind, _)| *kind)
         .collect();
-    let is_old_rbac =
-        kinds.contains(&ManifestKind::RbacLookalike) && text.contains("authorization.openshift.io");
+    let is_old_rbac = kinds.contains(&ManifestKind::RbacLookalike) && text.contains(OLD_RBAC_GROUP);
+    let is_labelled = kinds.contains(&ManifestKind::Namespace)
+        && (text.contains(MANAGED_BY) || text.contains(RUN_LEVEL));
     if is_old_rbac
+        || is_labelled
         || TABLE.iter().any(|row| is_possible(&row.signature))
         || embedded::is_in_text(&text)
     {

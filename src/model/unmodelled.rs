@@ -1,8 +1,8 @@
 //! Objects that are known to lead to RBAC, in a way that rolecast does not compute.
 //! To add one, add a row to [`TABLE`].
 
-use super::Header;
 use super::kinds::Signature;
+use super::{Header, argocd};
 use crate::diagnostic::{Code, Diagnostic, message, words};
 use crate::fingerprint::Fingerprint;
 use crate::yaml::{Node, Value};
@@ -109,7 +109,6 @@ impl Row {
     }
 }
 
-const MANAGED_BY: &str = "argocd.argoproj.io/managed-by";
 const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
 
 pub(super) const TABLE: &[Row] = &[
@@ -172,14 +171,18 @@ pub(super) const TABLE: &[Row] = &[
     ),
     Row::wrapper("hive.openshift.io", &["SelectorSyncSet", "SyncSet"]),
     Row::wrapper("ran.openshift.io", &["PolicyGenTemplate"]),
-    Row::granting("argoproj.io", &["ArgoCD", "RolloutManager"]),
+    Row::granting("argoproj.io", &["NamespaceManagement", "RolloutManager"]),
     Row::new(
-        Code::UnmodelledKind,
-        "has the label `argocd.argoproj.io/managed-by`, which gives Argo CD roles in it",
-        "",
-        &["Namespace"],
-    )
-    .only(managed_by, &[MANAGED_BY]),
+        Code::ArgoCd,
+        "has source namespaces, an agent, the image updater or namespace management, whose roles are not computed",
+        "argoproj.io",
+        &["ArgoCD"],
+    ).only(argocd::further_roles, &[]),
+    Row {
+        effect: "decides who may direct its controller, which is not judged",
+        code: Code::ArgoCd,
+        ..Row::source("argoproj.io", &["ArgoCD"]).only(argocd::own_access_control, &[])
+    },
     Row::granting("rbacmanager.reactiveops.io", &["RBACDefinition"]),
     Row::granting("managed.openshift.io", &["SubjectPermission"]),
     Row::granting("rbac.open-cluster-management.io", &["ClusterPermission"]),
@@ -197,14 +200,6 @@ pub(super) const TABLE: &[Row] = &[
     Row::granting("pkg.crossplane.io", &["Configuration", "Provider"]),
     Row::granting("kubeflow.org", &["Profile"]),
     Row::granting("operators.coreos.com", &["InstallPlan"]),
-    Row::granting("security.openshift.io", &["SecurityContextConstraints"]),
-    Row::new(
-        Code::UnmodelledKind,
-        "has members, and what they get from it is not computed",
-        "user.openshift.io",
-        &["Group"],
-    )
-    .only(members, &["users"]),
     Row::granting("", &["ConfigMap"]).only(aws_auth, &["aws-auth"]),
     Row::new(
         Code::UnmodelledKind,
@@ -221,14 +216,6 @@ fn label<'a>(object: &'a Node, key: &str) -> Option<&'a Node<'a>> {
 
 fn cluster_secret(secret: &Node) -> Option<Vec<u64>> {
     (label(secret, SECRET_TYPE)?.as_str()? == "cluster").then(|| vec![secret.digest()])
-}
-
-fn managed_by(namespace: &Node) -> Option<Vec<u64>> {
-    Some(vec![label(namespace, MANAGED_BY)?.digest()])
-}
-
-fn members(group: &Node) -> Option<Vec<u64>> {
-    filled_list(group.get("users")?)
 }
 
 /// On EKS it puts AWS identities into groups, `system:masters` among them.
@@ -251,11 +238,16 @@ impl Unmodelled {
         node: &Node,
         group: &str,
         kind: &str,
-        header: impl FnOnce() -> Header,
-    ) -> Option<Self> {
-        let row = TABLE.iter().find(|row| {
+        header: impl Fn() -> Header,
+    ) -> Vec<Self> {
+        let rows = TABLE.iter().filter(|row| {
             row.signature.group == Some(group) && row.signature.names.contains(&kind)
-        })?;
+        });
+        rows.filter_map(|row| Self::by_row(row, node, kind, &header))
+            .collect()
+    }
+
+    fn by_row(row: &Row, node: &Node, kind: &str, header: impl Fn() -> Header) -> Option<Self> {
         let part = match row.part {
             Some(part) => Some(part(node)?),
             None => None,

@@ -63,7 +63,7 @@ pub(crate) fn is_own_name(name: &str) -> bool {
         .and_then(|stem| stem.split_once('_'))
         .map(|(kind, _)| kind);
     name == INDEX
-        || Kind::ALL
+        || Kind::WRITTEN
             .iter()
             .any(|known| kind == Some(&known.name().to_lowercase()))
 }

@@ -71,6 +71,8 @@ pub(crate) fn tree(object: &Object) -> Node<'_> {
             ),
             ("subjects", list(subjects, subject)),
         ],
+        // Only reports have these.
+        Body::Members(_) | Body::Constraints(_) => Vec::new(),
     };
     map(header.into_iter().chain(body))
 }

@@ -2,13 +2,16 @@
 
 use super::rendered::Computed;
 use super::site::{Side, Site};
+use super::state::{ClusterState, StateRemarks};
 use super::unread::{self, UnreadEntry};
 use crate::deploy::{Cluster, Grouping, Scope};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, message, values};
 use crate::evaluate::Evaluation;
 use crate::load::{Builds, Overlays};
 use crate::mode::Mode;
+use crate::rbac::baseline::Baseline;
 use crate::settings::{Configuration, Settings};
+use crate::tree;
 
 pub(crate) struct Judged {
     pub name: Option<String>,
@@ -19,6 +22,18 @@ pub(crate) struct Judged {
 pub(crate) struct Judgement {
     pub clusters: Vec<Judged>,
     pub unread: Vec<UnreadEntry>,
+}
+
+impl Judgement {
+    /// The one that knows the most, for what must be said once of all clusters.
+    pub(crate) fn widest_baseline(&self) -> Baseline {
+        let all = self
+            .clusters
+            .iter()
+            .map(|judged| &judged.evaluation.baseline);
+        let widest = all.max_by_key(|baseline| (baseline.is_openshift(), baseline.is_dump()));
+        widest.cloned().unwrap_or_default()
+    }
 }
 
 pub(crate) fn judge(
@@ -86,10 +101,23 @@ pub(crate) fn judge_one(
 
 fn grants_as_written(site: &Site, cluster: &Cluster) -> Result<bool, Diagnostic> {
     let inventory = site.inventory(cluster, Overlays::AsWritten)?;
-    Ok(
-        !inventory.rbac.is_empty()
-            || inventory.installs_beyond(&site.neighbours(cluster).requested),
-    )
+    Ok(inventory.has_plain_grants()
+        || inventory.installs_beyond(&site.neighbours(cluster).requested))
+}
+
+/// A PATH that holds only harmless manifests is input all the same, unless it is the default one.
+fn has_only_dump(site: &Site, cluster: &Cluster, evaluation: &Evaluation) -> bool {
+    let paths = &site.settings(cluster).input.paths;
+    let is_default = paths
+        .iter()
+        .all(|path| tree::normalized(path).as_os_str().is_empty());
+    let has_files = cluster.files().next().is_some()
+        || cluster.overlays().next().is_some()
+        || cluster.has_stdin();
+    evaluation.objects.is_empty()
+        && evaluation.installs.is_empty()
+        && evaluation.ledger.unread().is_empty()
+        && (is_default || !has_files)
 }
 
 fn judge_clusters(
@@ -101,13 +129,28 @@ fn judge_clusters(
     let mut builds = Builds::default();
     builds.add(clusters.iter().flat_map(Cluster::overlays), loader.reader);
     let (mut judged, mut rendered) = (Vec::new(), Vec::new());
+    let mut states = StateRemarks::default();
     for cluster in &clusters {
         let inventory = diagnostics.require(site.inventory(cluster, Overlays::Built(&builds)))?;
-        let mut evaluation = site.evaluate(cluster, &inventory, Mode::REPORT, &[]);
+        let settings = site.settings(cluster);
+        let state =
+            diagnostics.require(ClusterState::for_report(site.side, settings, &[&inventory]))?;
+        states.add(&cluster.name, &state);
+        let mut evaluation = site.evaluate(cluster, &inventory, &state, Mode::REPORT, &[]);
         evaluation.close_ledger();
+        let is_alone = clusters.len() == 1 || site.discovery().is_none();
+        if let Some(dump) = &state.dump
+            && is_alone
+            && has_only_dump(site, cluster, &evaluation)
+        {
+            let remark;
+            (evaluation.objects, evaluation.baseline, remark) =
+                dump.as_input(state.baseline.is_openshift());
+            diagnostics.push(remark);
+        }
         let one = Judged {
             name: cluster.name.clone(),
-            settings: site.settings(cluster).clone(),
+            settings: settings.clone(),
             evaluation,
         };
         if cluster.is_rendered {
@@ -116,6 +159,7 @@ fn judge_clusters(
             judged.push(one);
         }
     }
+    diagnostics.extend(states.into_diagnostics());
     let computed = Computed::new(
         site,
         judged
@@ -149,7 +193,8 @@ fn judge_clusters(
     unread::tidy(&mut unread);
     let is_empty =
         |one: &Judged| one.evaluation.objects.is_empty() && one.evaluation.installs.is_empty();
-    if unread.is_empty() && judged.iter().all(is_empty) {
+    let has_dump = judged.iter().any(|one| one.evaluation.baseline.is_dump());
+    if unread.is_empty() && !has_dump && judged.iter().all(is_empty) {
         diagnostics.push(
             Diagnostic::warning(
                 Code::NoInstaller,

@@ -6,6 +6,7 @@ mod judge;
 mod render;
 mod rendered;
 mod site;
+mod state;
 mod unread;
 
 pub(crate) use compare::{Compared, Comparison, Reading, Sides, compare};

@@ -1,18 +1,22 @@
 //! One tree under one configuration: its clusters, and what they have to do with each other.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use foldhash::HashMap;
+
+use super::state::ClusterState;
 use crate::catalog::Catalogs;
 use crate::deploy::{Cluster, Grouping, Scope, Survey, Unit};
 use crate::diagnostic::Diagnostic;
+use crate::dump::Dump;
 use crate::evaluate::{self, Evaluation, Neighbours};
 use crate::installers::Install;
 use crate::load::{Inventory, Loader, Overlays};
 use crate::mode::Mode;
 use crate::model::{Depth, Manifest};
-use crate::rbac::baseline::Baseline;
 use crate::settings::{Configuration, Settings, unknown_cluster};
 use crate::tree::Files;
 use crate::yaml::KeyCase;
@@ -21,22 +25,36 @@ use crate::yaml::KeyCase;
 pub(crate) struct Side {
     pub loader: Loader,
     catalogs: Catalogs,
-    pub baseline: &'static Baseline,
+    work_tree: Files,
+    dumps: RefCell<HashMap<PathBuf, Arc<Dump>>>,
 }
 
 impl Side {
-    /// `work_tree` serves the catalogs that `files` lack.
-    pub(crate) fn new(
-        files: &Files,
-        work_tree: &Files,
-        depth: Depth,
-        baseline: &'static Baseline,
-    ) -> Self {
+    /// `work_tree` serves the catalogs and the dumps that `files` lack.
+    pub(crate) fn new(files: &Files, work_tree: &Files, depth: Depth) -> Self {
         Self {
             loader: Loader::new(files, depth),
             catalogs: Catalogs::new(files, work_tree),
-            baseline,
+            work_tree: work_tree.clone(),
+            dumps: RefCell::default(),
         }
+    }
+
+    /// Each is read once, however many clusters name it.
+    pub(super) fn dump(&self, path: &Path) -> Result<Arc<Dump>, Diagnostic> {
+        let mut dumps = self.dumps.borrow_mut();
+        if let Some(dump) = dumps.get(path) {
+            return Ok(dump.clone());
+        }
+        let own = &self.loader.files;
+        let files = if own.find(path).is_missing() {
+            &self.work_tree
+        } else {
+            own
+        };
+        let dump = Arc::new(Dump::read(files, path)?);
+        dumps.insert(path.to_owned(), dump.clone());
+        Ok(dump)
     }
 }
 
@@ -182,6 +200,7 @@ impl<'a> Site<'a> {
         &self,
         cluster: &Cluster,
         inventory: &Inventory,
+        state: &ClusterState,
         mode: Mode,
         counterparts: &[Install],
     ) -> Evaluation {
@@ -189,6 +208,7 @@ impl<'a> Site<'a> {
             self.neighbours(cluster),
             cluster,
             inventory,
+            state,
             mode,
             counterparts,
         )
@@ -199,20 +219,19 @@ impl<'a> Site<'a> {
         neighbours: &Neighbours,
         cluster: &Cluster,
         inventory: &Inventory,
+        state: &ClusterState,
         mode: Mode,
         counterparts: &[Install],
     ) -> Evaluation {
-        let Side {
-            catalogs, baseline, ..
-        } = self.side;
         let settings = self.settings(cluster);
         evaluate::evaluate(
             inventory,
             evaluate::Inputs {
                 settings,
                 mode,
-                catalogs,
-                baseline,
+                catalogs: &self.side.catalogs,
+                baseline: &state.baseline,
+                dump: state.dump.as_deref(),
                 neighbours,
                 counterparts,
             },

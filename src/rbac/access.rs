@@ -58,6 +58,10 @@ impl<'a> Access<'a> {
             .map(|(_, lists)| Access(lists.map(sorted_set)))
     }
 
+    pub fn one(verb: &'a str, group: &'a str, resource: &'a str, name: &'a str) -> Self {
+        Self([&[verb][..], &[group], &[resource], &[name], &[]].map(Arc::from))
+    }
+
     /// Sorted and distinct. No names means every name.
     pub fn values(&self, axis: Axis) -> &[&'a str] {
         &self.0[axis as usize]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Class, Kind, Object, selector};
+use super::{Body, Kind, Object, Rules, selector};
 use crate::diagnostic::{Code, Diagnostic, message};
 use crate::limits;
 
@@ -26,10 +26,6 @@ pub(crate) struct Aggregation<'a> {
     suppliers: Vec<OnceCell<Vec<Supplier<'a>>>>,
 }
 
-fn is_builtin(role: &Object) -> bool {
-    role.origin.class == Class::Builtin
-}
-
 impl<'a> Aggregation<'a> {
     pub(crate) fn new(objects: impl Iterator<Item = &'a Object>) -> Result<Self, Diagnostic> {
         let roles: Vec<&Object> = objects
@@ -38,7 +34,7 @@ impl<'a> Aggregation<'a> {
         let every_role: Vec<usize> = (0..roles.len()).collect();
         let builtin: HashMap<_, usize> = every_role
             .iter()
-            .filter(|&&role| is_builtin(roles[role]))
+            .filter(|&&role| roles[role].is_builtin())
             .map(|&role| (&roles[role].id, role))
             .collect();
         let asked = roles
@@ -60,7 +56,7 @@ impl<'a> Aggregation<'a> {
             // Applied over a built-in role, this one may keep that role's rules under its own
             // labels.
             let mut sources: Vec<usize> = Vec::new();
-            if !is_builtin(role) {
+            if !role.is_builtin() {
                 sources.extend(builtin.get(&role.id));
             }
             for selector in role.selectors() {
@@ -121,10 +117,10 @@ impl<'a> Aggregation<'a> {
         let mut reached: BTreeMap<usize, Option<&Object>> = BTreeMap::from([(from, None)]);
         let (mut by_default, mut by_input) = (vec![from], Vec::new());
         while let Some(role) = by_default.pop().or_else(|| by_input.pop()) {
-            let via = reached[&role].or(Some(self.roles[role]).filter(|role| !is_builtin(role)));
+            let via = reached[&role].or(Some(self.roles[role]).filter(|role| !role.is_builtin()));
             for &source in &self.selected[role] {
                 reached.entry(source).or_insert_with(|| {
-                    if via.is_none() && is_builtin(self.roles[source]) {
+                    if via.is_none() && self.roles[source].is_builtin() {
                         &mut by_default
                     } else {
                         &mut by_input
@@ -164,4 +160,26 @@ impl<'a> Aggregation<'a> {
         }
         reached.contains(&role) || !reached.into_iter().any(has_rules)
     }
+}
+
+/// Empties each aggregated role whose rules the controller has filled in. They would otherwise
+/// outlast the roles that they came from.
+pub(crate) fn drop_gathered_rules(objects: &mut [Object]) -> Result<(), Diagnostic> {
+    let aggregation = Aggregation::new(objects.iter())?;
+    let mut filled_in = Vec::new();
+    for role in objects.iter() {
+        let supplies_itself = || {
+            aggregation
+                .suppliers(role)
+                .iter()
+                .any(|one| std::ptr::eq(one.role, role))
+        };
+        filled_in.push(role.aggregation().is_some() && !supplies_itself());
+    }
+    for (role, is_filled_in) in objects.iter_mut().zip(filled_in) {
+        if is_filled_in && let Body::Role { rules, .. } = &mut role.body {
+            *rules = Rules::default();
+        }
+    }
+    Ok(())
 }

@@ -1,181 +1,46 @@
-//! Who holds which rules where, on a cluster with the given objects and its defaults.
+//! Who holds which rules where, on a cluster with the given objects and its baseline.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashSet};
-use k8s_openapi::api::rbac::v1 as written;
 
 use super::access::{Request, Target};
 use super::aggregation::{Aggregation, Supplier};
 use super::baseline::Baseline;
+use super::constraints::SccClass;
+use super::grant::{Grant, Membership};
 use super::index::{RuleIndex, SubresourceWildcards};
-use super::{Body, Class, Identity, Kind, Object, Rule};
-use crate::diagnostic::{Code, Diagnostic, Location, message};
+use super::subject::{OAUTH, Subject, SubjectKind, user_facing_roles};
+use super::{Body, Identity, Kind, Object, Rule};
+use crate::diagnostic::{Code, Diagnostic, message};
 use crate::limits;
 use crate::yaml::Located;
 
-/// This group skips authorization altogether.
-pub(crate) const MASTERS: &str = "system:masters";
-pub(crate) const AUTHENTICATED: &str = "system:authenticated";
-pub(crate) const UNAUTHENTICATED: &str = "system:unauthenticated";
-pub(crate) const ANONYMOUS: &str = "system:anonymous";
-pub(crate) const ALL_ACCOUNTS: &str = "system:serviceaccounts";
-
-/// People are bound to these on every cluster, so what they gain counts with no binding in sight.
-pub(crate) const USER_FACING_ROLES: [&str; 3] = ["admin", "edit", "view"];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
-pub enum SubjectKind {
-    ServiceAccount,
-    User,
-    Group,
-    /// One of [`USER_FACING_ROLES`].
-    ClusterRole,
+/// The rules that are in force in one role, each with the role in which it is written.
+struct RoleRules<'a> {
+    rules: Vec<(Supplier<'a>, &'a Located<Rule>)>,
+    is_user_facing: bool,
+    index: OnceLock<RuleIndex<'a>>,
 }
 
-/// A subject, in one spelling.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
-pub struct Subject<'a> {
-    pub kind: SubjectKind,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    pub namespace: &'a str,
-    pub name: &'a str,
-}
-
-impl<'a> Subject<'a> {
-    /// A service account is also the user `system:serviceaccount:<namespace>:<name>`.
-    pub fn user(name: &'a str) -> Self {
-        let account = name
-            .strip_prefix("system:serviceaccount:")
-            .and_then(|rest| rest.split_once(':'));
-        match account.filter(|(namespace, name)| {
-            !namespace.is_empty() && !name.is_empty() && !name.contains(':')
-        }) {
-            Some((namespace, name)) => Self {
-                kind: SubjectKind::ServiceAccount,
-                namespace,
-                name,
-            },
-            None => Self {
-                kind: SubjectKind::User,
-                namespace: "",
-                name,
-            },
-        }
-    }
-
-    pub fn group(name: &'a str) -> Self {
-        Self {
-            kind: SubjectKind::Group,
-            namespace: "",
-            name,
-        }
-    }
-
-    pub fn of(subject: &'a written::Subject, binding: &'a Object) -> Option<Self> {
-        match subject.kind.as_str() {
-            "User" => Some(Self::user(&subject.name)),
-            "Group" => Some(Self::group(&subject.name)),
-            "ServiceAccount" => {
-                let namespace = subject
-                    .namespace
-                    .as_deref()
-                    .unwrap_or(&binding.id.namespace);
-                Some(Self {
-                    kind: SubjectKind::ServiceAccount,
-                    namespace,
-                    name: &subject.name,
-                })
-            }
-            _ => None,
-        }
-    }
-
-    /// The groups that authentication adds to every request of this subject.
-    pub fn implied_groups(&self) -> Vec<String> {
-        let of_one_namespace = self
-            .name
-            .strip_prefix(ALL_ACCOUNTS)
-            .is_some_and(|rest| rest.starts_with(':'));
-        match (self.kind, self.name) {
-            (SubjectKind::ServiceAccount, _) => {
-                vec![
-                    ALL_ACCOUNTS.into(),
-                    format!("{ALL_ACCOUNTS}:{}", self.namespace),
-                    AUTHENTICATED.into(),
-                ]
-            }
-            (SubjectKind::User, ANONYMOUS) => vec![UNAUTHENTICATED.into()],
-            (SubjectKind::Group, AUTHENTICATED | UNAUTHENTICATED)
-            | (SubjectKind::ClusterRole, _) => vec![],
-            (SubjectKind::Group, _) if of_one_namespace => {
-                vec![ALL_ACCOUNTS.into(), AUTHENTICATED.into()]
-            }
-            _ => vec![AUTHENTICATED.into()],
-        }
-    }
-}
-
-impl fmt::Display for Subject<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.kind {
-            SubjectKind::ServiceAccount => {
-                write!(f, "ServiceAccount {}/{}", self.namespace, self.name)
-            }
-            kind => write!(f, "{kind:?} {}", self.name),
-        }
-    }
-}
-
-/// One rule, and how a subject comes to have it.
-#[derive(Clone, Copy)]
-pub struct Grant<'a> {
-    pub subject: Subject<'a>,
-    /// `None` is cluster-wide.
-    pub scope: Option<&'a str>,
-    /// Absent when the subject is a ClusterRole.
-    pub binding: Option<&'a Object>,
-    /// The role in which the rule is written. Under aggregation, the binding names another.
-    pub role: &'a Object,
-    pub rule: &'a Located<Rule>,
-    /// See [`Supplier::via`].
-    via: Option<&'a Object>,
-}
-
-impl<'a> Grant<'a> {
-    /// Whether this is more than what every cluster has.
-    pub fn is_from_input(&self) -> bool {
-        self.cause().origin.class != Class::Builtin
-    }
-
-    /// The object to point at: the role, or if that is built in, what in the input leads to it.
-    pub fn cause(&self) -> &'a Object {
-        if self.role.origin.class == Class::Builtin {
-            self.via.or(self.binding).unwrap_or(self.role)
-        } else {
-            self.role
-        }
-    }
-
-    pub fn at(&self) -> Location {
-        self.cause().origin.at.on(self.rule.line()).cited()
-    }
-}
-
-/// The rules of some roles. Subjects of the same roles share one, and its index.
-struct RuleSet<'a> {
-    /// Each rule with the position of the bound role, and the role in which it is written.
-    rules: Vec<(usize, Supplier<'a>, &'a Located<Rule>)>,
+/// Some roles together. Subjects of the same roles share one, and its index.
+#[derive(Default)]
+struct Combination<'a> {
+    /// Positions among the authorizer's roles.
+    roles: Vec<usize>,
     index: OnceLock<RuleIndex<'a>>,
     distinct: OnceLock<HashSet<&'a Rule>>,
 }
 
-/// For each role that a subject has in one scope, the binding that gives it.
+/// What one subject has in one scope.
 struct Bound<'a> {
+    subject: Subject<'a>,
+    scope: Option<&'a str>,
+    combination: usize,
+    /// For each role of the combination, the binding that gives it.
     bindings: Vec<Option<&'a Object>>,
-    set: usize,
+    group: &'a [Object],
 }
 
 /// Everything that one subject has in one scope.
@@ -183,179 +48,273 @@ struct Bound<'a> {
 pub struct ScopedGrants<'p, 'a> {
     pub subject: Subject<'a>,
     pub scope: Option<&'a str>,
-    bindings: &'p [Option<&'a Object>],
-    set: &'p RuleSet<'a>,
+    bound: &'p Bound<'a>,
+    combination: &'p Combination<'a>,
+    all_roles: &'p [RoleRules<'a>],
+}
+
+impl<'a> RoleRules<'a> {
+    fn index(&self) -> &RuleIndex<'a> {
+        let rules = || self.rules.iter().map(|(_, rule)| &rule.1);
+        self.index
+            .get_or_init(|| RuleIndex::new(rules(), SubresourceWildcards::Match))
+    }
 }
 
 impl<'p, 'a> ScopedGrants<'p, 'a> {
     pub fn grants(self) -> impl Iterator<Item = Grant<'a>> + use<'p, 'a> {
-        (0..self.set.rules.len()).map(move |position| self.grant(position))
+        self.roles().flat_map(move |(role, binding)| {
+            (0..role.rules.len()).map(move |position| self.grant(role, binding, position))
+        })
     }
 
     /// The grants that allow `request`. URLs count only cluster-wide.
     pub fn allowing(self, request: Request) -> impl Iterator<Item = Grant<'a>> + use<'p, 'a> {
-        let applies = self.scope.is_none() || !matches!(request.target, Target::Url(_));
-        let positions = if applies {
-            self.index().allowing(request)
-        } else {
-            Vec::new()
-        };
-        positions
-            .into_iter()
-            .map(move |position| self.grant(position as usize))
+        let mut grants = Vec::new();
+        if self.scope.is_none() || !matches!(request.target, Target::Url(_)) {
+            // Role by role, since a real cluster has nearly as many combinations as namespaces.
+            for (role, binding) in self.roles() {
+                let positions = role.index().allowing(request).into_iter();
+                grants.extend(positions.map(|at| self.grant(role, binding, at as usize)));
+            }
+        }
+        grants.into_iter()
     }
 
+    /// Its positions are those of [`Self::grants`].
     pub fn index(self) -> &'p RuleIndex<'a> {
-        let rules = || self.set.rules.iter().map(|(.., rule)| &rule.1);
-        self.set
-            .index
-            .get_or_init(|| RuleIndex::new(rules(), SubresourceWildcards::Match))
+        if let [only] = self.combination.roles[..] {
+            return self.all_roles[only].index();
+        }
+        let build = || RuleIndex::new(self.rules(), SubresourceWildcards::Match);
+        self.combination.index.get_or_init(build)
     }
 
     /// Whether this very rule is held, which is far cheaper to tell than whether it is covered.
     pub fn has_rule(self, rule: &Rule) -> bool {
-        self.set
+        self.combination
             .distinct
-            .get_or_init(|| self.set.rules.iter().map(|(.., rule)| &rule.1).collect())
+            .get_or_init(|| self.rules().collect())
             .contains(rule)
     }
 
-    fn grant(self, position: usize) -> Grant<'a> {
-        let (bound_role, Supplier { role, via }, rule) = self.set.rules[position];
+    fn roles(self) -> impl Iterator<Item = (&'p RoleRules<'a>, Option<&'a Object>)> + use<'p, 'a> {
+        let roles = self
+            .combination
+            .roles
+            .iter()
+            .map(move |&role| &self.all_roles[role]);
+        roles.zip(self.bound.bindings.iter().copied())
+    }
+
+    fn rules(self) -> impl Iterator<Item = &'a Rule> + use<'p, 'a> {
+        self.roles()
+            .flat_map(|(role, _)| role.rules.iter().map(|(_, rule)| &rule.1))
+    }
+
+    fn grant(
+        self,
+        role: &RoleRules<'a>,
+        binding: Option<&'a Object>,
+        position: usize,
+    ) -> Grant<'a> {
+        let (supplier, rule) = role.rules[position];
         Grant {
             subject: self.subject,
             scope: self.scope,
-            binding: self.bindings[bound_role],
-            role,
+            binding,
+            role: supplier.role,
             rule,
-            via,
+            group: self.bound.group,
+            via: supplier.via,
+            repeats_role: role.is_user_facing
+                && binding.is_some_and(Object::is_builtin)
+                && !self.subject.is_everyone(),
+            because_of: None,
         }
     }
 }
 
-type Place<'a> = (Subject<'a>, Option<&'a str>);
-
 pub struct Authorizer<'a> {
     /// Sorted by subject and scope.
-    scopes: Vec<(Place<'a>, Bound<'a>)>,
-    sets: Vec<RuleSet<'a>>,
-    /// The objects given, without the defaults.
+    bound: Vec<Bound<'a>>,
+    combinations: Vec<Combination<'a>>,
+    roles: Vec<RoleRules<'a>>,
+    /// By the user's name.
+    memberships: BTreeMap<&'a str, Vec<Membership<'a>>>,
+    /// The objects given, without the baseline.
     pub objects: &'a [Object],
     pub baseline: &'a Baseline,
-    /// Bindings whose role is neither given nor built in.
+    /// Those of the given bindings whose role is not known.
     pub dangling: Vec<&'a Object>,
 }
 
+/// For each subject and scope, the positions of its roles and the binding that gives each.
+type Bindings<'a> = BTreeMap<(Subject<'a>, Option<&'a str>), (Vec<usize>, Vec<Option<&'a Object>>)>;
+
 impl<'a> Authorizer<'a> {
-    /// Where several objects have one identity, all of them count.
+    /// `objects` are sorted. Where several have one identity, all of them count.
     pub fn new(objects: &'a [Object], baseline: &'a Baseline) -> Result<Self, Diagnostic> {
-        let everything = || objects.iter().chain(baseline.objects());
-        let mut roles: HashMap<&Identity, Vec<&Object>> = HashMap::default();
-        for role in everything().filter(|object| matches!(object.body, Body::Role { .. })) {
-            roles.entry(&role.id).or_default().push(role);
-        }
-        let mut bound: BTreeMap<Place, (Vec<&Identity>, Vec<Option<&Object>>)> = BTreeMap::new();
-        let mut bind = |place, role, binding| {
-            let (roles, bindings) = bound.entry(place).or_default();
-            roles.push(role);
-            bindings.push(binding);
+        let mut policy = Self {
+            bound: Vec::new(),
+            combinations: Vec::new(),
+            roles: Vec::new(),
+            memberships: BTreeMap::new(),
+            objects,
+            baseline,
+            dangling: Vec::new(),
         };
-        let mut dangling = Vec::new();
-        for binding in everything().filter(|object| matches!(object.body, Body::Binding { .. })) {
-            let Some((&role, _)) = binding
-                .bound_role()
-                .and_then(|role| roles.get_key_value(&role))
-            else {
-                dangling.push(binding);
-                continue;
+        for member in policy.everything().flat_map(Membership::all_of) {
+            policy
+                .memberships
+                .entry(member.user)
+                .or_default()
+                .push(member);
+        }
+        let bindings = policy.bind()?;
+        let mut positions = HashMap::default();
+        for ((subject, scope), (roles, bindings)) in bindings {
+            let combination = *positions
+                .entry(roles)
+                .or_insert_with_key(|roles: &Vec<usize>| {
+                    policy.combinations.push(Combination {
+                        roles: roles.clone(),
+                        ..Combination::default()
+                    });
+                    policy.combinations.len() - 1
+                });
+            let group = match subject.kind {
+                SubjectKind::Group => {
+                    baseline.find(objects, &Identity::new(Kind::Group, "", subject.name))
+                }
+                _ => &[],
             };
+            policy.bound.push(Bound {
+                subject,
+                scope,
+                combination,
+                bindings,
+                group,
+            });
+        }
+        Ok(policy)
+    }
+
+    /// The same, for a report that goes through every grant.
+    pub fn for_review(objects: &'a [Object], baseline: &'a Baseline) -> Result<Self, Diagnostic> {
+        let policy = Self::new(objects, baseline)?;
+        let size = |combination: &Combination| {
+            let roles = combination.roles.iter();
+            roles
+                .map(|&role| policy.roles[role].rules.len())
+                .sum::<usize>()
+        };
+        let sizes: Vec<usize> = policy.combinations.iter().map(size).collect();
+        check_size(sizes.iter().sum(), limits::DISTINCT_GRANTS)?;
+        check_size(
+            policy.bound.iter().map(|one| sizes[one.combination]).sum(),
+            limits::GRANTS,
+        )?;
+        Ok(policy)
+    }
+
+    /// Fills in the roles that are bound, and the bindings that dangle.
+    fn bind(&mut self) -> Result<Bindings<'a>, Diagnostic> {
+        let mut written: HashMap<&Identity, (Vec<&Object>, Option<usize>)> = HashMap::default();
+        for role in self.everything() {
+            if matches!(role.body, Body::Role { .. } | Body::Constraints(_)) {
+                written.entry(&role.id).or_default().0.push(role);
+            }
+        }
+        let aggregation = Aggregation::new(self.everything())?;
+        let user_facing = user_facing_roles(self.baseline.is_openshift());
+        let to_roles = user_facing.iter().map(|name| {
+            (
+                Identity::new(Kind::ClusterRole, "", name),
+                None,
+                vec![Subject::role(name)],
+            )
+        });
+        let to_subjects = self.everything().filter_map(|binding| {
             let subjects = binding
                 .subjects()
                 .iter()
-                .filter_map(|subject| Subject::of(subject, binding));
-            for subject in subjects.collect::<HashSet<_>>() {
-                bind((subject, binding.scope()), role, Some(binding));
+                .filter_map(|one| Subject::of(one, binding));
+            // A reference that is not valid names no role, and so dangles.
+            let role = match (&binding.body, binding.bound_role()) {
+                (_, Some(role)) => role,
+                (Body::Binding { .. }, None) => binding.id.clone(),
+                _ => return None,
+            };
+            Some((role, Some(binding), subjects.collect()))
+        });
+        let (mut bindings, mut size) = (Bindings::new(), 0);
+        for (id, binding, mut subjects) in to_subjects.chain(to_roles) {
+            let Some((versions, position)) = written.get_mut(&id) else {
+                self.dangling
+                    .extend(binding.filter(|binding| !binding.is_builtin()));
+                continue;
+            };
+            let position = *position.get_or_insert_with(|| {
+                let suppliers = versions.iter().flat_map(|role| aggregation.suppliers(role));
+                let rules =
+                    suppliers.flat_map(|one| one.role.rules().iter().map(move |rule| (one, rule)));
+                let rules: Vec<_> = rules.collect();
+                size += rules.len();
+                self.roles.push(RoleRules {
+                    rules,
+                    is_user_facing: id.kind == Kind::ClusterRole
+                        && user_facing.contains(&&*id.name),
+                    index: OnceLock::new(),
+                });
+                self.roles.len() - 1
+            });
+            check_size(size, limits::DISTINCT_GRANTS)?;
+            subjects.sort_unstable();
+            subjects.dedup();
+            for subject in subjects {
+                let own = bindings
+                    .entry((subject, binding.and_then(Object::scope)))
+                    .or_default();
+                own.0.push(position);
+                own.1.push(binding);
             }
         }
-        for name in USER_FACING_ROLES {
-            if let Some((&role, _)) =
-                roles.get_key_value(&Identity::new(Kind::ClusterRole, "", name))
-            {
-                bind(
-                    (
-                        Subject {
-                            kind: SubjectKind::ClusterRole,
-                            namespace: "",
-                            name,
-                        },
-                        None,
-                    ),
-                    role,
-                    None,
-                );
-            }
-        }
+        Ok(bindings)
+    }
 
-        let aggregation = Aggregation::new(everything())?;
-        let (mut sets, mut set_of) = (Vec::new(), HashMap::default());
-        let (mut scopes, mut grants) = (Vec::with_capacity(bound.len()), 0);
-        for (place, (bound_roles, bindings)) in bound {
-            let set =
-                *set_of
-                    .entry(bound_roles)
-                    .or_insert_with_key(|bound_roles: &Vec<&Identity>| {
-                        let mut rules = Vec::new();
-                        for (position, id) in bound_roles.iter().enumerate() {
-                            for source in roles[id]
-                                .iter()
-                                .flat_map(|role| aggregation.suppliers(role))
-                            {
-                                rules.extend(
-                                    source
-                                        .role
-                                        .rules()
-                                        .iter()
-                                        .map(|rule| (position, source, rule)),
-                                );
-                            }
-                        }
-                        sets.push(RuleSet {
-                            rules,
-                            index: OnceLock::new(),
-                            distinct: OnceLock::new(),
-                        });
-                        sets.len() - 1
-                    });
-            grants += sets[set].rules.len();
-            if grants > limits::GRANTS {
-                let cause = message!(
-                    "the subjects hold more than the limit of {} rules in all",
-                    limits::GRANTS
-                );
-                return Err(Diagnostic::error(Code::Limit, cause)
-                    .help("report on a part of the input at a time"));
-            }
-            scopes.push((place, Bound { bindings, set }));
-        }
-        Ok(Self {
-            scopes,
-            sets,
-            objects,
-            baseline,
-            dangling,
-        })
+    /// The given objects, and then the baseline.
+    pub(crate) fn everything(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
+        self.objects.iter().chain(self.baseline.objects())
+    }
+
+    /// See [`Baseline::scc`].
+    pub(crate) fn scc(&self, name: &str) -> Option<(SccClass, &'a Object)> {
+        self.baseline.scc(self.objects, name)
     }
 
     /// By subject, and for each its cluster-wide grants first.
     pub fn all_grants(&self) -> impl Iterator<Item = ScopedGrants<'_, 'a>> {
-        (0..self.scopes.len()).map(|position| self.grants_at(position))
+        self.bound.iter().map(|bound| self.scoped(bound))
+    }
+
+    /// In every scope.
+    pub(crate) fn all_grants_of(
+        &self,
+        subject: Subject,
+    ) -> impl Iterator<Item = ScopedGrants<'_, 'a>> + use<'_, 'a> {
+        let rest = &self.bound[self.bound.partition_point(|bound| bound.subject < subject)..];
+        let own = &rest[..rest.partition_point(|bound| bound.subject == subject)];
+        own.iter().map(|bound| self.scoped(bound))
     }
 
     pub fn grants_of(&self, subject: Subject, scope: Option<&str>) -> Option<ScopedGrants<'_, 'a>> {
         let found = self
-            .scopes
-            .binary_search_by(|(place, _)| Ord::cmp(&(place.0, place.1), &(subject, scope)));
-        found.ok().map(|position| self.grants_at(position))
+            .bound
+            .binary_search_by(|bound| Ord::cmp(&(bound.subject, bound.scope), &(subject, scope)));
+        found
+            .ok()
+            .map(|position| self.scoped(&self.bound[position]))
     }
 
     /// The grants that count for a request in `namespace` by `subject` as a member of `groups`.
@@ -380,13 +339,52 @@ impl<'a> Authorizer<'a> {
             .collect()
     }
 
-    fn grants_at(&self, position: usize) -> ScopedGrants<'_, 'a> {
-        let ((subject, scope), bound) = &self.scopes[position];
-        ScopedGrants {
-            subject: *subject,
-            scope: *scope,
-            bindings: &bound.bindings,
-            set: &self.sets[bound.set],
+    /// Each user that some Group lists, with all that do.
+    pub(crate) fn members(&self) -> impl Iterator<Item = &[Membership<'a>]> {
+        self.memberships.values().map(Vec::as_slice)
+    }
+
+    pub(crate) fn memberships_of(&self, subject: Subject) -> &[Membership<'a>] {
+        match self.memberships.get(subject.name) {
+            Some(own) if subject.kind == SubjectKind::User => own,
+            _ => &[],
         }
     }
+
+    /// The groups that every request of this subject has.
+    pub fn groups_of(&self, subject: Subject) -> Vec<String> {
+        [subject.implied_groups(), self.login_groups(subject)].concat()
+    }
+
+    /// Those of them that a person gets by logging in to OpenShift.
+    pub(crate) fn login_groups(&self, subject: Subject) -> Vec<String> {
+        let listed = self.memberships_of(subject).iter();
+        let mut groups: Vec<String> = listed.map(|member| member.group.id.name.clone()).collect();
+        let is_person = subject.kind == SubjectKind::User && !subject.name.starts_with("system:");
+        if is_person && self.baseline.is_openshift() {
+            groups.push(OAUTH.into());
+        }
+        groups
+    }
+
+    fn scoped<'p>(&'p self, bound: &'p Bound<'a>) -> ScopedGrants<'p, 'a> {
+        ScopedGrants {
+            subject: bound.subject,
+            scope: bound.scope,
+            bound,
+            combination: &self.combinations[bound.combination],
+            all_roles: &self.roles,
+        }
+    }
+}
+
+fn check_size(rules: usize, limit: usize) -> Result<(), Diagnostic> {
+    if rules <= limit {
+        return Ok(());
+    }
+    let cause = message!(
+        "the subjects hold more than the limit of {} rules in all",
+        limit
+    );
+    Err(Diagnostic::error(Code::Limit, cause).help("report on a part of the input at a time"))
 }

@@ -1,4 +1,4 @@
-//! The five kinds of RBAC object, and what tells one object from another.
+//! The kinds of object that decide access, and what tells one object from another.
 
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
@@ -16,10 +16,15 @@ pub enum Kind {
     Role,
     RoleBinding,
     ServiceAccount,
+    // These are OpenShift's. Reports judge them, and they are never written.
+    Group,
+    SecurityContextConstraints,
+    /// Only one in which SCC admission is off.
+    Namespace,
 }
 
 impl Kind {
-    pub const ALL: [Kind; 5] = [
+    pub const WRITTEN: [Kind; 5] = [
         Kind::ClusterRole,
         Kind::ClusterRoleBinding,
         Kind::Role,
@@ -34,11 +39,14 @@ impl Kind {
             Kind::Role => "Role",
             Kind::RoleBinding => "RoleBinding",
             Kind::ServiceAccount => "ServiceAccount",
+            Kind::Group => "Group",
+            Kind::SecurityContextConstraints => "SecurityContextConstraints",
+            Kind::Namespace => "Namespace",
         }
     }
 
     pub fn from_name(name: &str) -> Option<Kind> {
-        Kind::ALL.into_iter().find(|kind| kind.name() == name)
+        Kind::WRITTEN.into_iter().find(|kind| kind.name() == name)
     }
 
     pub fn api_version(self) -> &'static str {
@@ -50,7 +58,7 @@ impl Kind {
     }
 
     pub fn is_namespaced(self) -> bool {
-        !matches!(self, Kind::ClusterRole | Kind::ClusterRoleBinding)
+        matches!(self, Kind::Role | Kind::RoleBinding | Kind::ServiceAccount)
     }
 }
 
@@ -63,7 +71,6 @@ pub struct Identity {
 }
 
 // By hand, to keep empty namespaces out of `memcmp`, where they take a very slow path on x86.
-/// What later stages need to know about how an object came to be.
 impl Ord for Identity {
     fn cmp(&self, other: &Self) -> Ordering {
         self.key().cmp(&other.key())

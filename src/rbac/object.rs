@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::{LocalObjectReference, ObjectReference};
 use k8s_openapi::api::rbac::v1::{AggregationRule, RoleRef, Subject};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
+use super::constraints::{Constraints, SccClass};
 use super::{Identity, Kind, Labels, Rule};
 use crate::diagnostic::Location;
 use crate::yaml::Located;
@@ -15,6 +16,7 @@ pub(crate) const API_GROUP: &str = "rbac.authorization.k8s.io";
 /// Shared, because OLM copies a role into every target namespace.
 pub(crate) type Rules = Arc<[Located<Rule>]>;
 
+/// What later stages need to know about how an object came to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Class {
     Installed,
@@ -24,7 +26,7 @@ pub enum Class {
     WiderThanTarget,
     /// RBAC that stands in the input as it is.
     Plain,
-    /// One of Kubernetes' default roles and bindings.
+    /// Part of the [`Baseline`](super::baseline::Baseline).
     Builtin,
 }
 
@@ -71,6 +73,9 @@ pub enum Body {
         role: RoleRef,
         subjects: Vec<Subject>,
     },
+    /// The users of a Group.
+    Members(Arc<[Located<String>]>),
+    Constraints(Box<Constraints>),
 }
 
 #[derive(Clone, Debug)]
@@ -102,7 +107,7 @@ pub(crate) fn named_subject(kind: &str, name: &str) -> Subject {
 }
 
 impl Object {
-    fn new(id: Identity, body: Body, origin: &Origin) -> Self {
+    pub(crate) fn new(id: Identity, body: Body, origin: &Origin) -> Self {
         Self {
             id,
             labels: Labels::default(),
@@ -202,14 +207,39 @@ impl Object {
         self
     }
 
-    /// The namespace, or `None` for cluster scope.
+    /// The namespace in which it holds, or `None` for cluster scope.
     pub fn scope(&self) -> Option<&str> {
-        self.id.scope()
+        if self.id.kind == Kind::Namespace {
+            Some(&self.id.name)
+        } else {
+            self.id.scope()
+        }
+    }
+
+    pub fn is_builtin(&self) -> bool {
+        self.origin.class == Class::Builtin
+    }
+
+    pub fn members(&self) -> &[Located<String>] {
+        match &self.body {
+            Body::Members(users) => users,
+            _ => &[],
+        }
+    }
+
+    pub fn scc_class(&self) -> Option<SccClass> {
+        match &self.body {
+            Body::Constraints(constraints) if self.id.kind != Kind::Namespace => {
+                Some(constraints.class)
+            }
+            _ => None,
+        }
     }
 
     pub fn rules(&self) -> &[Located<Rule>] {
         match &self.body {
             Body::Role { rules, .. } => rules,
+            Body::Constraints(constraints) => &constraints.rules,
             _ => &[],
         }
     }
@@ -231,14 +261,17 @@ impl Object {
     pub fn subjects(&self) -> &[Subject] {
         match &self.body {
             Body::Binding { subjects, .. } => subjects,
+            Body::Constraints(constraints) => &constraints.subjects,
             _ => &[],
         }
     }
 
     /// The role that a binding refers to, if its kind is one that the binding can refer to.
     pub fn bound_role(&self) -> Option<Identity> {
-        let Body::Binding { role, .. } = &self.body else {
-            return None;
+        let role = match &self.body {
+            Body::Binding { role, .. } => role,
+            Body::Constraints(_) => return Some(self.id.clone()),
+            _ => return None,
         };
         match (Kind::from_name(&role.kind)?, self.id.kind) {
             (kind @ Kind::ClusterRole, _) | (kind @ Kind::Role, Kind::RoleBinding) => {
@@ -279,6 +312,16 @@ impl Object {
                     .flat_map(|subject| subject.namespace.iter().chain([&subject.name]))
                 {
                     visit(text);
+                }
+            }
+            Body::Members(users) => {
+                for user in users.iter() {
+                    visit(user);
+                }
+            }
+            Body::Constraints(constraints) => {
+                for subject in &constraints.subjects {
+                    visit(&subject.name);
                 }
             }
             Body::Role { rules, .. } => {

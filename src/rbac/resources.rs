@@ -1,5 +1,6 @@
-//! Kubernetes' own resources: what `kubectl api-resources` lists for 1.34, and the few that
-//! exist only in rules, such as `users`.
+//! The resources that a platform serves, and the few that exist only in rules, such as `users`.
+//!
+//! Each line of a table has the name, the group, the scope, the aliases and any subresources.
 
 use std::sync::LazyLock;
 
@@ -9,6 +10,8 @@ pub(crate) struct Resource {
     pub namespaced: bool,
     /// The singular and the short names.
     pub aliases: Vec<&'static str>,
+    /// Beyond [`SUBRESOURCES`]. They are plausible names of other objects.
+    pub subresources: Vec<&'static str>,
 }
 
 /// Subresources that Kubernetes serves. After a slash, any other word is an object's name.
@@ -30,36 +33,42 @@ pub(crate) const SUBRESOURCES: [&str; 15] = [
     "token",
 ];
 
-/// In kubectl's order of preference, the core group first.
-pub(crate) fn all() -> &'static [Resource] {
-    static ALL: LazyLock<Vec<Resource>> = LazyLock::new(|| {
-        let resource = |line: &'static str| {
-            let [name, group, scope, aliases] = line.split_whitespace().collect::<Vec<_>>()[..]
-            else {
-                return None;
-            };
-            let group = if group == "-" { "" } else { group };
-            Some(Resource {
-                name,
-                group,
-                namespaced: scope == "namespaced",
-                aliases: aliases.split(',').collect(),
-            })
-        };
-        include_str!("resources.txt")
-            .lines()
-            .filter_map(resource)
-            .collect()
-    });
-    &ALL
+/// What `kubectl api-resources` lists for 1.34, in its order of preference: the core group first.
+pub(crate) static KUBERNETES: LazyLock<Vec<Resource>> =
+    LazyLock::new(|| read(include_str!("defaults/kubernetes-resources.txt")));
+
+/// What OpenShift 4.21 adds.
+pub(crate) static OPENSHIFT: LazyLock<Vec<Resource>> =
+    LazyLock::new(|| read(include_str!("defaults/openshift-resources.txt")));
+
+fn read(table: &'static str) -> Vec<Resource> {
+    let resource = |line: &'static str| {
+        let mut columns = line.split_whitespace();
+        Some(Resource {
+            name: columns.next()?,
+            group: columns.next()?.trim_start_matches('-'),
+            namespaced: columns.next()? == "namespaced",
+            aliases: columns.next()?.split(',').collect(),
+            subresources: columns.flat_map(|list| list.split(',')).collect(),
+        })
+    };
+    table.lines().filter_map(resource).collect()
 }
 
-/// Whether a resource, or its subresource, lives in a namespace. `None` if it is not Kubernetes'
-/// own.
-pub(crate) fn is_namespaced(group: &str, resource: &str) -> Option<bool> {
+/// Kubernetes' first. OpenShift's are loaded only if the search gets that far.
+pub(crate) fn all() -> impl Iterator<Item = &'static Resource> {
+    [&KUBERNETES, &OPENSHIFT]
+        .into_iter()
+        .flat_map(|table| table.iter())
+}
+
+/// `resource` may have a subresource.
+pub(crate) fn find(group: &str, resource: &str) -> Option<&'static Resource> {
     let name = resource.split('/').next()?;
-    all()
-        .iter()
-        .find(|known| known.name == name && known.group == group)
-        .map(|known| known.namespaced)
+    all().find(|known| known.name == name && known.group == group)
+}
+
+/// Whether only OpenShift serves this API group.
+pub(crate) fn is_openshifts_group(group: &str) -> bool {
+    group.ends_with(".openshift.io") && OPENSHIFT.iter().any(|known| known.group == group)
 }

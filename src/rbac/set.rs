@@ -147,7 +147,8 @@ fn clash(first: &Object, second: &Object) -> Diagnostic {
         (Body::Binding { role, .. }, Body::Binding { role: other, .. }) if role != other => "roles",
         (Body::Binding { .. }, _) => "subjects",
         (Body::Role { .. }, _) => "rules",
-        (Body::Account(_), _) => "settings",
+        (Body::Members(_), _) => "users",
+        (Body::Account(_) | Body::Constraints(_), _) => "settings",
     };
     Diagnostic::fault(
         Code::Duplicate,

@@ -3,7 +3,7 @@
 use k8s_openapi::api::rbac::v1::Subject;
 
 use super::baseline::Baseline;
-use super::{API_GROUP, Body, Kind, Labels, Object, Rule, selector};
+use super::{API_GROUP, Body, Class, Kind, Labels, Object, Rule, selector};
 use crate::diagnostic::{Code, Diagnostic, Message, message, words};
 
 const ANNOTATION_BYTES: usize = 262_144;
@@ -107,7 +107,23 @@ pub(crate) fn faults(object: &Object, baseline: &Baseline) -> Vec<Diagnostic> {
             }
         }
     }
-    if baseline.has(&object.id) {
+    for user in object.members() {
+        if user.contains(':') && !user.starts_with("b64:") {
+            refuse(
+                user.line(),
+                message!(
+                    "the member {}: a name with `:` must start with `b64:`",
+                    user.1
+                ),
+            );
+        }
+    }
+    if baseline.is_overwritten_by(object) {
+        let help = if object.origin.class == Class::Plain {
+            "use another name; or to take it over, annotate it with `rbac.authorization.kubernetes.io/autoupdate: \"false\"`"
+        } else {
+            "use another name: the cluster relies on this object, and pruning would delete it"
+        };
         faults.push(
             Diagnostic::fault(
                 Code::InvalidRbac,
@@ -117,9 +133,7 @@ pub(crate) fn faults(object: &Object, baseline: &Baseline) -> Vec<Diagnostic> {
                 ),
             )
             .at(at)
-            .help(
-                "use another name: Kubernetes relies on this object, and pruning would delete it",
-            ),
+            .help(help),
         );
     }
     let mut with_variable = None;

@@ -11,8 +11,8 @@ use super::table::{self, Row};
 use super::terminal::{BOLD, DIM, PLAIN, Page, severity_style};
 use super::{Preface, sarif};
 use crate::diagnostic::Location;
-use crate::rbac::Rule;
-use crate::rbac::authorizer::Subject;
+use crate::rbac::subject::Subject;
+use crate::rbac::{Kind, Rule};
 use crate::review::audit::{Finding, Verdict};
 use crate::settings::Acceptance;
 use crate::severity::Severity;
@@ -21,6 +21,9 @@ use crate::yaml::{self, Node};
 
 /// How many entries for `accept` the text offers. JSON has one with each finding.
 const MOST_OFFERS: usize = 10;
+
+/// The same for the members of a Group.
+const MOST_MEMBERS: usize = 20;
 
 pub(crate) struct Audit<'a> {
     pub preface: &'a Preface<'a>,
@@ -32,6 +35,10 @@ pub(crate) struct Audit<'a> {
 impl Finding<'_> {
     pub(super) fn message(&self) -> String {
         format!("{} {}", self.lead.subject, self.headline())
+    }
+
+    fn members(&self) -> Vec<&str> {
+        self.lead.grant.iter().flat_map(json::members).collect()
     }
 
     /// What is said of the subject.
@@ -52,6 +59,7 @@ impl Finding<'_> {
             .is_none()
             .then(|| lead.cause.bound_role())
             .flatten()
+            .filter(|role| role.kind != Kind::Namespace)
             .map(|role| format!(": {} {}", role.kind.name(), role.name));
         format!(
             "{}{place}{limit}{}",
@@ -87,7 +95,7 @@ impl Audit<'_> {
                 lead.at(),
                 lead.grant
                     .map(|grant| grant.rule)
-                    .filter(|rule| rule.line() > 0)
+                    .filter(|rule| rule.line() > 0 && lead.joined.is_none())
                     .map(|rule| &**rule),
             );
             let position = *positions.entry(cause).or_insert(causes.len());
@@ -126,7 +134,16 @@ impl Audit<'_> {
                     text,
                 )
             };
-            note("who", &lead.subject.to_string());
+            let group = lead
+                .joined
+                .map(|member| format!(", by joining {}", member.group_subject()));
+            note(
+                "who",
+                &format!("{}{}", lead.subject, group.unwrap_or_default()),
+            );
+            if !finding.members().is_empty() {
+                note("users", &listed(finding.members(), MOST_MEMBERS));
+            }
             if let Some(names) = clusters.label() {
                 note("in", &names);
             }
@@ -289,6 +306,8 @@ struct FindingJson<'a> {
     id: &'static str,
     severity: Severity,
     subject: Subject<'a>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    members: Vec<&'a str>,
     cluster: Option<&'a str>,
     #[serde(flatten)]
     place: Place,
@@ -327,6 +346,7 @@ impl<'a> FindingJson<'a> {
             id: lead.check.id,
             severity: lead.severity,
             subject: lead.subject,
+            members: finding.members(),
             place: Place::of(&lead.at()),
             message: finding.message(),
             namespaces: lead.scope.map(|_| &finding.namespaces),

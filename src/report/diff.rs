@@ -9,13 +9,20 @@ use super::json::{self, Allowed};
 use super::markdown::code;
 use super::terminal::{BOLD, GREEN, Page, RED};
 use super::{Preface, table};
+use crate::diagnostic::Diagnostic;
 use crate::review::change::Change;
+use crate::review::permissions::{self, Permission};
 use crate::severity::Severity;
 use crate::text::counted;
 
 pub(crate) struct Difference<'a> {
     preface: &'a Preface<'a>,
     change: Change<'a>,
+}
+
+/// One for each who has it.
+fn count(permission: &Permission) -> usize {
+    1 + permission.peers().len()
 }
 
 /// What some clusters gain, or lose, alike.
@@ -45,13 +52,19 @@ impl<'a> Difference<'a> {
         let risky = gained
             .iter()
             .filter(|(_, (_, risk))| risk.is_some_and(|(severity, _)| severity >= Severity::High))
-            .count();
+            .map(|(_, (permission, _))| count(permission))
+            .sum::<usize>();
+        let [gained, lost] = [gained, lost].map(|side| {
+            side.iter()
+                .map(|(_, (permission, _))| count(permission))
+                .sum::<usize>()
+        });
         let risky = if risky == 0 {
             String::new()
         } else {
             format!(" ({risky} of high or critical risk)")
         };
-        let read = match (gained.len(), lost.len()) {
+        let read = match (gained, lost) {
             (0, 0) if self.preface.has_unread() => {
                 "Nothing that was read gains or loses access.".into()
             }
@@ -127,7 +140,7 @@ impl<'a> Difference<'a> {
         out.trim_end().to_owned() + "\n"
     }
 
-    pub(crate) fn json(&self) -> String {
+    pub(crate) fn json(&self) -> Result<String, Diagnostic> {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
         struct Body<'a> {
@@ -135,18 +148,22 @@ impl<'a> Difference<'a> {
             gained: Vec<Allowed<'a>>,
             lost: Vec<Allowed<'a>>,
         }
+        for side in [&self.change.gained, &self.change.lost] {
+            permissions::check_count(side.iter().map(|one| count(&one.item.0)).sum())?;
+        }
         let [gained, lost] = [&self.change.gained, &self.change.lost].map(|side| {
             side.iter()
-                .map(|one| Allowed::of(one.cluster, &one.item.0, one.item.1))
+                .flat_map(|one| Allowed::all(one.cluster, &one.item.0, one.item.1))
                 .collect()
         });
-        json::report(
+        let changed_settings = &self.preface.changed_settings;
+        Ok(json::report(
             self.preface,
             Body {
-                changed_settings: &self.preface.changed_settings,
+                changed_settings,
                 gained,
                 lost,
             },
-        )
+        ))
     }
 }

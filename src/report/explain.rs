@@ -8,7 +8,7 @@ use super::markdown::{self, code};
 use super::terminal::{BOLD, CYAN, DIM, PLAIN, Page};
 use super::{Preface, table};
 use crate::installers::Install;
-use crate::rbac::authorizer::Subject;
+use crate::rbac::subject::Subject;
 use crate::review::InCluster;
 use crate::review::permissions::Permission;
 
@@ -165,6 +165,8 @@ impl Explanation<'_> {
             #[serde(flatten)]
             subject: Subject<'a>,
             cluster: Option<&'a str>,
+            #[serde(skip_serializing_if = "Vec::is_empty")]
+            members: Vec<&'a str>,
             permissions: Vec<Allowed<'a>>,
         }
         let installs = self
@@ -181,9 +183,11 @@ impl Explanation<'_> {
         let subjects = by_subject.map(|own| Allowances {
             subject: own[0].item.grant.subject,
             cluster: own[0].cluster,
+            members: json::members(&own[0].item.grant),
             permissions: own
                 .iter()
-                .map(|one| Allowed::of(one.cluster, &one.item, None).without_subject())
+                .flat_map(|one| Allowed::all(one.cluster, &one.item, None))
+                .map(Allowed::without_subject)
                 .collect(),
         });
         json::report(

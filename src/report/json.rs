@@ -5,8 +5,9 @@ use serde::Serialize;
 use super::Preface;
 use super::preface::with_places;
 use crate::diagnostic::Location;
-use crate::rbac::access::Axis;
-use crate::rbac::authorizer::{Grant, Subject};
+use crate::rbac::access::{Access, Axis};
+use crate::rbac::grant::Grant;
+use crate::rbac::subject::Subject;
 use crate::rbac::{Identity, Rule};
 use crate::review::permissions::Permission;
 use crate::severity::Severity;
@@ -196,9 +197,21 @@ impl<'a> Allowed<'a> {
         }
     }
 
-    pub(crate) fn of(
+    /// One for its subject, and one for each who is alike.
+    pub(crate) fn all(
         cluster: Option<&'a str>,
-        Permission { grant, access }: &'a Permission<'a>,
+        permission: &'a Permission<'a>,
+        risk: Option<(Severity, &'static str)>,
+    ) -> impl Iterator<Item = Self> {
+        permission
+            .grants()
+            .map(move |grant| Self::of(cluster, &grant, &permission.access, risk))
+    }
+
+    fn of(
+        cluster: Option<&'a str>,
+        grant: &Grant<'a>,
+        access: &'a Access<'a>,
         risk: Option<(Severity, &'static str)>,
     ) -> Self {
         let [api_groups, resources, urls] =
@@ -219,4 +232,9 @@ impl<'a> Allowed<'a> {
             source: Provenance::of(grant),
         }
     }
+}
+
+/// The users that the subject of `grant` lists, if it is a Group.
+pub(crate) fn members<'a>(grant: &Grant<'a>) -> Vec<&'a str> {
+    grant.members().map(|member| member.user.as_str()).collect()
 }

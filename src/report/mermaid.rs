@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Preface;
-use crate::rbac::Identity;
-use crate::rbac::authorizer::{Authorizer, Subject};
+use crate::rbac::authorizer::Authorizer;
+use crate::rbac::subject::Subject;
+use crate::rbac::{Body, Identity};
 use crate::review::InCluster;
 use crate::text::printable;
 
@@ -41,6 +42,12 @@ impl Graph {
             self.nodes.push_str(&format!("  n{next}{label}\n"));
             next
         })
+    }
+
+    fn subject(&mut self, subject: Subject) -> usize {
+        let label = subject.to_string();
+        let (kind, name) = label.split_once(' ').unwrap_or_default();
+        self.node(("([", "])"), kind, name)
     }
 
     fn object(&mut self, id: &Identity) -> usize {
@@ -113,6 +120,14 @@ fn graph_of(policy: &Authorizer, first_id: usize) -> Graph {
         ..Graph::default()
     };
     for binding in policy.objects {
+        for user in binding.members() {
+            let edge = (
+                graph.subject(Subject::user(user)),
+                "-. member .->",
+                graph.subject(Subject::group(&binding.id.name)),
+            );
+            graph.edges.insert(edge);
+        }
         let Some(role) = binding.bound_role() else {
             continue;
         };
@@ -122,13 +137,14 @@ fn graph_of(policy: &Authorizer, first_id: usize) -> Graph {
             .iter()
             .filter_map(|subject| Subject::of(subject, binding))
         {
-            let label = subject.to_string();
-            let (kind, name) = label.split_once(' ').unwrap_or_default();
-            let subject = graph.node(("([", "])"), kind, name);
+            let subject = graph.subject(subject);
             graph.edges.insert((subject, "-->", through));
         }
-        let role = graph.object(&role);
-        graph.edges.insert((through, "-->", role));
+        // An SCC is its own role.
+        if role != binding.id {
+            let role = graph.object(&role);
+            graph.edges.insert((through, "-->", role));
+        }
     }
     for grant in policy
         .all_grants()
@@ -139,9 +155,9 @@ fn graph_of(policy: &Authorizer, first_id: usize) -> Graph {
             Some(binding) => binding.bound_role(),
             None => Some(Identity::new(grant.role.id.kind, "", grant.subject.name)),
         };
-        if let Some(gathering) = gathering
-            .filter(|role| *role != grant.cause().id && grant.cause().bound_role().is_none())
-        {
+        if let Some(gathering) = gathering.filter(|role| {
+            *role != grant.cause().id && matches!(grant.cause().body, Body::Role { .. })
+        }) {
             let edge = (
                 graph.object(&gathering),
                 "-. aggregates .->",

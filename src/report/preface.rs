@@ -7,9 +7,10 @@ use foldhash::HashMap;
 use super::clusters::Clusters;
 use super::markdown::{self, code};
 use super::terminal::{DIM, PLAIN, Page, YELLOW};
-use crate::diagnostic::{Code, Diagnostic, Diagnostics, Level, Location, message};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Level, Location, message, words};
 use crate::pipeline::UnreadEntry;
 use crate::rbac::authorizer::Authorizer;
+use crate::review::constraints;
 use crate::text::{counted, listed};
 
 /// More entries than this would bury the report itself. JSON has them all.
@@ -316,8 +317,15 @@ pub(super) fn with_places(entry: &Diagnostic) -> String {
     }
 }
 
-/// Says which roles are bound and unknown, since no report can show what they grant.
+/// Says which roles and SCCs are granted and unknown, since no report can show what they allow.
 pub(crate) fn note_unknown_roles(policy: &Authorizer, diagnostics: &mut Diagnostics) {
+    for (name, grant) in constraints::unknown(policy) {
+        let cause = message!(
+            "the SCC {} may be used, but is not in the input, and so is not rated",
+            name
+        );
+        diagnostics.push(Diagnostic::incomplete(Code::UnknownScc, cause).at(&grant.at()));
+    }
     for binding in policy
         .dangling
         .iter()
@@ -325,8 +333,9 @@ pub(crate) fn note_unknown_roles(policy: &Authorizer, diagnostics: &mut Diagnost
     {
         if let Some(role) = binding.bound_role() {
             let cause = message!(
-                "{} is bound, but is neither in the input nor one of Kubernetes' own",
-                role
+                "{} is bound, but is neither in the input nor {}",
+                role,
+                words(policy.baseline.description())
             );
             diagnostics
                 .push(Diagnostic::incomplete(Code::UnknownRole, cause).at(&binding.origin.at));

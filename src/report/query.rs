@@ -8,9 +8,11 @@ use super::json::{self, Granted};
 use super::table::Row;
 use super::terminal::{BOLD, DIM, GREEN, PLAIN, Page, RED};
 use super::{Preface, clusters, scope_text};
-use crate::rbac::authorizer::{Grant, MASTERS, Subject, SubjectKind};
+use crate::rbac::baseline::Baseline;
+use crate::rbac::grant::Grant;
+use crate::rbac::subject::{MASTERS, Subject, SubjectKind};
 use crate::review::InCluster;
-use crate::review::query::Answer;
+use crate::review::query::{self, Answer};
 use crate::text::{counted, listed};
 
 /// A subject can hold one permission many times over. JSON lists them all.
@@ -36,7 +38,12 @@ pub(crate) fn can_i(answer: &Answer, has_colour: bool) -> String {
     page.finish()
 }
 
-pub(crate) fn who_can(preface: &Preface, grants: &[InCluster<Grant>], has_colour: bool) -> String {
+pub(crate) fn who_can(
+    preface: &Preface,
+    grants: &[InCluster<Grant>],
+    baseline: &Baseline,
+    has_colour: bool,
+) -> String {
     let mut page = Page::new(has_colour);
     preface.write(&mut page);
     let from_input: BTreeSet<Subject> = grants
@@ -66,6 +73,7 @@ pub(crate) fn who_can(preface: &Preface, grants: &[InCluster<Grant>], has_colour
                 .map(|names| format!(", in {names}"))
                 .unwrap_or_default();
             page.line(0, BOLD, &format!("{}{on}", own[0].subject));
+            write_members(&mut page, 2, own[0]);
             write_grants(
                 &mut page,
                 &own.iter().map(|grant| **grant).collect::<Vec<_>>(),
@@ -73,9 +81,14 @@ pub(crate) fn who_can(preface: &Preface, grants: &[InCluster<Grant>], has_colour
             );
         }
     }
+    let (heading, how) = match (baseline.is_dump(), baseline.is_openshift()) {
+        (true, _) => ("Otherwise on the cluster", "otherwise"),
+        (false, true) => ("By OpenShift's default policy", "by default"),
+        (false, false) => ("By Kubernetes' default policy", "by default"),
+    };
     if !by_default.is_empty() {
         page.gap();
-        page.line(0, BOLD, "By Kubernetes' default policy");
+        page.line(0, BOLD, heading);
     }
     for grant in by_default.values() {
         let names = &grant.rule.resource_names;
@@ -89,10 +102,11 @@ pub(crate) fn who_can(preface: &Preface, grants: &[InCluster<Grant>], has_colour
             PLAIN,
             &format!("{}, {}{only}", grant.subject, scope_text(grant.scope)),
         );
+        write_members(&mut page, 4, grant);
     }
     page.gap();
     let counts = format!(
-        "{} from the input, {} by default.",
+        "{} from the input, {} {how}.",
         counted(from_input.len(), "subject"),
         by_default.len()
     );
@@ -110,15 +124,19 @@ pub(crate) fn who_can_json(preface: &Preface, grants: &[InCluster<Grant>]) -> St
         #[serde(flatten)]
         subject: Subject<'a>,
         cluster: Option<&'a str>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        members: Vec<&'a str>,
         #[serde(flatten)]
         widest: Granted<'a>,
         grants: Vec<Granted<'a>>,
     }
+    let grants = with_members(grants);
     let by_subject =
         grants.chunk_by(|a, b| (a.cluster, a.item.subject) == (b.cluster, b.item.subject));
     let subjects = by_subject.map(|own| Allowed {
         subject: own[0].item.subject,
         cluster: own[0].cluster,
+        members: json::members(&own[0].item),
         widest: Granted::of(&own[0].item),
         grants: own.iter().map(|one| Granted::of(&one.item)).collect(),
     });
@@ -128,6 +146,32 @@ pub(crate) fn who_can_json(preface: &Preface, grants: &[InCluster<Grant>]) -> St
             subjects: subjects.collect(),
         },
     )
+}
+
+/// Each member of a Group is a subject too, with the widest grant of that Group.
+fn with_members<'a>(grants: &[InCluster<'a, Grant<'a>>]) -> Vec<InCluster<'a, Grant<'a>>> {
+    let mut all = Vec::new();
+    for of_cluster in grants.chunk_by(|a, b| a.cluster == b.cluster) {
+        let mut own: Vec<Grant> = of_cluster.iter().map(|one| one.item).collect();
+        for of_subject in of_cluster.chunk_by(|a, b| a.item.subject == b.item.subject) {
+            let widest = of_subject[0].item;
+            own.extend(widest.members().map(|member| widest.for_member(member)));
+        }
+        query::sort_widest_first(&mut own);
+        all.extend(InCluster::all(of_cluster[0].cluster, own));
+    }
+    all
+}
+
+fn write_members(page: &mut Page, indent: usize, grant: &Grant) {
+    let members = json::members(grant);
+    if !members.is_empty() {
+        page.line(
+            indent,
+            PLAIN,
+            &format!("members: {}", listed(members, usize::MAX)),
+        );
+    }
 }
 
 fn write_grants(page: &mut Page, grants: &[Grant], names_group: bool) {
@@ -155,6 +199,7 @@ fn write_grants(page: &mut Page, grants: &[Grant], names_group: bool) {
             .map(|binding| &binding.id)
             .into_iter()
             .chain(&bound)
+            .filter(|id| **id != grant.role.id)
             .chain([&grant.role.id])
         {
             page.line(4, DIM, &format!("{} {}", id.kind.name(), id.name));

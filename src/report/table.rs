@@ -12,7 +12,8 @@ use super::terminal::{BOLD, DIM, PLAIN, Page, severity_style};
 use crate::diagnostic::Location;
 use crate::rbac::Rule;
 use crate::rbac::access::{Access, Axis};
-use crate::rbac::authorizer::{Grant, Subject, SubjectKind, USER_FACING_ROLES};
+use crate::rbac::grant::Grant;
+use crate::rbac::subject::{Subject, SubjectKind};
 use crate::review::change::Risk;
 use crate::review::permissions::Permission;
 use crate::text::listed;
@@ -45,6 +46,8 @@ pub(crate) struct Block<'a> {
 
 pub(crate) struct Section<'a> {
     subject: Subject<'a>,
+    /// The users who are alike with it, or for a Group its members.
+    users: Vec<&'a str>,
     blocks: Vec<Block<'a>>,
 }
 
@@ -159,6 +162,9 @@ impl<'a> Row<'a> {
 pub(crate) fn step(grant: &Grant) -> String {
     let step = &grant.cause().origin.step;
     match grant.binding.and_then(|binding| binding.bound_role()) {
+        Some(bound) if bound == grant.cause().id && grant.cause().scc_class().is_some() => {
+            step.to_string()
+        }
         Some(bound) if bound != grant.role.id || !std::ptr::eq(grant.cause(), grant.role) => {
             format!("{step}, through {} {}", bound.kind.name(), bound.name)
         }
@@ -171,25 +177,28 @@ pub(crate) fn step(grant: &Grant) -> String {
 fn without_inherited<'a>(
     permissions: Vec<(&'a Permission<'a>, Risk)>,
 ) -> impl Iterator<Item = (&'a Permission<'a>, Risk)> {
-    let rank = |permission: &Permission| {
-        let subject = permission.grant.subject;
-        USER_FACING_ROLES
-            .iter()
-            .position(|role| subject.kind == SubjectKind::ClusterRole && *role == subject.name)
-    };
-    let held: HashSet<_> = permissions
+    let of_roles = permissions
         .iter()
-        .filter_map(|(permission, _)| Some((rank(permission)?, &permission.access)))
+        .filter(|(one, _)| one.grant.subject.kind == SubjectKind::ClusterRole);
+    let held: HashSet<_> = of_roles
+        .map(|(one, _)| (one.grant.subject, &one.access))
         .collect();
-    permissions.into_iter().filter(move |(permission, _)| {
-        rank(permission).is_none_or(|rank| !held.contains(&(rank + 1, &permission.access)))
+    permissions.into_iter().filter(move |(one, _)| {
+        let source = one.grant.subject.inherits_from();
+        source.is_none_or(|source| !held.contains(&(source, &one.access)))
     })
 }
 
 /// Riskiest first at every level.
 pub(crate) fn sections<'a>(permissions: Vec<(&'a Permission<'a>, Risk)>) -> Vec<Section<'a>> {
     let mut tree: BTreeMap<Subject, BTreeMap<_, BTreeMap<_, Row>>> = BTreeMap::new();
-    for (Permission { grant, access }, risk) in without_inherited(permissions) {
+    let mut users = BTreeMap::new();
+    for (permission, risk) in without_inherited(permissions) {
+        let Permission { grant, access, .. } = permission;
+        users.entry(grant.subject).or_insert_with(|| {
+            let all = grant.members().chain(permission.peers().iter().copied());
+            all.map(|member| member.user.as_str()).collect::<Vec<_>>()
+        });
         let at = grant.at();
         let block = tree
             .entry(grant.subject)
@@ -234,7 +243,12 @@ pub(crate) fn sections<'a>(permissions: Vec<(&'a Permission<'a>, Risk)>) -> Vec<
             blocks[position].scopes.push(scope);
         }
         blocks.sort_by_key(|block| Reverse(worst(block)));
-        sections.push(Section { subject, blocks });
+        let users = users.remove(&subject).unwrap_or_default();
+        sections.push(Section {
+            subject,
+            users,
+            blocks,
+        });
     }
     sections.sort_by_key(|section| Reverse(section.blocks.first().and_then(worst)));
     sections
@@ -262,10 +276,23 @@ impl Section<'_> {
         }
     }
 
+    fn users(&self, quote: impl Fn(&str) -> String) -> Option<String> {
+        let label = if self.subject.kind == SubjectKind::Group {
+            "members"
+        } else {
+            "and likewise the users"
+        };
+        let names = listed(self.users.iter().map(|name| quote(name)), MOST_LISTED);
+        (!self.users.is_empty()).then(|| format!("{label}: {names}"))
+    }
+
     /// `mark` stands before each row, after its line number.
     pub(crate) fn write(&self, page: &mut Page, (mark_style, mark): (Style, &str)) {
         page.gap();
         page.line(0, BOLD, &format!("{}{}", self.subject, self.heirs()));
+        if let Some(users) = self.users(str::to_owned) {
+            page.line(2, PLAIN, &users);
+        }
         for block in &self.blocks {
             let place = if self.is_role() {
                 "wherever it is bound".into()
@@ -301,6 +328,7 @@ impl Section<'_> {
             code(&self.subject.to_string()),
             self.heirs()
         ));
+        out.extend(self.users(code).map(|users| users + "\n\n"));
         let rows = self.blocks.iter().flat_map(|block| {
             block.rows.iter().enumerate().map(move |(index, row)| {
                 let risk = row

@@ -14,17 +14,18 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use direct::installed_directly;
-pub(crate) use namespaces::Namespaces;
-pub(crate) use resolver::default_priority;
-
 use self::resolver::Resolver;
 use crate::catalog::{Bundle, Index, Lack};
 use crate::diagnostic::Diagnostics;
+use crate::dump::Dump;
 use crate::mode::Mode;
 use crate::model::Valid;
 use crate::model::olm::{CatalogObject, ClusterExtension, Subscription};
 use crate::settings::Facts;
+
+pub(crate) use direct::installed_directly;
+pub(crate) use namespaces::Namespaces;
+pub(crate) use resolver::default_priority;
 
 /// A bundle that will be installed.
 pub(crate) struct Selection<'a> {
@@ -57,6 +58,7 @@ pub(crate) struct Request<'a> {
     pub catalog_objects: Vec<Valid<'a, CatalogObject>>,
     pub namespaces: Namespaces<'a>,
     pub facts: &'a Facts,
+    pub dump: Option<&'a Dump>,
     pub mode: Mode,
 }
 

@@ -25,6 +25,8 @@ pub(crate) struct Chosen<'r, 'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Cause {
     Pin,
+    /// Approval is Manual, and a cluster dump says what runs.
+    Running,
     Head,
     StartingCsv,
     /// The head, to which OLM goes on from the startingCSV.
@@ -39,11 +41,7 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
         subscriptions: &[Valid<'a, Subscription>],
     ) -> Vec<Selection<'a>> {
         // One Subscription's Manual holds up the InstallPlan of the whole namespace.
-        let is_manual = subscriptions.iter().any(|one| {
-            one.spec
-                .install_plan_approval
-                .eq_ignore_ascii_case("Manual")
-        });
+        let is_manual = subscriptions.iter().any(|one| one.spec.is_manual());
         let lacks_before = self.lacks.len();
         let mut chosen = Vec::new();
         for &subscription in subscriptions {
@@ -52,7 +50,7 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
             if self.is_skipped(package, at) {
                 continue;
             }
-            let choice = self.subscribe(subscription);
+            let choice = self.subscribe(subscription, is_manual);
             if let Some(choice) = self.record(choice, package, at) {
                 let upgrade = if is_manual {
                     None
@@ -76,7 +74,11 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
             .collect()
     }
 
-    fn subscribe(&mut self, subscription: Valid<'a, Subscription>) -> Result<Chosen<'r, 'a>, Stop> {
+    fn subscribe(
+        &mut self,
+        subscription: Valid<'a, Subscription>,
+        is_manual: bool,
+    ) -> Result<Chosen<'r, 'a>, Stop> {
         let spec = &subscription.value.spec;
         if spec.package.is_empty() {
             let cause = message!(
@@ -90,8 +92,18 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
                 .into());
         }
         let pin = self.request.facts.pinned(&spec.package);
+        let namespace = self
+            .request
+            .namespaces
+            .of(&subscription.document.namespace, None);
+        let running = match (self.request.dump, namespace) {
+            (Some(dump), Some(namespace)) if is_manual => {
+                dump.installed_csv(namespace, &spec.package)
+            }
+            _ => None,
+        };
         let needs_one_channel =
-            pin.is_none() && (spec.starting_csv.is_empty() || !spec.channel.is_empty());
+            pin.or(running).is_none() && (spec.starting_csv.is_empty() || !spec.channel.is_empty());
         let only_channel = if needs_one_channel {
             Some(spec.channel.as_str())
         } else {
@@ -120,6 +132,20 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
                     self.diagnostics.push(stale_pin(pin).at(subscription.at()));
                 }
                 (package.bundle(pin)?, Cause::Pin, "it is pinned".into())
+            }
+            (None, _) if running.is_some() => {
+                let bundle = package.bundle(running.unwrap_or_default())?;
+                let assumed = message!(
+                    "{} is approved, since the cluster dump has it installed",
+                    bundle.name
+                );
+                self.diagnostics
+                    .push(Diagnostic::assumption(Code::ClusterDump, assumed).at(subscription.at()));
+                (
+                    bundle,
+                    Cause::Running,
+                    "the cluster dump has it installed".into(),
+                )
             }
             (None, "") => {
                 let (head, why) = self.head(package, &spec.channel, subscription)?;
@@ -288,7 +314,7 @@ impl<'r, 'a: 'r> Resolver<'r, 'a> {
         } = *chosen;
         let (at, spec) = (subscription.at(), &subscription.value.spec);
         if is_manual
-            && cause != Cause::StartingCsv
+            && !matches!(cause, Cause::StartingCsv | Cause::Running)
             && self.request.facts.pinned(&bundle.package).is_none()
         {
             let cause = message!(

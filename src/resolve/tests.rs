@@ -146,6 +146,7 @@ fn run(specs: &[&str], catalog: &[Package], mode: Mode) -> Outcome {
     }
     let facts = Facts::default();
     let request = Request {
+        dump: None,
         subscriptions: model::distinct(&subscriptions, |_| None, &mut Diagnostics::default()),
         extensions: model::distinct(&extensions, |_| None, &mut Diagnostics::default()),
         catalog_objects: Vec::new(),

@@ -8,8 +8,8 @@ use super::permissions::{self, Permission};
 use crate::diagnostic::{Diagnostic, Location};
 use crate::parallel;
 use crate::pipeline::{Compared, Comparison, Reading};
-use crate::rbac::authorizer::{Authorizer, Subject, SubjectKind};
-use crate::rbac::baseline::Baseline;
+use crate::rbac::authorizer::Authorizer;
+use crate::rbac::subject::{Subject, SubjectKind};
 use crate::severity::Severity;
 
 /// The gravest check that a permission triggers.
@@ -21,15 +21,8 @@ pub(crate) struct Change<'a> {
     pub lost: Vec<InCluster<'a, (Permission<'a>, Risk)>>,
 }
 
-fn policies<'a>(
-    compared: &'a Compared,
-    baseline: &'a Baseline,
-) -> Result<[Authorizer<'a>; 2], Diagnostic> {
-    let [old, new] = [&compared.old.objects, &compared.new.objects];
-    let (old, new) = parallel::join(
-        || Authorizer::new(old, baseline),
-        || Authorizer::new(new, baseline),
-    );
+fn policies(compared: &Compared) -> Result<[Authorizer<'_>; 2], Diagnostic> {
+    let (old, new) = parallel::join(|| compared.old.policy(), || compared.new.policy());
     Ok([old?, new?])
 }
 
@@ -39,10 +32,7 @@ fn gist<'a>(subject: Subject<'a>, at: Location) -> (SubjectKind, &'a str, Locati
 }
 
 /// A gain under any reading counts. A loss counts only if OLD's config sees it too.
-pub(crate) fn permissions<'a>(
-    comparison: &'a Comparison,
-    baseline: &'a Baseline,
-) -> Result<Change<'a>, Diagnostic> {
+pub(crate) fn permissions<'a>(comparison: &'a Comparison) -> Result<Change<'a>, Diagnostic> {
     let (mut change, mut shown) = (Change::default(), HashSet::default());
     let mut lost_under_old_config: HashMap<Option<&str>, HashSet<_>> = HashMap::default();
     let has_further_readings = comparison
@@ -63,10 +53,10 @@ pub(crate) fn permissions<'a>(
         )
     };
     for compared in &comparison.clusters {
-        let [old, new] = policies(compared, baseline)?;
+        let [old, new] = policies(compared)?;
         let cluster = compared.name.as_deref();
         let losses = || {
-            if compared.reading == Reading::Narrowest {
+            if compared.reading == Reading::OtherAssumptions {
                 Ok(Vec::new())
             } else {
                 permissions::gained(&new, &old)
@@ -82,7 +72,7 @@ pub(crate) fn permissions<'a>(
             Reading::UnderOldConfig => {
                 _ = lost_under_old_config.insert(cluster, lost.iter().map(exactly).collect())
             }
-            Reading::Narrowest => {}
+            Reading::OtherAssumptions => {}
         }
         if compared.reading != Reading::First {
             gained.retain(|permission| !shown.contains(&(cluster, key(permission))));
@@ -91,7 +81,7 @@ pub(crate) fn permissions<'a>(
             shown.extend(gained.iter().map(|permission| (cluster, key(permission))));
         }
         let rated = gained.into_iter().map(|permission| {
-            let risk = audit::risk(&permission, compared.settings.facts.is_eks());
+            let risk = audit::risk(&permission, &new, compared.settings.facts.is_eks());
             (permission, risk)
         });
         change.gained.extend(InCluster::all(cluster, rated));
@@ -105,13 +95,10 @@ pub(crate) fn permissions<'a>(
 }
 
 /// The findings that NEW has and OLD has not, under any reading.
-pub(crate) fn findings<'a>(
-    comparison: &'a Comparison,
-    baseline: &'a Baseline,
-) -> Result<Verdict<'a>, Diagnostic> {
+pub(crate) fn findings<'a>(comparison: &'a Comparison) -> Result<Verdict<'a>, Diagnostic> {
     let (mut verdict, mut shown) = (Verdict::default(), HashMap::<_, Severity>::default());
     for compared in &comparison.clusters {
-        let [old, new] = policies(compared, baseline)?;
+        let [old, new] = policies(compared)?;
         let cluster = compared.name.as_deref();
         let key = |finding: &Finding<'a>| {
             (

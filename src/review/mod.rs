@@ -2,8 +2,11 @@
 
 pub(crate) mod audit;
 pub(crate) mod change;
+pub(crate) mod constraints;
+mod members;
 pub(crate) mod permissions;
 pub(crate) mod query;
+pub(crate) mod vocabulary;
 
 /// An answer, with the cluster that it holds in.
 pub(crate) struct InCluster<'a, T> {

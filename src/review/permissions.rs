@@ -2,16 +2,22 @@
 
 use std::cell::LazyCell;
 use std::hash::Hash;
+use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::constraints;
+use super::members::{self, Joining};
 use crate::diagnostic::{Code, Diagnostic, message};
+use crate::fingerprint::Fingerprint;
 use crate::limits;
 use crate::model::olm::V0_GROUP;
-use crate::rbac::Class;
 use crate::rbac::access::{Access, Axis};
-use crate::rbac::authorizer::{Authorizer, Grant, MASTERS, ScopedGrants, Subject};
+use crate::rbac::authorizer::{Authorizer, ScopedGrants};
+use crate::rbac::grant::{Grant, Membership};
 use crate::rbac::index::{Budget, TooIntricate};
+use crate::rbac::subject::{MASTERS, Subject};
+use crate::rbac::{Class, constraints as scc};
 
 /// A rule is split into one permission for each group and resource, unless that would take more
 /// values than this.
@@ -21,6 +27,8 @@ const MOST_VALUES: usize = 20_000;
 pub struct Permission<'a> {
     pub grant: Grant<'a>,
     pub access: Access<'a>,
+    /// If the subject has it as a new member of a Group: the others who gain just the same.
+    peers: Option<Arc<[Membership<'a>]>>,
 }
 
 impl<'a> Permission<'a> {
@@ -33,14 +41,32 @@ impl<'a> Permission<'a> {
             self.access.clone(),
             grant.at(),
             &grant.cause().origin.step,
+            Fingerprint::of(
+                self.peers()
+                    .iter()
+                    .map(|peer| &peer.user.1)
+                    .collect::<Vec<_>>(),
+            ),
         )
+    }
+
+    pub fn peers(&self) -> &[Membership<'a>] {
+        self.peers.as_deref().unwrap_or_default()
+    }
+
+    /// As its subject has it, and then as each of the peers does.
+    pub fn grants(&self) -> impl Iterator<Item = Grant<'a>> {
+        let of_peers = self.peers().iter().map(|&peer| self.grant.for_member(peer));
+        [self.grant].into_iter().chain(of_peers)
     }
 }
 
 /// Everything that the input grants. What a subject has cluster-wide is not repeated for a
 /// namespace.
 pub(crate) fn all<'a>(policy: &Authorizer<'a>) -> Result<Vec<Permission<'a>>, Diagnostic> {
-    beyond(policy, None)
+    let mut search = Search::default();
+    search.add_bound(policy, None)?;
+    Ok(search.permissions)
 }
 
 /// What `new` allows and `old` denies, each `*` being asked literally.
@@ -49,9 +75,13 @@ pub fn gained<'a>(
     new: &Authorizer<'a>,
 ) -> Result<Vec<Permission<'a>>, Diagnostic> {
     let mut seen = HashSet::default();
-    let mut gained = beyond(new, Some(old))?;
+    let mut search = Search::default();
+    search.add_bound(new, Some(old))?;
+    search.add_members(new, old)?;
+    search.add_constraints(new, old);
+    let mut gained = search.permissions;
     // Two rules can grant the same thing, which is still one gain.
-    gained.retain_mut(|Permission { grant, access }| {
+    gained.retain_mut(|Permission { grant, access, .. }| {
         let target = access.with(Axis::Verb, &[]);
         if access.value_count() > MOST_VALUES / 20 {
             return true;
@@ -66,66 +96,130 @@ pub fn gained<'a>(
     Ok(gained)
 }
 
-fn beyond<'a>(
-    policy: &Authorizer<'a>,
-    old: Option<&Authorizer<'a>>,
-) -> Result<Vec<Permission<'a>>, Diagnostic> {
-    let (mut permissions, mut budget) = (Vec::new(), Budget::default());
-    for held in policy
-        .all_grants()
-        .filter(|held| old.is_none() || held.subject != Subject::group(MASTERS))
-    {
-        let (subject, scope) = (held.subject, held.scope);
-        let counterpart = old.and_then(|old| old.grants_of(subject, scope));
-        // Most rules stand where they stood before, and need no lookup.
-        let mut in_same_place = counterpart.into_iter().flat_map(ScopedGrants::grants);
-        let changed = held.grants().filter(|grant| {
-            in_same_place
-                .next()
-                .is_none_or(|before| before.rule != grant.rule)
-        });
-        let covering = LazyCell::new(|| {
-            let of_old = old
-                .into_iter()
-                .flat_map(|old| old.applying(subject, &subject.implied_groups(), scope));
-            of_old
-                .chain(scope.and_then(|_| policy.grants_of(subject, None)))
-                .collect::<Vec<_>>()
-        });
-        for grant in changed.filter(Grant::is_from_input) {
-            if (old.is_some() && is_own_condition(&grant))
-                || covering.iter().any(|other| other.has_rule(grant.rule))
-            {
+/// What is found so far, within the limits.
+#[derive(Default)]
+struct Search<'a> {
+    permissions: Vec<Permission<'a>>,
+    budget: Budget,
+}
+
+impl<'a> Search<'a> {
+    /// What is bound to each subject in `policy`, less what `old` lets it do.
+    fn add_bound(
+        &mut self,
+        policy: &Authorizer<'a>,
+        old: Option<&Authorizer<'a>>,
+    ) -> Result<(), Diagnostic> {
+        // A default comes back when the object that took its place goes.
+        let has_restored = old.is_some_and(|old| policy.baseline.restores_from(old.baseline));
+        for held in policy.all_grants() {
+            let (subject, scope) = (held.subject, held.scope);
+            if old.is_some() && subject == Subject::group(MASTERS) {
                 continue;
             }
-            let mut pieces: Vec<Access> = Access::of(grant.rule, scope.is_none()).collect();
-            for other in covering.iter() {
-                let remaining = pieces
-                    .into_iter()
-                    .map(|piece| other.index().uncovered(piece, &mut budget));
-                pieces = remaining
-                    .collect::<Result<Vec<_>, _>>()
-                    .map_err(|TooIntricate| too_intricate(&grant))?
-                    .concat();
-            }
-            permissions.extend(
-                pieces
-                    .iter()
-                    .flat_map(by_resource)
-                    .map(|access| Permission { grant, access }),
-            );
-            if permissions.len() > limits::PERMISSIONS {
-                let cause = message!(
-                    "the report would list more than the limit of {} permissions",
-                    limits::PERMISSIONS
-                );
-                return Err(Diagnostic::error(Code::Limit, cause)
-                    .at(&grant.at())
-                    .help("report on a part of the input at a time"));
+            let counterpart = old.and_then(|old| old.grants_of(subject, scope));
+            // Most rules stand where they stood before, and need no lookup.
+            let mut in_same_place = counterpart.into_iter().flat_map(ScopedGrants::grants);
+            let changed = held.grants().filter(|grant| {
+                in_same_place
+                    .next()
+                    .is_none_or(|before| before.rule != grant.rule)
+            });
+            let covering = LazyCell::new(|| covering(subject, held, policy, old));
+            for grant in changed.filter(|grant| has_restored || grant.is_from_input()) {
+                if old.is_none() || !is_own_condition(&grant) {
+                    self.add(grant, &covering, None)?;
+                }
             }
         }
+        Ok(())
     }
-    Ok(permissions)
+
+    /// What each new member of a Group gets from it.
+    fn add_members(
+        &mut self,
+        new: &Authorizer<'a>,
+        old: &Authorizer<'a>,
+    ) -> Result<(), Diagnostic> {
+        for Joining { first, peers } in members::joinings(old, new) {
+            for held in new.all_grants_of(first.group_subject()) {
+                let covering = covering(first.subject(), held, new, Some(old));
+                for grant in held.grants() {
+                    self.add(grant.for_member(first), &covering, Some(&peers))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The same `use` allows more if the SCC does.
+    fn add_constraints(&mut self, new: &Authorizer<'a>, old: &Authorizer<'a>) {
+        let candidates = new.objects.iter().chain(old.objects);
+        for (name, grant) in constraints::on_graver(new, candidates, |name| Some(old.scc(name)?.0))
+        {
+            let access = Access::one("use", scc::GROUP, scc::RESOURCE, name);
+            self.permissions.push(Permission {
+                grant,
+                access,
+                peers: None,
+            });
+        }
+    }
+
+    fn add(
+        &mut self,
+        grant: Grant<'a>,
+        covering: &[ScopedGrants<'_, 'a>],
+        peers: Option<&Arc<[Membership<'a>]>>,
+    ) -> Result<(), Diagnostic> {
+        if covering.iter().any(|other| other.has_rule(grant.rule)) {
+            return Ok(());
+        }
+        let mut pieces: Vec<Access> = Access::of(grant.rule, grant.scope.is_none()).collect();
+        for other in covering {
+            let remaining = pieces
+                .into_iter()
+                .map(|piece| other.index().uncovered(piece, &mut self.budget));
+            pieces = remaining
+                .collect::<Result<Vec<_>, _>>()
+                .map_err(|TooIntricate| too_intricate(&grant))?
+                .concat();
+        }
+        let accesses = pieces.iter().flat_map(by_resource);
+        self.permissions.extend(accesses.map(|access| Permission {
+            grant,
+            access,
+            peers: peers.cloned(),
+        }));
+        check_count(self.permissions.len()).map_err(|error| error.at(&grant.at()))
+    }
+}
+
+/// What makes a rule of `held` nothing new to `subject`.
+fn covering<'p, 'a>(
+    subject: Subject,
+    held: ScopedGrants<'p, 'a>,
+    policy: &'p Authorizer<'a>,
+    old: Option<&'p Authorizer<'a>>,
+) -> Vec<ScopedGrants<'p, 'a>> {
+    let of_old = old
+        .into_iter()
+        .flat_map(|old| old.applying(subject, &old.groups_of(subject), held.scope));
+    let cluster_wide = held
+        .scope
+        .and_then(|_| policy.grants_of(held.subject, None));
+    of_old.chain(cluster_wide).collect()
+}
+
+pub(crate) fn check_count(permissions: usize) -> Result<(), Diagnostic> {
+    if permissions <= limits::PERMISSIONS {
+        return Ok(());
+    }
+    let cause = message!(
+        "the report would list more than the limit of {} permissions",
+        limits::PERMISSIONS
+    );
+    Err(Diagnostic::error(Code::Limit, cause).help("report on a part of the input at a time"))
 }
 
 /// OLM lets each operator report on itself, through an object whose name changes with every

@@ -1,14 +1,14 @@
 //! `can-i` and `who-can`: one question, in kubectl's words.
 
-use std::collections::BTreeSet;
-
-use crate::diagnostic::{Code, Diagnostic, message, values};
-use crate::rbac::Rule;
+use super::vocabulary::Vocabulary;
+use crate::diagnostic::{Code, Diagnostic, message};
 use crate::rbac::access::{Request, Target};
-use crate::rbac::authorizer::{
-    ANONYMOUS, AUTHENTICATED, Authorizer, Grant, MASTERS, Subject, SubjectKind, UNAUTHENTICATED,
+use crate::rbac::authorizer::Authorizer;
+use crate::rbac::grant::Grant;
+use crate::rbac::subject::{
+    ANONYMOUS, AUTHENTICATED, MASTERS, Subject, SubjectKind, UNAUTHENTICATED,
 };
-use crate::rbac::resources::{self, SUBRESOURCES};
+use crate::rbac::{constraints, resources};
 
 #[derive(Debug, PartialEq)]
 pub enum What {
@@ -32,102 +32,6 @@ pub enum Answer<'a> {
     Yes(Vec<Grant<'a>>),
     /// The asker is in `system:masters`.
     Unchecked,
-}
-
-impl What {
-    /// Reads `resource[.group][/name]` or a `/url`. `rules` tell which other resources there are.
-    pub fn parse(
-        text: &str,
-        subresource: Option<&str>,
-        rules: &[&Rule],
-    ) -> Result<Self, Diagnostic> {
-        if text.starts_with('/') {
-            return match subresource {
-                None => Ok(Self::Url(text.into())),
-                Some(_) => Err(Diagnostic::error(Code::Usage, "a URL has no subresource")
-                    .help("remove --subresource")),
-            };
-        }
-        let (kind, after) = text.split_once('/').unwrap_or((text, ""));
-        let (name, subresource) = match subresource {
-            None if SUBRESOURCES.contains(&after) => ("", after),
-            given => (after, given.unwrap_or_default()),
-        };
-        let (group, mut resource) = look_up(kind, rules)?;
-        if !subresource.is_empty() {
-            resource = format!("{resource}/{subresource}");
-        }
-        Ok(Self::Resource {
-            group,
-            resource,
-            name: name.into(),
-        })
-    }
-}
-
-/// Kubernetes' own resources come first, as they do for kubectl.
-fn look_up(kind: &str, rules: &[&Rule]) -> Result<(String, String), Diagnostic> {
-    let (word, group) = kind.split_once('.').map_or((kind, None), |(word, group)| {
-        (word, Some(without_version(group)))
-    });
-    let lower = word.to_lowercase();
-    let is_named = |known: &&resources::Resource| {
-        known.name == lower || known.aliases.contains(&lower.as_str())
-    };
-    let own = resources::all()
-        .iter()
-        .filter(is_named)
-        .find(|known| group.is_none_or(|group| group == known.group));
-    match (own, group) {
-        (Some(own), _) => return Ok((own.group.into(), own.name.into())),
-        (None, Some(group)) if !word.is_empty() => return Ok((group.into(), word.into())),
-        (None, None) if word == "*" => return Ok(("*".into(), "*".into())),
-        _ => {}
-    }
-    let mentioning = rules.iter().filter(|rule| {
-        rule.resources
-            .iter()
-            .any(|resource| resource.split('/').next() == Some(word))
-    });
-    let groups: BTreeSet<&String> = mentioning
-        .flat_map(|rule| &rule.api_groups)
-        .filter(|group| *group != "*")
-        .collect();
-    match groups.first() {
-        Some(group) if groups.len() == 1 => Ok((group.to_string(), word.into())),
-        Some(_) => Err(Diagnostic::error(
-            Code::Usage,
-            message!(
-                "the resource {} is in several API groups: {}",
-                word,
-                values(groups)
-            ),
-        )
-        .help("write it as resource.group")),
-        None => Err(Diagnostic::error(
-            Code::Usage,
-            message!(
-                "{} is not one of Kubernetes' resources, and the input names no API group for it",
-                word
-            ),
-        )
-        .help("check its plural spelling, or write it as resource.group")),
-    }
-}
-
-/// kubectl also takes `deployments.v1.apps`.
-fn without_version(group: &str) -> &str {
-    let is_version = |part: &str| {
-        part.strip_prefix('v')
-            .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
-    };
-    let is_own = |group: &str| resources::all().iter().any(|known| known.group == group);
-    let (version, rest) = group.split_once('.').unwrap_or((group, ""));
-    if is_version(version) && is_own(rest) {
-        rest
-    } else {
-        group
-    }
 }
 
 impl Question {
@@ -161,16 +65,19 @@ impl Question {
         else {
             return true;
         };
-        // A request for a Namespace counts as being in it, and `bind` is checked in the binding's
-        // namespace.
-        let counts_as_namespaced = (resource.starts_with("namespaces")
+        // A request for a Namespace or a Project counts as being in it. `bind` is checked in the
+        // binding's namespace, and `use` in the pod's.
+        let is_namespace = resource.starts_with("namespaces") || resource == "projects";
+        let counts_as_namespaced = (is_namespace
             && !matches!(&*self.verb, "create" | "list" | "watch"))
-            || self.verb == "bind";
-        resources::is_namespaced(group, resource) == Some(false) && !counts_as_namespaced
+            || self.verb == "bind"
+            || (self.verb == "use" && resource == constraints::RESOURCE);
+        !counts_as_namespaced
+            && resources::find(group, resource).is_some_and(|known| !known.namespaced)
     }
 
     /// Why the literal answer may not be the one that the asker is after.
-    pub fn caveat(&self, rules: &[&Rule]) -> Option<Diagnostic> {
+    pub fn caveat(&self, vocabulary: &Vocabulary) -> Option<Diagnostic> {
         let What::Resource {
             group,
             resource,
@@ -179,7 +86,7 @@ impl Question {
         else {
             return None;
         };
-        let mut mentioned = rules.iter().flat_map(|rule| &rule.api_groups);
+
         let (cause, help) = if self.namespace.is_some() && self.is_cluster_scoped() {
             (
                 message!(
@@ -201,9 +108,7 @@ impl Question {
                 ),
                 "give it as --namespace too",
             )
-        } else if resources::all().iter().all(|known| known.group != group)
-            && mentioned.all(|other| other != group)
-        {
+        } else if !vocabulary.knows_group(group) {
             (
                 message!(
                     "the API group {} is neither Kubernetes' own nor in the input",
@@ -221,9 +126,9 @@ impl Question {
     pub fn can<'a>(&self, policy: &Authorizer<'a>, user: &str, groups: &[String]) -> Answer<'a> {
         let subject = Subject::user(user);
         let mut groups = if groups.is_empty() {
-            subject.implied_groups()
+            policy.groups_of(subject)
         } else {
-            groups.to_vec()
+            [groups, &policy.login_groups(subject)].concat()
         };
         let is_anonymous = user == ANONYMOUS;
         if is_anonymous || !groups.iter().any(|group| group == UNAUTHENTICATED) {
@@ -266,13 +171,17 @@ impl Question {
         let mut grants: Vec<Grant> = scopes
             .flat_map(|held| held.allowing(self.request(true)))
             .collect();
-        grants.sort_by_key(|grant| {
-            (
-                grant.subject,
-                !grant.rule.resource_names.is_empty(),
-                grant.scope,
-            )
-        });
+        sort_widest_first(&mut grants);
         grants
     }
+}
+
+pub(crate) fn sort_widest_first(grants: &mut [Grant]) {
+    grants.sort_by_key(|grant| {
+        (
+            grant.subject,
+            !grant.rule.resource_names.is_empty(),
+            grant.scope,
+        )
+    });
 }

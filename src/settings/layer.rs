@@ -55,7 +55,11 @@ pub struct Layer {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     pub all: Option<bool>,
 
-    /// The kind of cluster
+    /// A real cluster's objects, for reports to use in place of the built-in defaults; - reads
+    /// standard input
+    #[arg(long, value_name = "PATH")]
+    pub cluster_dump: Option<PathBuf>,
+    /// The kind of cluster [default for reports: OpenShift, if the input proves it]
     #[arg(long, ignore_case = true)]
     pub platform: Option<Platform>,
 
@@ -153,6 +157,7 @@ impl Layer {
             exclude: self.exclude.or(below.exclude),
             raw: self.raw.or(below.raw),
             all: self.all.or(below.all),
+            cluster_dump: self.cluster_dump.or(below.cluster_dump),
             platform: self.platform.or(below.platform),
             olm_version: self.olm_version.or(below.olm_version),
             olm_v1_version: self.olm_v1_version.or(below.olm_v1_version),
@@ -214,6 +219,7 @@ impl Layer {
                 patterns: self.exclude.unwrap_or_default(),
             },
             raw: self.raw.unwrap_or_default(),
+            cluster_dump: self.cluster_dump,
         };
         let output = Output {
             folder: self.out,
@@ -240,6 +246,7 @@ impl Layer {
             .iter_mut()
             .flatten()
             .chain(&mut self.out)
+            .chain(&mut self.cluster_dump)
             .chain(catalogs)
             .chain(accepted)
         {
@@ -256,6 +263,7 @@ impl Layer {
         Self {
             inputs: None,
             catalog: None,
+            cluster_dump: None,
             exclude: None,
             raw: None,
             pin: None,

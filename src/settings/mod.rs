@@ -13,15 +13,15 @@ mod values;
 
 use std::path::{Path, PathBuf};
 
+use crate::diagnostic::Diagnostic;
+use crate::tree::{self, Exclude, Files};
+
 pub(crate) use accept::{Acceptance, CLUSTER_WIDE};
 pub(crate) use configuration::{Configuration, Request, unknown_cluster};
 pub(crate) use facts::{Facts, KubermaticCluster, Platform};
 pub(crate) use file::{FILE_NAME, from_bytes, from_document, read};
 pub use layer::Layer;
 pub(crate) use values::{CatalogPath, Release};
-
-use crate::diagnostic::Diagnostic;
-use crate::tree::{self, Exclude, Files};
 
 /// The PATH that stands for standard input.
 pub(crate) const STDIN: &str = "-";
@@ -43,6 +43,7 @@ pub struct Input {
     pub catalogs: Vec<CatalogPath>,
     pub exclude: Patterns,
     pub raw: bool,
+    pub cluster_dump: Option<PathBuf>,
 }
 
 /// `.gitignore` patterns, and the folder that they are anchored at.
@@ -59,6 +60,13 @@ pub struct Output {
 }
 
 impl Input {
+    /// The dump is no input, even where it is named as one.
+    pub fn is_dump(&self, path: &Path, files: &Files) -> bool {
+        self.cluster_dump
+            .as_ref()
+            .is_some_and(|dump| files.absolute(dump) == files.absolute(path))
+    }
+
     /// `files`, less what is excluded.
     pub fn view(&self, files: &Files) -> Result<Files, Diagnostic> {
         let Patterns { folder, patterns } = &self.exclude;

@@ -63,6 +63,10 @@ impl Error {
         }
     }
 
+    pub fn is_past_limit(&self) -> bool {
+        self.code == Code::Limit
+    }
+
     /// This error as found in the source of `place`.
     pub fn at(&self, place: &Location) -> Diagnostic {
         let mut diagnostic =

@@ -62,6 +62,10 @@ impl<'a> Node<'a> {
         Self::new(Value::Map(entries.collect()))
     }
 
+    pub fn is_true(&self) -> bool {
+        matches!(self.value, Value::Bool(true))
+    }
+
     pub fn as_str(&self) -> Option<&str> {
         match &self.value {
             Value::Text(text) => Some(text),

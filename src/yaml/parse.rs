@@ -22,7 +22,13 @@ impl<'a> Chunk<'a> {
     }
 
     pub fn parse_up_to(&self, most_nodes: usize) -> Result<Node<'a>, Error> {
-        self.parse_with(most_nodes, Merges::OverrideEarlierKeys)
+        self.parse_with(most_nodes, Merges::OverrideEarlierKeys, None)
+    }
+
+    /// For a List, or an array of them, that may be too large to hold. The limit is on each item.
+    /// One that states its kind goes to `take` as soon as it is read, and is left out of the tree.
+    pub fn parse_list(&self, take: &mut dyn FnMut(&Node)) -> Result<Node<'a>, Error> {
+        self.parse_with(limits::DOCUMENT_NODES, Merges::Refused, Some(take))
     }
 
     /// The tree as kustomize reads it, if the document may have a merge key.
@@ -30,11 +36,16 @@ impl<'a> Chunk<'a> {
         if !self.text.contains("<<") && !self.text.contains("merge") {
             return None;
         }
-        self.parse_with(limits::DOCUMENT_NODES, Merges::FillInOnly)
+        self.parse_with(limits::DOCUMENT_NODES, Merges::FillInOnly, None)
             .ok()
     }
 
-    fn parse_with(&self, most_nodes: usize, merges: Merges) -> Result<Node<'a>, Error> {
+    fn parse_with(
+        &self,
+        most_nodes: usize,
+        merges: Merges,
+        take: Option<&mut dyn FnMut(&Node)>,
+    ) -> Result<Node<'a>, Error> {
         let text = self.text.strip_prefix('\u{feff}').unwrap_or(self.text);
         let options = granit_parser::options! {
             disallow_directives: true,
@@ -58,6 +69,9 @@ impl<'a> Chunk<'a> {
             aliased: 0,
             deepest: 0,
             flow_depth: 0,
+            take,
+            holds_items: true,
+            kept_nodes: 0,
         };
         if is_yaml {
             dialect::check_text(text).map_err(|difference| builder.refuse(difference))?;
@@ -73,6 +87,8 @@ enum Merges {
     OverrideEarlierKeys,
     /// As the YAML standard and kustomize have it.
     FillInOnly,
+    /// It could take back items that have been handed out.
+    Refused,
 }
 
 struct Anchored<'a> {
@@ -81,7 +97,7 @@ struct Anchored<'a> {
     height: usize,
 }
 
-struct Builder<'a> {
+struct Builder<'a, 't> {
     events: Parser<'a, StrInput<'a>>,
     chunk: Chunk<'a>,
     anchors: HashMap<usize, Anchored<'a>>,
@@ -98,13 +114,19 @@ struct Builder<'a> {
     flow_depth: usize,
     checks_tabs: bool,
     checked_to: usize,
+    /// See [`Chunk::parse_list`].
+    take: Option<&'t mut dyn FnMut(&Node)>,
+    /// The next node is the root, an item, or the `items` of either.
+    holds_items: bool,
+    /// Of the items that state no kind, and so stay in the tree.
+    kept_nodes: usize,
 }
 
 fn offset(marker: Marker) -> usize {
     marker.byte_offset().unwrap_or_default()
 }
 
-impl<'a> Builder<'a> {
+impl<'a> Builder<'a, '_> {
     fn document(&mut self) -> Result<Node<'a>, Error> {
         let mut root = None;
         loop {
@@ -261,6 +283,7 @@ impl<'a> Builder<'a> {
 
     fn list(&mut self, depth: usize) -> Result<(Value<'a>, usize), Error> {
         let first = self.items.len();
+        let are_items = self.holds_items && self.take.is_some();
         loop {
             let (event, span) = self.next()?;
             if matches!(event, Event::SequenceEnd { .. }) {
@@ -269,13 +292,44 @@ impl<'a> Builder<'a> {
                     offset(span.start),
                 ));
             }
+            let nodes_before = self.nodes;
+            self.holds_items = are_items;
             let item = self.node(event, span, depth)?;
-            self.items.push(item);
+            if are_items {
+                self.end_item(item, nodes_before)?;
+            } else {
+                self.items.push(item);
+            }
         }
+    }
+
+    fn end_item(&mut self, item: Node<'a>, nodes_before: usize) -> Result<(), Error> {
+        let nodes = std::mem::replace(&mut self.nodes, nodes_before) - nodes_before;
+        if let Some(take) = &mut self.take
+            && !item.text_at(&["kind"]).is_empty()
+        {
+            take(&item);
+            return Ok(());
+        }
+        self.kept_nodes += nodes;
+        if self.kept_nodes > limits::RESOURCE_LIST_NODES {
+            let cause = message!(
+                "the items without a `kind` have more than {} keys and values",
+                limits::RESOURCE_LIST_NODES
+            );
+            return Err(Error::limit(
+                item.line,
+                cause,
+                "split the list, or give each item its kind",
+            ));
+        }
+        self.items.push(item);
+        Ok(())
     }
 
     fn map(&mut self, depth: usize) -> Result<(Value<'a>, usize), Error> {
         let first = self.entries.len();
+        let may_be_list = self.holds_items && self.take.is_some();
         loop {
             let (event, span) = self.next()?;
             if matches!(event, Event::MappingEnd { .. }) {
@@ -285,10 +339,26 @@ impl<'a> Builder<'a> {
                 ));
             }
             let merges = is_merge_key(&event);
+            self.holds_items = false;
             let Node {
                 line, value: key, ..
             } = self.node(event, span, depth)?;
             let (event, span) = self.next()?;
+            let is_items = may_be_list && matches!(&key, Value::Text(key) if key == "items");
+            let repeats_items =
+                is_items && self.entries[first..].iter().any(|one| one.key == "items");
+            if repeats_items || (merges && self.merges == Merges::Refused) {
+                let cause =
+                    "a List that is read item by item can have neither `<<` nor `items` twice";
+                return Err(Error::new(
+                    line,
+                    cause,
+                    "write it out, or split it into documents",
+                ));
+            }
+            // An alias to a list would find it emptied.
+            self.holds_items =
+                is_items && matches!(event, Event::SequenceStart { anchor_id: 0, .. });
             let is_alias = event.is_alias();
             let node = self.node(event, span, depth)?;
             if merges {

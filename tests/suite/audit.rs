@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use rolecast::internals::checks;
 use serde_json::{Value, json};
 
+use crate::openshift::{SECURITY, namespace};
 use crate::support::*;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -12,7 +13,7 @@ const CERTS: &str = "certificates.k8s.io";
 const ADMISSION: &str = "admissionregistration.k8s.io";
 
 /// Each finding as `id severity`.
-fn findings(manifests: &str, flags: &str) -> Vec<String> {
+pub fn findings(manifests: &str, flags: &str) -> Vec<String> {
     let report = piped(&format!("audit - --format json {flags}"), manifests).json();
     list(&report["findings"])
         .iter()
@@ -76,7 +77,21 @@ fn on_permissions() -> Vec<Case> {
         one("write-crds", ["medium", "-"], ("delete", "apiextensions.k8s.io", "customresourcedefinitions"), ("get", "customresourcedefinitions")),
         one("write-storage", ["medium", "low"], ("delete", "", "persistentvolumeclaims"), ("list", "persistentvolumeclaims")),
         one("cluster-tuning", ["medium", "-"], ("update", "node.k8s.io", "runtimeclasses"), ("get", "runtimeclasses")),
-        one("powerful-addons", ["medium", "medium"], ("create", "argoproj.io", "applications"), ("create", "workflows")),
+        one("powerful-addons", ["high", "high"], ("create", "argoproj.io", "applications"), ("create", "rollouts")),
+        one("write-scc", ["critical", "-"], ("patch", SECURITY, "securitycontextconstraints"), ("delete", "securitycontextconstraints")),
+        one("node-config", ["critical", "-"], ("create", "machineconfiguration.openshift.io", "machineconfigs"), ("list", "machineconfigs")),
+        one("write-groups", ["critical", "-"], ("update", "user.openshift.io", "groups"), ("update", "users")),
+        one("platform-config", ["critical", "-"], ("update", "config.openshift.io", "oauths"), ("update", "clusteroperators")),
+        one("console-plugins", ["medium", "-"], ("create", "console.openshift.io", "consoleplugins"), ("create", "consolelinks")),
+        one("root-pods", ["medium", "medium"], ("use", SECURITY, "securitycontextconstraints=anyuid"), ("use", "securitycontextconstraints=nonroot-v2")),
+        one("token-request", ["critical", "-"], ("create", "oauth.openshift.io", "oauthaccesstokens"), ("list delete", "oauthaccesstokens")),
+        one("impersonate", ["critical", "high"], ("assign", "template.openshift.io", "templateinstances"), ("create", "templateinstances")),
+        one("install-operators", ["critical", "high"], ("create", "operators.coreos.com", "catalogsources"), ("delete", "catalogsources")),
+        one("privileged-pods", ["high", "high"], ("create", "build.openshift.io", "builds/custom"), ("create", "builds/docker builds/source")),
+        one("write-workloads", ["high", "medium"], ("patch", "apps.openshift.io", "deploymentconfigs"), ("patch", "deploymentconfigs/scale")),
+        one("write-workloads", ["high", "medium"], ("create", "build.openshift.io", "buildconfigs"), ("delete", "builds")),
+        one("redirect-traffic", ["medium", "low"], ("delete", "route.openshift.io", "routes"), ("get", "routes")),
+        one("read-secrets", ["high", "medium"], ("get", "image.openshift.io", "imagestreams/secrets"), ("get", "imagestreams/layers")),
         one("write-configmaps", ["medium", "low"], ("update", "", "configmaps"), ("get", "configmaps")),
         one("write-accounts", ["medium", "low"], ("create", "", "serviceaccounts"), ("get", "serviceaccounts")),
         one("read-logs", ["medium", "low"], ("get", "", "pods/log"), ("get", "pods")),
@@ -106,6 +121,8 @@ fn on_bindings() -> Vec<(&'static str, &'static str, String, String)> {
         )
         .to_string()
     };
+    let level =
+        |level: &str| namespace("low", json!({"openshift.io/run-level": level})).to_string();
     let bound = |role| binding("b", role, "User u").to_string();
     vec![
         (
@@ -132,6 +149,7 @@ fn on_bindings() -> Vec<(&'static str, &'static str, String, String)> {
             to("ServiceAccount a/default"),
             to("ServiceAccount default/a"),
         ),
+        ("run-level", "high", level("0"), level("2")),
         (
             "missing-role",
             "low",
@@ -331,4 +349,38 @@ fn a_combination_may_come_partly_through_a_group() {
             binding("all", "ClusterRole all", "Group system:authenticated"),
         ]);
     assert_eq!(findings(&manifests, ""), ["issue-client-cert critical"]);
+}
+
+#[test]
+fn each_add_on_that_acts_with_wide_rights_is_a_finding() {
+    for (group, resource) in [
+        ("kustomize.toolkit.fluxcd.io", "kustomizations"),
+        ("helm.toolkit.fluxcd.io", "helmreleases"),
+        ("tekton.dev", "taskruns"),
+        ("argoproj.io", "workflows"),
+        ("argoproj.io", "argocds"),
+        ("pkg.crossplane.io", "providers"),
+        ("velero.io", "restores"),
+        ("external-secrets.io", "clustersecretstores"),
+        ("policy.open-cluster-management.io", "policies"),
+        ("work.open-cluster-management.io", "manifestworks"),
+        ("cloudcredential.openshift.io", "credentialsrequests"),
+        ("machine.openshift.io", "machinesets"),
+    ] {
+        let with = |verb| {
+            findings(&granted("User u", None, &[rule(verb, group, resource)]), "").join(", ")
+        };
+        assert_eq!(
+            [with("create"), with("list")],
+            ["powerful-addons high", ""],
+            "{resource}"
+        );
+    }
+}
+
+#[test]
+fn a_wildcard_reaches_openshifts_resources_only_there() {
+    let given = granted("User u", None, &[rule("patch", "*", "*")]);
+    let has = |flags| findings(&given, flags).contains(&"write-scc critical".into());
+    assert_eq!([has(""), has("--platform openshift")], [false, true]);
 }

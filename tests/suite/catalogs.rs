@@ -735,7 +735,7 @@ fn a_report_says_which_default_source_a_catalog_is_taken_for() {
     let tree = with_catalog(&lib(), &[wanted]);
     let assumed = |catalog: &str| {
         tree.rolecast(&format!(
-            "explain wanted.json --catalog {catalog} --format json"
+            "explain wanted.json --catalog {catalog} --platform openshift --format json"
         ))
         .json()["assumptions"]
             .take()

@@ -251,18 +251,12 @@ fn deployers_wrappers_and_kinds_that_are_not_modelled_are_unread() {
             "unmodelled-kind",
         ),
         (
-            "security.openshift.io/v1",
-            "SecurityContextConstraints",
-            json!({"users": ["eve"]}),
-            "unmodelled-kind",
-        ),
-        (
-            "authorization.openshift.io/v1",
+            "rbac.authorization.k8s.io",
             "ClusterRoleBinding",
             json!({}),
-            "unmodelled-kind",
+            "invalid-object",
         ),
-        ("v1", "Namespace", managed, "unmodelled-kind"),
+        ("v1", "Namespace", managed, "argocd"),
     ] {
         PullRequest::on(plain())
             .with("a.yaml", yaml(&object(api_version, kind, "a", fields)))
@@ -324,14 +318,14 @@ fn ches_user_roles_are_unread() {
 
 #[test]
 fn a_new_binding_to_an_unknown_role_is_unread() {
-    let base = || plain().with("a.yaml", bound("old", "sudoer"));
+    let base = || plain().with("a.yaml", bound("old", "elsewhere"));
     PullRequest::on(base())
-        .with("b.yaml", bound("eve", "sudoer"))
+        .with("b.yaml", bound("eve", "elsewhere"))
         .is_unjudged(&["unknown-role"]);
     PullRequest::on(base())
         .with(
             "a.yaml",
-            bound("old", "sudoer").replacen("name: old", "name: renamed", 1),
+            bound("old", "elsewhere").replacen("name: old", "name: renamed", 1),
         )
         .exits(0);
 }
@@ -572,21 +566,4 @@ fn the_gate_is_quiet_for_what_grants_nothing() {
         .with("rolecast.yaml", config("inputs: [apps]"))
         .exits(0)
         .prints("No change in access.");
-}
-
-#[test]
-fn a_group_is_unread_when_it_gains_a_member_and_not_when_it_loses_one() {
-    let members = |users: &[&str]| {
-        yaml(&object(
-            "user.openshift.io/v1",
-            "Group",
-            "admins",
-            json!({"users": users}),
-        ))
-    };
-    let base = || PullRequest::on(Tree::new().with("group.yaml", members(&["ann", "bob"])));
-    base().with("group.yaml", members(&["bob"])).exits(0);
-    base()
-        .with("group.yaml", members(&["ann", "eve"]))
-        .is_unjudged(&["unmodelled-kind"]);
 }

@@ -9,6 +9,7 @@
 )]
 
 mod across_tops;
+mod api_server;
 mod argocd;
 mod audit;
 mod catalogs;
@@ -17,21 +18,25 @@ mod cluster;
 mod clusters;
 mod conformance;
 mod docs;
+mod dumps;
 mod folder;
 mod fuzz;
 mod gate;
 mod git;
+mod gitops;
 mod input;
 mod installers;
 mod kustomize;
 mod olm;
 mod olm_limits;
+mod openshift;
 mod packaging;
 mod policies;
 mod pre_commit;
 mod properties;
 mod pull_request;
 mod real_argocd;
+mod real_openshift;
 mod review;
 mod sample;
 mod sandbox;

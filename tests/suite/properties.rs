@@ -407,7 +407,10 @@ fn each_flag_does_what_its_key_does() {
     let without_flag: Vec<_> = keys
         .filter(|key| SETTINGS.iter().all(|(listed, _)| listed != key))
         .collect();
-    assert_eq!(without_flag, ["accept", "clusters", "inputs", "out"]);
+    assert_eq!(
+        without_flag,
+        ["accept", "clusterDump", "clusters", "inputs", "out"]
+    );
 
     let extension = json!({"spec": {"namespace": "ext", "serviceAccount": {"name": "installer"}, "config": {"inline": {"watchNamespace": "ext"}}, "source": {"catalog": {"packageName": "op"}}}});
     let tree = with_bundle(with_bundle(Tree::new(), 1, "pods"), 2, "nodes")

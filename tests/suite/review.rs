@@ -1,6 +1,6 @@
 //! `explain`, `diff`, `can-i` and `who-can`.
 
-use rolecast::internals::{Answer, Authorizer, Question, What};
+use rolecast::internals::{Answer, Authorizer, Baseline, Question, What};
 use serde_json::{Value, json};
 
 use crate::policies::{self, GROUPS, NAMES, RESOURCES, URLS, VERBS};
@@ -55,9 +55,10 @@ fn diff_reports_a_gain_exactly_when_some_request_is_newly_allowed() {
             policies::judged(&stream(&old)),
             policies::judged(&stream(&new)),
         );
+        let baseline = Baseline::default();
         let (before, after) = (
-            Authorizer::new(&old, &rolecast::internals::KUBERNETES).unwrap(),
-            Authorizer::new(&new, &rolecast::internals::KUBERNETES).unwrap(),
+            Authorizer::new(&old, &baseline).unwrap(),
+            Authorizer::new(&new, &baseline).unwrap(),
         );
         // Another account of the namespace stands for a gain of the namespace's group.
         let askers = policies::askers("p")
@@ -537,7 +538,15 @@ fn a_report_past_its_limits_is_refused() {
         "role",
         json!({"rules": numbers().map(|name| rule("get", "", &name)).collect::<Value>()}),
     );
-    piped("audit -", stream(&[role, fan])).refuses("limit of 5000000 rules");
+    let mut many = vec![role];
+    many.extend((0..9).map(|namespace| {
+        let mut fan = fan.clone();
+        fan["kind"] = "RoleBinding".into();
+        fan["metadata"]["namespace"] = format!("n{namespace}").into();
+        fan
+    }));
+    piped("audit -", stream(&many)).refuses("limit of 50000000 rules");
+    piped("can-i get 7. -n n0 --as 7 -f -", stream(&many)).succeeds();
     let selecting_all = numbers().map(|name| {
         rbac(
             "ClusterRole",

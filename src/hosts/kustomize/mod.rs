@@ -15,7 +15,6 @@ use crate::model::{Depth, ParsedFile, Reader};
 use crate::output::stream;
 use crate::pipeline::{self, Destination, Side};
 use crate::rbac::Object;
-use crate::rbac::baseline::Baseline;
 use crate::settings::{self, Configuration, Layer};
 use crate::tree::{self, Files};
 use crate::yaml;
@@ -27,7 +26,6 @@ fn build() -> Location {
 /// The new ResourceList, or `None` if standard input is not one.
 pub(crate) fn function(
     files: &Files,
-    baseline: &'static Baseline,
     diagnostics: &mut Diagnostics,
 ) -> Result<Option<String>, Failed> {
     let bytes = diagnostics.require(tree::read_stdin())?;
@@ -43,14 +41,7 @@ pub(crate) fn function(
         None => Layer::default(),
     };
     let items = diagnostics.require(list.read_items(Reader::new(Depth::KnownKinds), &build()))?;
-    let additions = additions(
-        files,
-        settings,
-        items,
-        list.has_resources(),
-        baseline,
-        diagnostics,
-    )?;
+    let additions = additions(files, settings, items, list.has_resources(), diagnostics)?;
     diagnostics.require(list.with(&additions)).map(Some)
 }
 
@@ -67,7 +58,6 @@ pub(crate) fn legacy_config(first_argument: &OsStr) -> Option<&Path> {
 pub(crate) fn legacy_plugin(
     files: &Files,
     config: &Path,
-    baseline: &'static Baseline,
     diagnostics: &mut Diagnostics,
 ) -> Result<String, Failed> {
     // The file is a temporary copy, so its paths are taken from the kustomization's folder.
@@ -76,14 +66,7 @@ pub(crate) fn legacy_plugin(
     let bytes = diagnostics.require(tree::read_stdin())?;
     let text = yaml::decode_text(&bytes);
     let items = Reader::new(Depth::KnownKinds).text(&text, &build());
-    let additions = additions(
-        files,
-        settings,
-        items,
-        !text.trim().is_empty(),
-        baseline,
-        diagnostics,
-    )?;
+    let additions = additions(files, settings, items, !text.trim().is_empty(), diagnostics)?;
     let line_end = if text.is_empty() || text.ends_with('\n') {
         ""
     } else {
@@ -97,7 +80,6 @@ fn additions(
     layer: Layer,
     items: ParsedFile,
     has_resources: bool,
-    baseline: &'static Baseline,
     diagnostics: &mut Diagnostics,
 ) -> Result<Vec<Object>, Failed> {
     if !layer.clusters.is_empty() {
@@ -111,7 +93,7 @@ fn additions(
     diagnostics.require(wiring::check_placement(files, &common, has_resources))?;
     let present = items.manifests.clone();
     wiring::check_renamed_csvs(&present, diagnostics);
-    let side = Side::new(files, files, Depth::KnownKinds, baseline);
+    let side = Side::new(files, files, Depth::KnownKinds);
     let configuration = Configuration {
         common,
         ..Configuration::default()

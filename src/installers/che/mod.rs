@@ -13,7 +13,7 @@ use crate::diagnostic::{Code, Diagnostic, message, words};
 use crate::model::Valid;
 use crate::model::che::CheCluster;
 use crate::rbac::{Kind, Object, Origin, Rule, labels, service_account};
-use crate::settings::Release;
+use crate::settings::{Platform, Release};
 use crate::yaml::KeyCase;
 
 const CURRENT_SINCE: Release = Release(7, 121, 0);
@@ -136,7 +136,8 @@ impl<'a> Che<'a> {
         } else {
             &spec.networking.domain
         };
-        if domain.is_empty() && !facts.is_openshift() {
+        let is_openshift = context.platform() == Some(Platform::Openshift);
+        if domain.is_empty() && !is_openshift {
             let field = if is_v1 {
                 "spec.k8s.ingressDomain"
             } else {
@@ -146,7 +147,7 @@ impl<'a> Che<'a> {
                 "on Kubernetes the operator creates nothing until `{}` is set",
                 words(field)
             );
-            match facts.platform {
+            match context.platform() {
                 None => {
                     return Err(Diagnostic::error(
                         Code::Che,
@@ -159,7 +160,7 @@ impl<'a> Che<'a> {
                     .diagnostics
                     .push(Diagnostic::warning(Code::Che, stops).at(manifest.at())),
             }
-        } else if facts.platform.is_none() {
+        } else if context.platform().is_none() {
             out.diagnostics.push(
                 Diagnostic::assumption(
                     Code::Che,
@@ -183,7 +184,7 @@ impl<'a> Che<'a> {
                 &tables::V7_27
             },
             is_v1,
-            is_openshift: facts.is_openshift(),
+            is_openshift,
             namespace: context.namespace_of(manifest.document, out),
             flavor: first_set([flavor, "che"]),
         };

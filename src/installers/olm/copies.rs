@@ -69,7 +69,8 @@ pub(super) fn copy_to_targets(
             let promoted = promoted(original, by);
             // OLM leaves alone what has the name already, so a binding may come to mean that role.
             let exists = || {
-                baseline.has(&promoted.id) || created.iter().any(|other| other.id == promoted.id)
+                baseline.get(&promoted.id).is_some()
+                    || created.iter().any(|other| other.id == promoted.id)
             };
             if position < planned || !exists() {
                 out.add([promoted]);
@@ -145,12 +146,9 @@ fn is_covered<'a>(
         objects.clone().map(|object| (&object.id, object)).collect();
     let mut held: BTreeMap<&str, Vec<&Rule>> = BTreeMap::new();
     for binding in objects.filter(|object| object.id.kind == Kind::ClusterRoleBinding) {
-        let role = binding.bound_role().and_then(|id| {
-            roles
-                .get(&id)
-                .copied()
-                .or_else(|| baseline.objects().iter().find(|role| role.id == id))
-        });
+        let role = binding
+            .bound_role()
+            .and_then(|id| roles.get(&id).copied().or_else(|| baseline.get(&id)));
         let is_own = |kind: &str, namespace: Option<&str>| {
             kind == "ServiceAccount" && namespace == Some(&operator.namespace)
         };

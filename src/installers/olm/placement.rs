@@ -308,6 +308,18 @@ fn targets(
         ([], Some(targets)) if supports(&targets) => Ok((targets, "--target-namespaces".into())),
         ([], Some(targets)) => Err(unsupported(&targets, "--target-namespaces")),
         ([], None) => {
+            if let Some((name, targets)) =
+                context.dump.and_then(|dump| dump.operator_group(namespace))
+            {
+                let targets = targets.map_or(Targets::All, Targets::Only);
+                if !supports(&targets) {
+                    return Err(unsupported(
+                        &targets,
+                        "the OperatorGroup in the cluster dump",
+                    ));
+                }
+                return Ok((targets, format!("OperatorGroup {name} of the cluster dump")));
+            }
             let own = Targets::Only([namespace.to_owned()].into());
             let choices = match context.mode.breadth {
                 _ if GLOBAL_NAMESPACES.contains(&namespace) => vec![Targets::All],

@@ -10,8 +10,9 @@ use crate::diagnostic::{Code, Diagnostic, message};
 use crate::installers::{Context, plain};
 use crate::mode::Coverage;
 use crate::rbac::access::{Access, Request, Target};
-use crate::rbac::authorizer::{Authorizer, ScopedGrants, Subject};
+use crate::rbac::authorizer::{Authorizer, ScopedGrants};
 use crate::rbac::index::Budget;
+use crate::rbac::subject::Subject;
 use crate::rbac::{API_GROUP, Kind, Object};
 
 fn account_of<'a>(operator: &Placed<'a>) -> Option<&'a str> {
@@ -51,7 +52,7 @@ pub(super) fn check<'p, 'a: 'p>(
     };
     let user = format!("system:serviceaccount:{}:{account}", operator.namespace);
     let subject = Subject::user(&user);
-    let groups = subject.implied_groups();
+    let groups = policy.groups_of(subject);
     let known = || {
         created
             .iter()

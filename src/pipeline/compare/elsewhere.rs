@@ -3,27 +3,26 @@
 //! Tops that are judged apart may well be applied to one cluster, and a chart that is not read may
 //! bind a role that is. Loose files that are judged together may well be for different clusters.
 
-use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use foldhash::HashSet;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::contents::{against_old, permissions};
-use crate::deploy::{self, Cluster, Found, Survey, Unit};
+use super::outside::{Outside, is_selected};
+use crate::deploy::{self, Cluster};
 use crate::diagnostic::{Code, Diagnostic, message, words};
 use crate::evaluate::Evaluation;
 use crate::fingerprint::Fingerprint;
 use crate::load::{Inventory, Ledger, Unread};
-use crate::model::{Manifest, ParsedFile};
+use crate::model::Manifest;
 use crate::pipeline::site::Site;
-use crate::rbac::{Identity, Kind, Object, selector};
-use crate::text::word_starts;
-use crate::yaml::{self, KeyCase};
-use crate::{parallel, tree};
+use crate::rbac::{Body, Identity, Object, selector};
+use crate::tree;
+use crate::yaml::KeyCase;
 
-const DECLARE: &str = "if both are for one cluster, say so under `clusters` in rolecast.yaml";
+pub(super) const DECLARE: &str =
+    "if both are for one cluster, say so under `clusters` in rolecast.yaml";
 
 /// One cluster on one side.
 #[derive(Clone, Copy)]
@@ -44,10 +43,6 @@ pub(super) fn find(before: &mut Evaluation, after: &Evaluation, parts: [Part; 2]
     ));
     unread.extend(promotions(&mut before.ledger, parts));
     unread
-}
-
-fn is_selected<'a>(role: &Object, mut by: impl Iterator<Item = &'a LabelSelector>) -> bool {
-    role.id.kind == Kind::ClusterRole && by.any(|one| selector::matches(one, &role.labels))
 }
 
 /// All that `role` allows, by its own rules and by aggregation.
@@ -80,12 +75,16 @@ fn roles(before: &Evaluation, after: &Evaluation, part: Part) -> Vec<Unread> {
         .filter_map(Object::bound_role)
         .collect();
     let selectors: Vec<&LabelSelector> = (after.objects.iter())
-        .chain(part.site.side.baseline.objects())
+        .chain(after.baseline.objects())
         .flat_map(Object::selectors)
         .collect();
     let has_left_out = (part.cluster.overlays()).any(|overlay| !overlay.left_out().is_empty());
     let (mut unread, mut outside) = (Vec::new(), None);
-    for role in &after.objects {
+    for role in after
+        .objects
+        .iter()
+        .filter(|one| matches!(one.body, Body::Role { .. }))
+    {
         let first = before.objects.partition_point(|old| old.id < role.id);
         let earlier = before.objects[first..]
             .first()
@@ -107,7 +106,9 @@ fn roles(before: &Evaluation, after: &Evaluation, part: Part) -> Vec<Unread> {
         let (cause, help) = if outside.binds(role) {
             let cause = "grew, and is bound outside the kustomization that holds it";
             (cause, DECLARE)
-        } else if !is_used_here && (outside.names(role) || (has_left_out && earlier.is_some())) {
+        } else if !is_used_here
+            && (outside.names(&role.id.name) || (has_left_out && earlier.is_some()))
+        {
             let cause = "grew, and may be bound by something that is not judged with it";
             (
                 cause,
@@ -121,127 +122,6 @@ fn roles(before: &Evaluation, after: &Evaluation, part: Part) -> Vec<Unread> {
         unread.push(Unread::new(reason.help(help), gained));
     }
     unread
-}
-
-/// The files of a site that are not judged as part of one cluster.
-struct Outside<'a> {
-    part: Part<'a>,
-    files: Vec<&'a Found>,
-    /// Of those that are manifests, if the site has several tops.
-    parsed: Vec<ParsedFile>,
-    texts: OnceCell<Vec<String>>,
-}
-
-impl<'a> Outside<'a> {
-    fn new(part: Part<'a>) -> Self {
-        let Part { site, cluster, .. } = part;
-        let built = cluster
-            .overlays()
-            .flat_map(|overlay| overlay.built_inputs());
-        let own: HashSet<&Path> = (built.map(|input| &input.entry))
-            .chain(cluster.files().map(|file| &file.entry))
-            .map(|entry| entry.real.as_path())
-            .collect();
-        let is_outside = |file: &&Found| !own.contains(file.entry.real.as_path());
-        let opaque: HashSet<&Path> = (cluster.units.iter())
-            .flat_map(|unit| match unit {
-                Unit::Opaque(unit) => &unit.inputs[..],
-                _ => &[],
-            })
-            .map(|entry| entry.real.as_path())
-            .collect();
-        let surveys = site
-            .surveys
-            .iter()
-            .filter(|(name, _)| name.is_none() || *name == cluster.name.as_deref());
-        let files = surveys
-            .flat_map(|(_, survey)| &survey.walked)
-            .filter(|file| {
-                tree::has_manifest_extension(&file.place)
-                    || opaque.contains(file.entry.real.as_path())
-            });
-        let manifests = site
-            .nested_tops()
-            .into_iter()
-            .flat_map(Survey::manifest_files);
-        Self {
-            part,
-            files: files.filter(is_outside).collect(),
-            parsed: (site.side.loader).parse(manifests.filter(is_outside).map(|file| &file.entry)),
-            texts: OnceCell::new(),
-        }
-    }
-
-    /// Whether a binding or an aggregate uses `role`, and not a namesake that comes with it.
-    fn binds(&self, role: &Object) -> bool {
-        let (kind, name) = (role.id.kind.name(), role.id.name.as_str());
-        let (mut users, mut namesakes) = (Vec::new(), HashSet::default());
-        for file in &self.parsed {
-            let real = file.entry.as_ref().map(|entry| entry.real.as_path());
-            for one in file.roles_and_bindings() {
-                let gathers = (one.aggregation_rule.iter())
-                    .flat_map(|rule| rule.cluster_role_selectors.iter().flatten());
-                if (&*one.role_ref.kind, &*one.role_ref.name) == (kind, name)
-                    || is_selected(role, gathers)
-                {
-                    users.extend(real);
-                } else if (one.document.kind.as_str(), one.name()) == (kind, name) {
-                    namesakes.extend(real);
-                }
-            }
-        }
-        let comes_with_namesake = |user: &Path| {
-            let tops = self
-                .part
-                .site
-                .nested_tops()
-                .into_iter()
-                .flat_map(|survey| &survey.tops);
-            let mut inputs = tops.map(|top| {
-                let inputs = top.overlay.inputs.iter();
-                inputs.map(|input| input.entry.real.as_path())
-            });
-            namesakes.contains(user)
-                || inputs.any(|mut paths| {
-                    paths.clone().any(|path| path == user)
-                        && paths.any(|path| namesakes.contains(path))
-                })
-        };
-        users.into_iter().any(|user| !comes_with_namesake(user))
-    }
-
-    /// Whether the name of `role` is a word in a patch, a template or a chart's values.
-    fn names(&self, role: &Object) -> bool {
-        let name = role.id.name.as_str();
-        let texts = self.texts.get_or_init(|| {
-            let files = &self.part.site.side.loader.files;
-            // What is plain RBAC has been asked already, and a namesake is no use of the role.
-            let plain = self
-                .parsed
-                .iter()
-                .filter(|file| file.roles_and_bindings().next().is_some());
-            let plain: HashSet<&Path> = plain
-                .filter_map(|file| Some(file.entry.as_ref()?.real.as_path()))
-                .collect();
-            let others: Vec<_> = self
-                .files
-                .iter()
-                .filter(|file| !plain.contains(file.entry.real.as_path()))
-                .collect();
-            parallel::map(&others, |file| {
-                yaml::decode_text(&files.read(&file.entry).unwrap_or_default()).into_owned()
-            })
-        });
-        // A kustomization that lists a file of that name makes no use of it either.
-        let is_file_name = |rest: &str| {
-            [".yaml", ".yml", ".json"]
-                .iter()
-                .any(|end| rest.starts_with(end))
-        };
-        texts.iter().any(|text| {
-            word_starts(text, name).any(|start| !is_file_name(&text[start + name.len()..]))
-        })
-    }
 }
 
 fn operator_groups(evaluation: &Evaluation, part: Part) -> Vec<Unread> {
@@ -278,7 +158,10 @@ fn namespaces(part: Part) -> Vec<(Diagnostic, Fingerprint)> {
         let Some(chosen) = group.selector() else {
             continue;
         };
-        if own.iter().any(|one| one.name == group.name) {
+        if own.iter().any(|one| {
+            one.name == group.name
+                && (group.namespace.is_empty() || one.namespace == group.namespace)
+        }) {
             continue;
         }
         for namespace in &part.inventory.namespaces {

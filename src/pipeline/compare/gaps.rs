@@ -9,27 +9,39 @@ use foldhash::HashSet;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::contents::{against_old, permissions};
-use super::dropped;
 use super::elsewhere::{self, Part};
+use super::{dropped, openshift};
 use crate::catalog::Bundle;
 use crate::diagnostic::{Code, Diagnostic, Location, message, words};
+use crate::dump::Dump;
 use crate::evaluate::Evaluation;
 use crate::fingerprint::Fingerprint;
 use crate::installers::Install;
 use crate::load::{Inventory, Unread};
+use crate::model::Valid;
+use crate::model::olm::Subscription;
 use crate::parallel;
-use crate::pipeline::site::Site;
+use crate::rbac::baseline::with_identity;
+use crate::rbac::subject::{Subject, SubjectKind};
 use crate::rbac::{Identity, Kind, Object};
 use crate::yaml::KeyCase;
 
 /// `parts` are OLD's and NEW's.
-pub(super) fn add(old: &mut Evaluation, new: &mut Evaluation, parts: [Part; 2]) {
-    let site = parts[1].site;
-    let everything = || new.objects.iter().chain(site.side.baseline.objects());
+pub(super) fn add(
+    old: &mut Evaluation,
+    new: &mut Evaluation,
+    parts: [Part; 2],
+    dump: Option<&Dump>,
+) {
+    let everything = || new.objects.iter().chain(new.baseline.objects());
     let selectors: Vec<&LabelSelector> = everything().flat_map(Object::selectors).collect();
-    let mut unread = unknown_roles(&new.objects, site);
+    let mut unread = unknown_roles(new);
     if !unread.is_empty() {
-        for content in old.objects.iter().flat_map(bound) {
+        for content in old
+            .objects
+            .iter()
+            .flat_map(|binding| bound(binding, &old.objects))
+        {
             old.ledger.note_once(content);
         }
     }
@@ -50,6 +62,11 @@ pub(super) fn add(old: &mut Evaluation, new: &mut Evaluation, parts: [Part; 2]) 
     unread.extend(catalogs(parts[1].inventory));
     unread.extend(lifted_caps(new, parts));
     unread.extend(elsewhere::find(old, new, parts));
+    unread.extend(openshift::find(old, new, parts));
+    unread.extend(
+        dump.into_iter()
+            .flat_map(|dump| awaiting_approval(dump, parts)),
+    );
     let in_old = || dependencies(&old.installs, parts[0]);
     unread.extend(against_old(
         dependencies(&new.installs, parts[1]),
@@ -64,21 +81,37 @@ pub(super) fn add(old: &mut Evaluation, new: &mut Evaluation, parts: [Part; 2]) 
     }
 }
 
-/// One for each subject of a binding.
-fn bound(binding: &Object) -> impl Iterator<Item = Fingerprint> {
-    binding.subjects().iter().map(|subject| {
-        Fingerprint::of((
-            binding.bound_role(),
-            binding.scope(),
-            &subject.kind,
-            &subject.namespace,
-            &subject.name,
-        ))
-    })
+/// One for each subject of a binding, and for each member of those that are Groups in `objects`.
+fn bound(binding: &Object, objects: &[Object]) -> Vec<Fingerprint> {
+    let mut subjects: Vec<Subject> = binding
+        .subjects()
+        .iter()
+        .filter_map(|one| Subject::of(one, binding))
+        .collect();
+    for group in subjects
+        .clone()
+        .iter()
+        .filter(|one| one.kind == SubjectKind::Group)
+    {
+        let versions = with_identity(objects, &Identity::new(Kind::Group, "", group.name));
+        subjects.extend(
+            versions
+                .iter()
+                .flat_map(Object::members)
+                .map(|user| Subject::user(user)),
+        );
+    }
+    let role = binding.bound_role();
+    subjects
+        .iter()
+        .map(|subject| Fingerprint::of((&role, binding.scope(), subject)))
+        .collect()
 }
 
-fn unknown_roles(objects: &[Object], site: &Site) -> Vec<Unread> {
-    let known: HashSet<&Identity> = objects.iter().map(|object| &object.id).collect();
+fn unknown_roles(evaluation: &Evaluation) -> Vec<Unread> {
+    let Evaluation {
+        objects, baseline, ..
+    } = evaluation;
     let mut unread = Vec::new();
     for binding in objects
         .iter()
@@ -86,16 +119,17 @@ fn unknown_roles(objects: &[Object], site: &Site) -> Vec<Unread> {
     {
         if let Some(role) = binding
             .bound_role()
-            .filter(|role| !known.contains(role) && !site.side.baseline.has(role))
+            .filter(|role| baseline.find(objects, role).is_empty())
         {
             let cause = message!(
-                "this binds {}, whose rules are neither in the input nor Kubernetes' own",
-                role
+                "this binds {}, whose rules are neither in the input nor {}",
+                role,
+                words(baseline.description())
             );
             let reason = Diagnostic::unread(Code::UnknownRole, cause).at(&binding.origin.at);
             unread.push(Unread::new(
                 reason.help("add the role to the input, or look it up on the cluster"),
-                bound(binding),
+                bound(binding, objects),
             ));
         }
     }
@@ -188,6 +222,53 @@ fn lifted_caps(after: &Evaluation, parts: [Part; 2]) -> Vec<Unread> {
             let reason = Diagnostic::unread(Code::OperatorGroup, cause).at(&install.at);
             let help = "review all of its roles with `rolecast explain`";
             unread.push(Unread::new(reason.help(help), [Fingerprint::unique()]));
+        }
+    }
+    unread
+}
+
+/// Under Manual approval both sides have what the dump says runs, whatever they ask for.
+fn awaiting_approval(dump: &Dump, parts: [Part; 2]) -> Vec<Unread> {
+    let [old, new] = parts.map(|part| {
+        let all = part.inventory.subscriptions.iter();
+        all.filter_map(|one| one.read(KeyCase::Exact).ok())
+            .collect::<Vec<_>>()
+    });
+    let facts = &parts[1].site.settings(parts[1].cluster).facts;
+    let place = |one: &Valid<Subscription>| {
+        facts
+            .namespace_for(&one.document.namespace)
+            .map(String::from)
+    };
+    let asked = |one: &Valid<Subscription>| {
+        Fingerprint::of((&one.spec.channel, &one.spec.starting_csv, &one.spec.source))
+    };
+    let mut unread = Vec::new();
+    for one in &new {
+        let (namespace, package) = (place(one), &one.spec.package);
+        let is_manual = new
+            .iter()
+            .any(|other| place(other) == namespace && other.spec.is_manual());
+        let is_running = dump
+            .installed_csv(namespace.as_deref().unwrap_or_default(), package)
+            .is_some();
+        let earlier = old
+            .iter()
+            .find(|other| place(other) == namespace && other.spec.package == *package);
+        if is_manual
+            && is_running
+            && facts.pinned(package).is_none()
+            && earlier.is_some_and(|earlier| asked(earlier) != asked(one))
+        {
+            let cause = message!(
+                "this asks for another version of {}, and only the one in the cluster dump is judged",
+                package
+            );
+            let reason = Diagnostic::unread(Code::Approval, cause).at(one.at());
+            unread.push(Unread::new(
+                reason.help("--pin the version that will be approved"),
+                [Fingerprint::unique()],
+            ));
         }
     }
     unread

@@ -3,18 +3,22 @@
 //! A comparison may take several *readings* of the same change, and what is gained under any of
 //! them counts. The first is under the configs as they stand. A further one is under OLD's config
 //! alone, so that a new config cannot hide anything; and one takes the narrowest assumptions, so
-//! that a generous assumption about OLD cannot.
+//! that a generous assumption about OLD cannot. If only NEW proves the platform, one does without
+//! OpenShift's defaults.
 
 mod contents;
 mod dropped;
 mod elsewhere;
 mod gaps;
+mod openshift;
+mod outside;
 mod references;
 mod unchanged;
 
 use std::collections::BTreeSet;
 
 use self::elsewhere::Part;
+use super::state::{ClusterState, StateRemarks};
 use crate::deploy::{self, Cluster, Grouping, Scope};
 use crate::diagnostic::{
     Code, Diagnostic, Diagnostics, Failed, Level, Message, message, values, words,
@@ -26,6 +30,7 @@ use crate::parallel;
 use crate::pipeline::rendered::Computed;
 use crate::pipeline::site::{self, Side, Site};
 use crate::pipeline::unread::{self, UnreadEntry};
+use crate::rbac::baseline::Baseline;
 use crate::settings::{Acceptance, Configuration, Settings};
 use crate::text::counted;
 
@@ -39,7 +44,7 @@ pub(crate) struct Sides<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reading {
     First,
-    Narrowest,
+    OtherAssumptions,
     UnderOldConfig,
 }
 
@@ -107,8 +112,10 @@ pub(crate) fn compare(
             compared: Vec::new(),
             unread: Vec::new(),
             remarks: Diagnostics::default(),
+            states: StateRemarks::default(),
         };
         diagnostics.require(run.compare_all(&pairs, &mut builds))?;
+        run.remarks.extend(run.states.into_diagnostics());
         if reading != Reading::First {
             run.remarks = run
                 .remarks
@@ -161,6 +168,7 @@ struct Run<'a> {
     compared: Vec<Compared>,
     unread: Vec<UnreadEntry>,
     remarks: Diagnostics,
+    states: StateRemarks,
 }
 
 impl Run<'_> {
@@ -214,7 +222,7 @@ impl Run<'_> {
         let first = self
             .compared
             .iter()
-            .filter(|compared| compared.reading != Reading::Narrowest);
+            .filter(|compared| compared.reading != Reading::OtherAssumptions);
         let computed = Computed::new(
             self.new,
             first.map(|one| (&one.name, &one.settings, &one.new)),
@@ -241,11 +249,33 @@ impl Run<'_> {
             self.mode(&inventories[0], &inventories[1]),
             self.mode(&inventories[1], &inventories[0]),
         ];
+        // A dump is taken from OLD, so that a change cannot hide a gain by editing it.
+        let state = ClusterState::for_report(
+            self.old.side,
+            self.new.settings(new),
+            &inventories.each_ref(),
+        )?;
+        self.states.add(&new.name, &state);
         let evaluate = |modes: [Mode; 2]| {
-            let mut after = self.new.evaluate(new, &inventories[1], modes[1], &[]);
-            let mut before =
-                self.old
-                    .evaluate(old, &inventories[0], modes[0], &after.placed_by_assumption);
+            let stated = ClusterState::stated(&self.new.settings(new).facts);
+            let [of_old, of_new] = modes.map(|mode| {
+                if mode.coverage == Mode::REPORT.coverage {
+                    &state
+                } else {
+                    &stated
+                }
+            });
+            let mut after = self
+                .new
+                .evaluate(new, &inventories[1], of_new, modes[1], &[]);
+            let mut before = self.old.evaluate(
+                old,
+                &inventories[0],
+                of_old,
+                modes[0],
+                &after.placed_by_assumption,
+            );
+            share(&state.baseline, &mut before, &mut after);
             for (evaluation, mode) in [&mut before, &mut after].into_iter().zip(modes) {
                 if mode.coverage == Mode::REPORT.coverage {
                     evaluation.close_ledger();
@@ -269,6 +299,11 @@ impl Run<'_> {
             )
         });
 
+        let without_openshift = state.is_proved_only_by_last.then(|| {
+            let [mut before, mut after] = [&before, &after].map(Evaluation::only_objects);
+            share(&Baseline::default(), &mut before, &mut after);
+            (before, after)
+        });
         references::add(&mut before.ledger, &inventories[0], self.old);
         references::add(&mut after.ledger, &inventories[1], self.new);
         let part = |site, cluster, inventory| Part {
@@ -280,7 +315,7 @@ impl Run<'_> {
             part(self.old, old, &inventories[0]),
             part(self.new, new, &inventories[1]),
         ];
-        gaps::add(&mut before, &mut after, parts);
+        gaps::add(&mut before, &mut after, parts, state.dump.as_deref());
         self.list_unread(old, new, &before, &after);
         // What is wrong with OLD must not stop the change that repairs it.
         let is_worth_saying = |found: &Diagnostic| {
@@ -290,9 +325,10 @@ impl Run<'_> {
             .extend(before.diagnostics.take(is_worth_saying));
         self.remarks.extend(std::mem::take(&mut after.diagnostics));
 
+        let others = narrowest.into_iter().chain(without_openshift);
         let readings = [(self.reading, (before, after))]
             .into_iter()
-            .chain(narrowest.map(|both| (Reading::Narrowest, both)));
+            .chain(others.map(|both| (Reading::OtherAssumptions, both)));
         for (reading, (before, after)) in readings {
             let (settings, accept) = (
                 self.new.settings(new).clone(),
@@ -366,6 +402,12 @@ impl Run<'_> {
             }
         }
     }
+}
+
+/// Puts both sides on one baseline.
+fn share(baseline: &Baseline, before: &mut Evaluation, after: &mut Evaluation) {
+    let sides = [&*before, &*after].map(|side| (&side.objects[..], &side.baseline));
+    [before.baseline, after.baseline] = baseline.for_sides(sides);
 }
 
 /// What stays the same when an unread thing is edited.

@@ -7,6 +7,7 @@ use crate::fingerprint::Fingerprint;
 use crate::load::Overlays;
 use crate::mode::Mode;
 use crate::pipeline::site::Site;
+use crate::pipeline::state::ClusterState;
 
 impl Run<'_> {
     /// Of all that a cluster's RBAC is computed from, apart from its settings and catalogs.
@@ -67,7 +68,9 @@ impl Run<'_> {
     ) -> Result<(), Diagnostic> {
         let evaluate = |site: &Site, cluster| {
             let inventory = site.inventory(cluster, Overlays::AsWritten)?;
-            let mut evaluation = site.evaluate(cluster, &inventory, Mode::REPORT, &[]);
+            let state =
+                ClusterState::for_report(self.old.side, self.new.settings(new), &[&inventory])?;
+            let mut evaluation = site.evaluate(cluster, &inventory, &state, Mode::REPORT, &[]);
             evaluation.close_ledger();
             // Anything else that is wrong with an object may be put right by a patch.
             evaluation.ledger.retain(|unread| {

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use self::clusters::{check_output, clusters_to_render, folders, orphaned_folders};
 use self::pooled::pooled;
+use super::state::ClusterState;
 use crate::deploy::{Cluster, Scope};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Level};
 use crate::evaluate::Neighbours;
@@ -98,6 +99,7 @@ pub(crate) fn render(
             neighbours,
             cluster,
             &inventory,
+            &ClusterState::stated(&settings.facts),
             Mode::render(settings.output.all),
             &[],
         );

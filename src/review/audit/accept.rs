@@ -2,7 +2,7 @@
 
 use super::{Finding, checks};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, message, values, words};
-use crate::rbac::authorizer::Subject;
+use crate::rbac::subject::Subject;
 use crate::review::InCluster;
 use crate::settings::{Acceptance, CLUSTER_WIDE};
 

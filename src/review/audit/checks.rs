@@ -1,5 +1,6 @@
 //! Every check of the audit, as data. `docs/audit.md` lists them, and a test keeps it complete.
 
+use crate::rbac::constraints::{self, SccClass};
 use crate::severity::Severity::{self, Critical, High, Low, Medium};
 
 pub struct Check {
@@ -12,6 +13,8 @@ pub struct Check {
     pub title: &'static str,
     pub why: &'static str,
     pub fix: &'static str,
+    /// It is as grave as cluster-wide wherever OpenShift skips SCC admission, too.
+    pub runs_pods: bool,
     /// Any one is enough. A check without any is decided in code.
     pub triggers: &'static [Trigger],
 }
@@ -33,6 +36,8 @@ pub enum Names {
     Soften(&'static [&'static str]),
     /// They cancel it, unless one of these is among them.
     MustInclude(&'static [&'static str]),
+    /// They cancel it, unless one is that of an SCC of these classes.
+    Constraints(&'static [SccClass]),
 }
 
 const fn anywhere(verbs: &'static str, group: &'static str, resources: &'static str) -> Trigger {
@@ -49,6 +54,13 @@ const fn cluster(verbs: &'static str, group: &'static str, resources: &'static s
     Trigger {
         needs_cluster_scope: true,
         ..anywhere(verbs, group, resources)
+    }
+}
+
+const fn use_of_scc(classes: &'static [SccClass]) -> Trigger {
+    Trigger {
+        names: Names::Constraints(classes),
+        ..anywhere("use", constraints::GROUP, constraints::RESOURCE)
     }
 }
 
@@ -79,15 +91,8 @@ const ADMISSION: &str = "admissionregistration.k8s.io";
 const CERTIFICATES: &str = "certificates.k8s.io";
 const NETWORKING: &str = "networking.k8s.io";
 
-const HOST_CONSTRAINTS: &[&str] = &[
-    "privileged",
-    "hostaccess",
-    "hostmount-anyuid",
-    "hostmount-anyuid-v2",
-    "hostnetwork",
-    "hostnetwork-v2",
-    "node-exporter",
-];
+const BUILD: &str = "build.openshift.io";
+const OAUTH: &str = "oauth.openshift.io";
 
 const DROP: &str = "remove the rule, or limit it with resourceNames";
 const NARROW: &str = "limit it with resourceNames, or to the namespaces that need it";
@@ -100,6 +105,7 @@ pub(crate) const CLUSTER_ADMIN: Check = Check {
     title: "can do anything",
     why: "whoever takes over this identity owns the cluster",
     fix: "replace the wildcards with the resources and verbs that it uses",
+    runs_pods: false,
     triggers: &[cluster("*", "*", "*")],
 };
 
@@ -121,6 +127,7 @@ pub(crate) const EKS_AWS_AUTH: Check = Check {
     title: "can edit the aws-auth ConfigMap",
     why: "on EKS, that file can make any AWS identity a cluster administrator",
     fix: "name the ConfigMaps that it needs, without aws-auth",
+    runs_pods: false,
     triggers: &[anywhere(MODIFY, "", "configmaps").only_named(&["aws-auth"])],
 };
 
@@ -132,6 +139,7 @@ pub(crate) const ISSUE_CLIENT_CERT: Check = Check {
     title: "can issue itself a client certificate",
     why: "it can request and approve a certificate, and so log in under a name that it picks",
     fix: "limit `approve` to its own signer",
+    runs_pods: false,
     triggers: &[
         cluster("create", CERTIFICATES, "certificatesigningrequests"),
         cluster(MODIFY, CERTIFICATES, "certificatesigningrequests/approval"),
@@ -153,6 +161,7 @@ const fn check(
         title,
         why,
         fix,
+        runs_pods: false,
         triggers,
     }
 }
@@ -245,7 +254,8 @@ pub(crate) const ON_PERMISSIONS: &[Check] = &[
         ["can impersonate others", "it has the rights of anyone that it may pose as", DROP],
         &[anywhere("impersonate", "", "serviceaccounts"),
           cluster("impersonate", "", "users groups").worst_named(&["system:masters", "system:admin", "system:cluster-admins"]),
-          cluster("impersonate", "authentication.k8s.io", "userextras userextras/scopes uids")]),
+          cluster("impersonate", "authentication.k8s.io", "userextras userextras/scopes uids"),
+          anywhere("assign", "template.openshift.io", "templateinstances")]),
     check("escalate", (Critical, Some(High)),
         ["can escalate roles", "when it writes a role, it may put in permissions that it lacks", "list the verbs without `escalate`, and grant it what it hands on"],
         &[anywhere("escalate", RBAC, "roles"), cluster("escalate", RBAC, "clusterroles").worst_named(&["cluster-admin", "admin", "edit", "view"])]),
@@ -254,7 +264,8 @@ pub(crate) const ON_PERMISSIONS: &[Check] = &[
         &[anywhere("bind", RBAC, "roles clusterroles").worst_named(&["cluster-admin", "admin", "edit"])]),
     check("token-request", (Critical, Some(High)),
         ["can request service account tokens", "it can log in as each account within reach", "limit it with resourceNames to its own accounts"],
-        &[anywhere("create", "", "serviceaccounts/token")]),
+        &[anywhere("create", "", "serviceaccounts/token"),
+          cluster("create", OAUTH, "oauthaccesstokens oauthauthorizetokens")]),
     check("node-proxy", (Critical, None),
         ["can reach the kubelet API", "even `get` lets it run commands in any pod, past admission control and the audit log", "for monitoring, use nodes/metrics or nodes/stats"],
         &[cluster("get create update patch", "", "nodes/proxy")]),
@@ -264,21 +275,38 @@ pub(crate) const ON_PERMISSIONS: &[Check] = &[
         &[cluster(CHANGE, ADMISSION, "mutatingwebhookconfigurations validatingwebhookconfigurations")]),
     EKS_AWS_AUTH,
     check("install-operators", (Critical, Some(High)),
-        ["can install operators", "OLM will create whatever RBAC the bundle that it picks asks for", READ_ONLY],
-        &[anywhere(WRITE, "operators.coreos.com", "subscriptions installplans clusterserviceversions"),
+        ["can install operators", "OLM will create whatever RBAC the bundle that it picks asks for, in any namespace that has an OperatorGroup", READ_ONLY],
+        &[anywhere(WRITE, "operators.coreos.com", "subscriptions installplans clusterserviceversions catalogsources"),
           cluster(WRITE, "olm.operatorframework.io", "clusterextensions")]),
+    check("write-scc", (Critical, None),
+        ["can change SCCs", "it can list itself in a privileged one", "ship the SCC that it needs, and grant only `use`"],
+        &[cluster(WRITE, constraints::GROUP, constraints::RESOURCE)]),
+    check("node-config", (Critical, None),
+        ["can configure nodes", "privileged daemons apply what it writes to every node", READ_ONLY],
+        &[cluster(WRITE, "machineconfiguration.openshift.io", "machineconfigs machineconfigpools kubeletconfigs containerruntimeconfigs"),
+          cluster(WRITE, "tuned.openshift.io", "tuneds")]),
+    check("write-groups", (Critical, None),
+        ["can change Groups or identities", "it can join any Group, or log in as another user", READ_ONLY],
+        &[cluster(WRITE, "user.openshift.io", "groups identities useridentitymappings")]),
+    check("platform-config", (Critical, None),
+        ["can change the platform's configuration", "it can add a login provider, or replace the platform's images", READ_ONLY],
+        &[cluster(WRITE, "config.openshift.io", "oauths authentications apiservers clusterversions images proxies"),
+          cluster(WRITE, "config.openshift.io", "imagedigestmirrorsets imagetagmirrorsets imagecontentpolicies"),
+          cluster(WRITE, "operator.openshift.io", "kubeapiservers authentications etcds imagecontentsourcepolicies")]),
     WILDCARD_RESOURCES,
     check("read-secrets", (High, Some(Medium)),
         ["can read Secrets", "they hold passwords and tokens, and `list` and `watch` reveal them just as `get` does", NARROW],
-        &[anywhere(READ, "", "secrets")]),
+        &[anywhere(READ, "", "secrets"), anywhere("get", "image.openshift.io", "imagestreams/secrets")]),
     check("write-secrets", (High, Some(Medium)),
         ["can change Secrets", "it can replace credentials, or have a token made for a service account", NARROW],
         &[anywhere(CHANGE, "", "secrets")]),
-    check("write-workloads", (High, Some(Medium)),
+    Check { runs_pods: true, ..check("write-workloads", (High, Some(Medium)),
         ["can run pods", "a pod may mount any Secret and run as any account of its namespace", "limit it to the namespaces that need it, and enforce Pod Security there"],
         &[anywhere(WRITE, "", "pods replicationcontrollers"),
           anywhere(WRITE, "apps", "deployments daemonsets statefulsets replicasets"),
-          anywhere(WRITE, "batch", "jobs cronjobs")]),
+          anywhere(WRITE, "batch", "jobs cronjobs"),
+          anywhere(WRITE, "apps.openshift.io", "deploymentconfigs"),
+          anywhere(WRITE, BUILD, "builds buildconfigs")]) },
     check("exec-pods", (High, Some(Medium)),
         ["can run commands in pods", "it gets the container's files and its account's token", NARROW],
         &[anywhere("create get", "", "pods/exec pods/attach"), anywhere(MODIFY, "", "pods/ephemeralcontainers")]),
@@ -305,7 +333,30 @@ pub(crate) const ON_PERMISSIONS: &[Check] = &[
         ["can run privileged pods", "such a pod can break out to its node", "name a restricted policy or constraint in resourceNames"],
         &[anywhere("use", "policy", "podsecuritypolicies").worst_named(&["privileged"]),
           anywhere("use", "extensions", "podsecuritypolicies").worst_named(&["privileged"]),
-          anywhere("use", "security.openshift.io", "securitycontextconstraints").only_named(HOST_CONSTRAINTS)]),
+          use_of_scc(&[SccClass::Host, SccClass::Node]),
+          anywhere("create", BUILD, "builds/custom")]),
+    check("powerful-addons", (High, Some(High)),
+        ["can direct a powerful add-on", "the add-on acts for it, with far wider rights", READ_ONLY],
+        &[anywhere(WRITE, "argoproj.io", "applications argocds workflows cronworkflows"),
+          anywhere(WRITE, "kustomize.toolkit.fluxcd.io", "kustomizations"),
+          anywhere(WRITE, "helm.toolkit.fluxcd.io", "helmreleases"),
+          anywhere("create", "tekton.dev", "taskruns pipelineruns"),
+          cluster(WRITE, "pkg.crossplane.io", "providers"),
+          anywhere("create", "velero.io", "restores"),
+          cluster(WRITE, "external-secrets.io", "clustersecretstores"),
+          cluster(WRITE, "cert-manager.io", "clusterissuers"),
+          anywhere(WRITE, "policy.open-cluster-management.io", "policies configurationpolicies operatorpolicies"),
+          anywhere(WRITE, "work.open-cluster-management.io", "manifestworks"),
+          anywhere(WRITE, "cloudcredential.openshift.io", "credentialsrequests"),
+          anywhere(WRITE, "machine.openshift.io", "machines machinesets"),
+          anywhere("get list watch create update patch delete deletecollection", "k3s.cattle.io", "etcdsnapshotfiles")]),
+    check("root-pods", (Medium, Some(Medium)),
+        ["can run pods as root", "root in a container is one flaw in the kernel away from root on the node",
+         "run as any other user, under nonroot-v2"],
+        &[use_of_scc(&[SccClass::Root])]),
+    check("console-plugins", (Medium, None),
+        ["can change console plugins or OAuth clients", "it can run script in an administrator's browser, or redirect it", DROP],
+        &[cluster(WRITE, "console.openshift.io", "consoleplugins"), cluster(WRITE, OAUTH, "oauthclients")]),
     APPROVE_CSR,
     check("write-namespaces", (Medium, Some(Medium)),
         ["can change Namespaces", "Pod Security and network policies go by a namespace's labels", READ_ONLY],
@@ -316,6 +367,7 @@ pub(crate) const ON_PERMISSIONS: &[Check] = &[
           anywhere(CHANGE, "discovery.k8s.io", "endpointslices"),
           anywhere(CHANGE, NETWORKING, "ingresses"),
           cluster(CHANGE, NETWORKING, "ingressclasses"),
+          anywhere(CHANGE, "route.openshift.io", "routes"),
           anywhere(CHANGE, "gateway.networking.k8s.io", "gateways httproutes grpcroutes tcproutes tlsroutes udproutes")]),
     check("service-status", (Medium, Some(Medium)),
         ["can set a Service's status", "it can capture traffic that is bound for an outside address (CVE-2020-8554)", DROP],
@@ -338,11 +390,6 @@ pub(crate) const ON_PERMISSIONS: &[Check] = &[
         ["can change runtime classes or API priority", "it can loosen a sandbox, or crowd other clients out of the API server", READ_ONLY],
         &[cluster(CHANGE, "node.k8s.io", "runtimeclasses"),
           cluster(CHANGE, "flowcontrol.apiserver.k8s.io", "flowschemas prioritylevelconfigurations")]),
-    check("powerful-addons", (Medium, Some(Medium)),
-        ["can direct a powerful add-on", "the add-on acts for it, with far wider rights", READ_ONLY],
-        &[anywhere(WRITE, "argoproj.io", "applications"),
-          cluster(WRITE, "cert-manager.io", "clusterissuers"),
-          anywhere("get list watch create update patch delete deletecollection", "k3s.cattle.io", "etcdsnapshotfiles")]),
     check("write-configmaps", (Medium, Some(Low)),
         ["can change ConfigMaps", "other programs take their settings and scripts from them", NARROW],
         &[anywhere(CHANGE, "", "configmaps")]),
@@ -400,6 +447,17 @@ pub(crate) const DEFAULT_ACCOUNT: Check = check(
     &[],
 );
 
+pub(crate) const RUN_LEVEL: Check = check(
+    "run-level",
+    (High, Some(High)),
+    [
+        "is exempt from SCC admission",
+        "with that label on a Namespace, whoever may create a pod there may make it privileged",
+        "remove the label, and grant `use` on the SCC that its pods need",
+    ],
+    &[],
+);
+
 pub(crate) const MISSING_ROLE: Check = check(
     "missing-role",
     (Low, Some(Low)),
@@ -452,6 +510,7 @@ pub(crate) const ON_BINDINGS: &[Check] = &[
     EVERYONE_SUBJECT,
     MASTERS_GROUP,
     DEFAULT_ACCOUNT,
+    RUN_LEVEL,
     MISSING_ROLE,
     PROMOTED_SCOPE,
     WIDER_THAN_TARGET,

@@ -1,17 +1,17 @@
 //! Every rule and binding that triggers a check.
 
-use std::cmp::Reverse;
-
 use foldhash::{HashMap, HashSet};
 
-use super::{Evidence, checks, matching};
+use super::matching::{self, Surroundings};
+use super::{Evidence, checks};
 use crate::parallel;
-use crate::rbac::authorizer::{
-    ALL_ACCOUNTS, ANONYMOUS, AUTHENTICATED, Authorizer, Grant, MASTERS, ScopedGrants, Subject,
-    SubjectKind, UNAUTHENTICATED,
-};
+use crate::rbac::access::Access;
+use crate::rbac::authorizer::{Authorizer, ScopedGrants};
+use crate::rbac::grant::Grant;
 use crate::rbac::index::{RuleIndex, SubresourceWildcards};
-use crate::rbac::{Class, Rule, resources};
+use crate::rbac::subject::{ANONYMOUS, MASTERS, Subject, SubjectKind, UNAUTHENTICATED};
+use crate::rbac::{Class, Kind, Object, Rule, constraints as scc, resources};
+use crate::review::constraints;
 use crate::review::permissions::is_own_condition;
 use crate::severity::Severity;
 
@@ -19,6 +19,7 @@ use crate::severity::Severity;
 const MOST_EVIDENCE: usize = 20;
 
 pub(super) fn evidence<'a>(policy: &Authorizer<'a>, is_eks: bool) -> Vec<Evidence<'a>> {
+    let cluster = Surroundings { policy, is_eks };
     let scopes: Vec<ScopedGrants> = policy
         .all_grants()
         .filter(|held| held.grants().any(|grant| grant.is_from_input()))
@@ -26,25 +27,32 @@ pub(super) fn evidence<'a>(policy: &Authorizer<'a>, is_eks: bool) -> Vec<Evidenc
     let batches = parallel::map_batches(&scopes, 32, |batch| {
         batch
             .iter()
-            .flat_map(|&held| of_scope(policy, held, is_eks))
+            .flat_map(|&held| of_scope(cluster, held))
             .collect::<Vec<_>>()
     });
     let (mut aggregated, mut all): (Vec<_>, Vec<_>) = batches
         .into_iter()
         .flatten()
+        .chain(of_constraints(cluster))
         .partition(|found| found.subject.kind == SubjectKind::ClusterRole);
     aggregated.retain(|found| found.severity >= Severity::High);
     all.extend(of_bindings(policy, &all));
     // `view` flows into `edit`, and `edit` into `admin`: each rule is named once, for its widest
     // audience.
-    aggregated.sort_by_key(|found| Reverse(found.subject.name));
-    let mut seen = HashSet::default();
+    let key = |subject, found: &Evidence<'a>| {
+        found
+            .grant
+            .map(|grant| (subject, found.check.id, &grant.role.id, &grant.rule.1))
+    };
+    let held: HashSet<_> = aggregated
+        .iter()
+        .map(|found| key(found.subject, found))
+        .collect();
     aggregated.retain(|found| {
-        seen.insert(
-            found
-                .grant
-                .map(|grant| (found.check.id, &grant.role.id, &**grant.rule)),
-        )
+        found
+            .subject
+            .inherits_from()
+            .is_none_or(|source| !held.contains(&key(source, found)))
     });
     all.extend(aggregated.into_iter().map(|found| Evidence {
         check: &checks::AGGREGATED_RISK,
@@ -54,23 +62,39 @@ pub(super) fn evidence<'a>(policy: &Authorizer<'a>, is_eks: bool) -> Vec<Evidenc
     all
 }
 
-fn of_scope<'a>(
-    policy: &Authorizer<'a>,
-    held: ScopedGrants<'_, 'a>,
-    is_eks: bool,
-) -> Vec<Evidence<'a>> {
+/// The baseline may let subjects use an SCC that the input has made graver.
+fn of_constraints<'a>(cluster: Surroundings<'_, 'a>) -> Vec<Evidence<'a>> {
+    let policy = cluster.policy;
+    let default = |name: &str| {
+        policy
+            .baseline
+            .default_for(&scc::identity(name))?
+            .scc_class()
+    };
+    let mut found = Vec::new();
+    for (name, grant) in constraints::on_graver(policy, policy.objects.iter(), default) {
+        let rule = Access::one("use", scc::GROUP, scc::RESOURCE, name).to_rule();
+        let hit = matching::gravest(&rule, grant.scope, cluster)
+            .filter(|_| grant.role.is_builtin() && grant.binding.is_none_or(Object::is_builtin));
+        found.extend(hit.map(|hit| Evidence::of(hit.check, hit.severity, grant)));
+    }
+    found
+}
+
+fn of_scope<'a>(cluster: Surroundings<'_, 'a>, held: ScopedGrants<'_, 'a>) -> Vec<Evidence<'a>> {
+    let policy = cluster.policy;
     let mut found = triggered(
         &held.grants().collect::<Vec<_>>(),
         held.index(),
         held,
-        is_eks,
+        cluster,
     );
     // The other parts of a combination may come through the subject's groups.
     if found
         .iter()
         .any(|found| found.check.is(&checks::APPROVE_CSR) || found.check.is(&checks::WRITE_NODES))
     {
-        let with_groups = policy.applying(held.subject, &held.subject.implied_groups(), None);
+        let with_groups = policy.applying(held.subject, &policy.groups_of(held.subject), None);
         let grants: Vec<Grant> = with_groups
             .into_iter()
             .flat_map(ScopedGrants::grants)
@@ -79,7 +103,7 @@ fn of_scope<'a>(
             grants.iter().map(|grant| &**grant.rule),
             SubresourceWildcards::Match,
         );
-        let mut combined = triggered(&grants, &index, held, is_eks);
+        let mut combined = triggered(&grants, &index, held, cluster);
         combined.retain(|found| {
             found.check.is(&checks::ISSUE_CLIENT_CERT) || found.check.is(&checks::STEAL_PODS)
         });
@@ -109,10 +133,10 @@ fn triggered<'a>(
     grants: &[Grant<'a>],
     index: &RuleIndex,
     held: ScopedGrants<'_, 'a>,
-    is_eks: bool,
+    cluster: Surroundings,
 ) -> Vec<Evidence<'a>> {
     let rules: Vec<&Rule> = grants.iter().map(|grant| &**grant.rule).collect();
-    let hits = matching::hits(&rules, index, held.scope, is_eks)
+    let hits = matching::hits(&rules, index, held.scope, cluster)
         .into_iter()
         .filter(|hit| grants[hit.rule].is_from_input());
     hits.map(|hit| Evidence {
@@ -139,7 +163,7 @@ fn of_installers<'a>(held: ScopedGrants<'_, 'a>, found: &[Evidence<'a>]) -> Vec<
                 .iter()
                 .any(|value| value == "*" || value.split('/').next() == Some(wanted))
         };
-        resources::all().iter().any(|known| {
+        resources::KUBERNETES.iter().any(|known| {
             known.namespaced
                 && has(&rule.api_groups, known.group)
                 && has(&rule.resources, known.name)
@@ -187,9 +211,8 @@ fn of_bindings<'a>(policy: &Authorizer<'a>, found: &[Evidence<'a>]) -> Vec<Evide
                 | (SubjectKind::Group, UNAUTHENTICATED | ANONYMOUS) => {
                     Some(&checks::ANONYMOUS_SUBJECT)
                 }
-                (SubjectKind::Group, AUTHENTICATED | ALL_ACCOUNTS)
-                    if risky.contains(&binding.id) =>
-                {
+                _ if binding.id.kind == Kind::Namespace => Some(&checks::RUN_LEVEL),
+                _ if subject.is_everyone() && risky.contains(&binding.id) => {
                     Some(&checks::EVERYONE_SUBJECT)
                 }
                 (SubjectKind::Group, MASTERS) => Some(&checks::MASTERS_GROUP),
@@ -212,6 +235,7 @@ fn of_bindings<'a>(policy: &Authorizer<'a>, found: &[Evidence<'a>]) -> Vec<Evide
                     scope,
                     cause: binding,
                     grant: None,
+                    joined: None,
                     underlying: None,
                 };
                 evidence.extend(check.severity_in(scope).map(found));

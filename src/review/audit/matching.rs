@@ -5,9 +5,11 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use super::checks::{self, Check, Names, Trigger};
-use crate::rbac::Rule;
 use crate::rbac::access::{Request, Target};
-use crate::rbac::index::RuleIndex;
+use crate::rbac::authorizer::Authorizer;
+use crate::rbac::constraints::SccClass;
+use crate::rbac::index::{RuleIndex, SubresourceWildcards};
+use crate::rbac::{Identity, Kind, Rule};
 use crate::severity::Severity;
 
 #[derive(Clone, Copy)]
@@ -18,6 +20,34 @@ pub(crate) struct Hit {
     pub rule: usize,
     /// The position of the trigger in its check.
     trigger: usize,
+}
+
+/// What decides a severity, beside the rule and its scope.
+#[derive(Clone, Copy)]
+pub(crate) struct Surroundings<'p, 'a> {
+    pub policy: &'p Authorizer<'a>,
+    pub is_eks: bool,
+}
+
+impl Surroundings<'_, '_> {
+    /// The other namespaces in which OpenShift does are privileged for every check.
+    fn skips_scc_admission(self, namespace: &str) -> bool {
+        let Authorizer {
+            objects, baseline, ..
+        } = self.policy;
+        (baseline.is_openshift() && matches!(namespace, "default" | "kube-public"))
+            || !baseline
+                .find(objects, &Identity::new(Kind::Namespace, "", namespace))
+                .is_empty()
+    }
+
+    /// Elsewhere, a rule reaches OpenShift's resources only if it was written for them.
+    fn may_serve(self, group: &str, resource: &str, rule: &Rule) -> bool {
+        self.policy.baseline.is_openshift()
+            || !group.ends_with(".openshift.io")
+            || rule.api_groups.iter().any(|own| own == group)
+            || rule.resources.iter().any(|own| own == resource)
+    }
 }
 
 impl Check {
@@ -64,7 +94,7 @@ pub(crate) fn hits(
     rules: &[&Rule],
     index: &RuleIndex,
     scope: Option<&str>,
-    is_eks: bool,
+    cluster: Surroundings,
 ) -> Vec<Hit> {
     let mut hits = Vec::new();
     for ((_, resource), triggers) in BY_RESOURCE
@@ -76,7 +106,9 @@ pub(crate) fn hits(
             if scope.is_some() && trigger.needs_cluster_scope {
                 continue;
             }
-            let Some(full) = check.severity_in(scope) else {
+            let is_unconfined =
+                check.runs_pods && scope.is_some_and(|own| cluster.skips_scc_admission(own));
+            let Some(full) = check.severity_in(if is_unconfined { None } else { scope }) else {
                 continue;
             };
             for verb in trigger.verbs.split(' ') {
@@ -90,8 +122,11 @@ pub(crate) fn hits(
                     .into_iter()
                     .map(|rule| rule as usize)
                 {
-                    let severity =
-                        after_names(full, trigger, verb, resource, &rules[rule].resource_names);
+                    if !cluster.may_serve(trigger.group, resource, rules[rule]) {
+                        continue;
+                    }
+                    let names = &rules[rule].resource_names;
+                    let severity = after_names(full, trigger, (verb, resource), names, cluster);
                     hits.extend(severity.map(|severity| Hit {
                         check,
                         severity,
@@ -108,7 +143,7 @@ pub(crate) fn hits(
         // away.
         check if check.is(&checks::EKS_AWS_AUTH) => {
             scope.is_none_or(|scope| scope == "kube-system")
-                && (is_eks || !rules[hit.rule].resource_names.is_empty())
+                && (cluster.is_eks || !rules[hit.rule].resource_names.is_empty())
         }
         _ => true,
     });
@@ -126,17 +161,34 @@ pub(crate) fn hits(
     hits
 }
 
+/// The gravest check that one rule triggers by itself.
+pub(crate) fn gravest(rule: &Rule, scope: Option<&str>, cluster: Surroundings) -> Option<Hit> {
+    let index = RuleIndex::new([rule], SubresourceWildcards::Match);
+    hits(&[rule], &index, scope, cluster).first().copied()
+}
+
 fn after_names(
     full: Severity,
     trigger: &Trigger,
-    verb: &str,
-    resource: &str,
+    (verb, resource): (&str, &str),
     names: &[String],
+    cluster: Surroundings,
 ) -> Option<Severity> {
     let includes = |wanted: &[&str]| names.iter().any(|name| wanted.contains(&name.as_str()));
     // These requests carry no name, and only the name "" matches them.
     let is_nameless = verb == "deletecollection" || (verb == "create" && !resource.contains('/'));
     match trigger.names {
+        Names::Constraints(classes) => {
+            let mut named = names
+                .iter()
+                .filter_map(|name| Some(cluster.policy.scc(name)?.0));
+            let is_hit = if names.is_empty() {
+                classes.contains(&SccClass::Node)
+            } else {
+                named.any(|class| classes.contains(&class))
+            };
+            is_hit.then_some(full)
+        }
         _ if names.is_empty() => Some(full),
         Names::MustInclude(wanted) if includes(wanted) => Some(full),
         Names::MustInclude(_) => None,
@@ -197,7 +249,7 @@ fn add_wildcards(rules: &[&Rule], scope: Option<&str>, hits: &mut Vec<Hit>) {
 
 /// The checks that need several permissions together.
 fn combine(scope: Option<&str>, hits: &mut Vec<Hit>) {
-    let gravest = |hits: &[Hit], check: &Check, trigger: Option<usize>| {
+    let worst = |hits: &[Hit], check: &Check, trigger: Option<usize>| {
         let of_check = hits.iter().filter(|hit| {
             hit.check.is(check) && trigger.is_none_or(|trigger| hit.trigger == trigger)
         });
@@ -207,7 +259,7 @@ fn combine(scope: Option<&str>, hits: &mut Vec<Hit>) {
     };
     let issuing = &checks::ISSUE_CLIENT_CERT;
     let parts: Option<Vec<Hit>> = (0..issuing.triggers.len())
-        .map(|trigger| gravest(hits, issuing, Some(trigger)))
+        .map(|trigger| worst(hits, issuing, Some(trigger)))
         .collect();
     hits.retain(|hit| {
         !(hit.check.is(issuing) || (parts.is_some() && hit.check.is(&checks::APPROVE_CSR)))
@@ -216,8 +268,8 @@ fn combine(scope: Option<&str>, hits: &mut Vec<Hit>) {
 
     if let (None, Some(nodes), Some(_)) = (
         scope,
-        gravest(hits, &checks::WRITE_NODES, None),
-        gravest(hits, &checks::EVICT_PODS, None),
+        worst(hits, &checks::WRITE_NODES, None),
+        worst(hits, &checks::EVICT_PODS, None),
     ) {
         hits.push(Hit {
             check: &checks::STEAL_PODS,

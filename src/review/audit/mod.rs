@@ -3,22 +3,26 @@
 mod accept;
 pub(crate) mod checks;
 mod evidence;
+mod joining;
 mod matching;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use accept::{Verdict, check_ids};
 use foldhash::{HashMap, HashSet};
 
 use self::checks::Check;
 use self::evidence::evidence;
+use self::matching::Surroundings;
 use super::permissions::Permission;
 use crate::diagnostic::Location;
 use crate::rbac::Object;
-use crate::rbac::authorizer::{Authorizer, Grant, Subject};
-use crate::rbac::index::{RuleIndex, SubresourceWildcards};
+use crate::rbac::authorizer::Authorizer;
+use crate::rbac::grant::{Grant, Membership};
+use crate::rbac::subject::Subject;
 use crate::severity::Severity;
+
+pub(crate) use accept::{Verdict, check_ids};
 
 /// One rule or binding that triggers a check.
 #[derive(Clone, Copy)]
@@ -31,6 +35,8 @@ pub struct Evidence<'a> {
     pub cause: &'a Object,
     /// Absent when the binding itself is the cause.
     pub grant: Option<Grant<'a>>,
+    /// In a comparison, how the subject comes by it, if by joining a Group.
+    pub joined: Option<Membership<'a>>,
     /// For `aggregated-risk`, the check that the rule triggers.
     pub underlying: Option<&'static Check>,
 }
@@ -44,13 +50,17 @@ impl<'a> Evidence<'a> {
             scope: grant.scope,
             cause: grant.cause(),
             grant: Some(grant),
+            joined: None,
             underlying: None,
         }
     }
 
     pub fn at(&self) -> Location {
-        self.grant
-            .map_or_else(|| self.cause.origin.at.cited(), |grant| grant.at())
+        match (self.joined, self.grant) {
+            (Some(member), _) => member.group.origin.at.on(member.user.line()).cited(),
+            (None, Some(grant)) => grant.at(),
+            (None, None) => self.cause.origin.at.cited(),
+        }
     }
 
     pub fn is_limited_by_name(&self) -> bool {
@@ -105,14 +115,18 @@ pub fn findings<'a>(
     base: Option<&Authorizer<'a>>,
     is_eks: bool,
 ) -> Vec<Finding<'a>> {
+    let mut earlier = base.map_or(Vec::new(), |base| evidence(base, is_eks));
+    let mut evidence = evidence(policy, is_eks);
+    if let Some(base) = base {
+        joining::add(&mut earlier, &mut evidence, base, policy);
+    }
     let mut known: HashMap<_, Severity> = HashMap::default();
-    for old in base.iter().flat_map(|base| evidence(base, is_eks)) {
+    for old in earlier {
         known
             .entry((old.key(), old.scope))
             .and_modify(|severity| *severity = old.severity.max(*severity))
             .or_insert(old.severity);
     }
-    let mut evidence = evidence(policy, is_eks);
     let is_admin = |found: &Evidence| {
         found.check.is(&checks::CLUSTER_ADMIN) || found.check.is(&checks::NAMESPACE_ADMIN)
     };
@@ -185,10 +199,12 @@ fn finding(evidence: Vec<Evidence>, has_widened: bool) -> Option<Finding> {
 }
 
 /// The gravest check that one permission triggers by itself.
-pub(crate) fn risk(permission: &Permission, is_eks: bool) -> Option<(Severity, &'static str)> {
-    let rule = permission.access.to_rule();
-    let index = RuleIndex::new([&rule], SubresourceWildcards::Match);
-    matching::hits(&[&rule], &index, permission.grant.scope, is_eks)
-        .first()
-        .map(|hit| (hit.severity, hit.check.id))
+pub(crate) fn risk(
+    permission: &Permission,
+    policy: &Authorizer,
+    is_eks: bool,
+) -> Option<(Severity, &'static str)> {
+    let (rule, scope) = (permission.access.to_rule(), permission.grant.scope);
+    let hit = matching::gravest(&rule, scope, Surroundings { policy, is_eks })?;
+    Some((hit.severity, hit.check.id))
 }

@@ -1,0 +1,158 @@
+//! Who can hold a permission.
+
+use std::fmt;
+
+use k8s_openapi::api::rbac::v1 as written;
+
+use super::Object;
+
+/// This group skips authorization altogether.
+pub(crate) const MASTERS: &str = "system:masters";
+pub(crate) const AUTHENTICATED: &str = "system:authenticated";
+pub(crate) const UNAUTHENTICATED: &str = "system:unauthenticated";
+pub(crate) const ANONYMOUS: &str = "system:anonymous";
+pub(crate) const ALL_ACCOUNTS: &str = "system:serviceaccounts";
+
+/// On OpenShift, everybody who logs in as a person.
+pub(crate) const OAUTH: &str = "system:authenticated:oauth";
+
+/// People are bound to these on every cluster, so what they gain counts with no binding in sight.
+pub(super) fn user_facing_roles(is_openshift: bool) -> &'static [&'static str] {
+    if is_openshift {
+        &[
+            "admin",
+            "edit",
+            "view",
+            "basic-user",
+            "cluster-reader",
+            "storage-admin",
+        ]
+    } else {
+        &["admin", "edit", "view"]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+pub enum SubjectKind {
+    ServiceAccount,
+    User,
+    Group,
+    /// One of [`user_facing_roles`].
+    ClusterRole,
+}
+
+/// A subject, in one spelling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+pub struct Subject<'a> {
+    pub kind: SubjectKind,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub namespace: &'a str,
+    pub name: &'a str,
+}
+
+impl<'a> Subject<'a> {
+    /// A service account is also the user `system:serviceaccount:<namespace>:<name>`.
+    pub fn user(name: &'a str) -> Self {
+        let account = name
+            .strip_prefix("system:serviceaccount:")
+            .and_then(|rest| rest.split_once(':'));
+        match account.filter(|(namespace, name)| {
+            !namespace.is_empty() && !name.is_empty() && !name.contains(':')
+        }) {
+            Some((namespace, name)) => Self {
+                kind: SubjectKind::ServiceAccount,
+                namespace,
+                name,
+            },
+            None => Self {
+                kind: SubjectKind::User,
+                namespace: "",
+                name,
+            },
+        }
+    }
+
+    pub fn group(name: &'a str) -> Self {
+        Self {
+            kind: SubjectKind::Group,
+            namespace: "",
+            name,
+        }
+    }
+
+    pub(super) fn role(name: &'a str) -> Self {
+        Self {
+            kind: SubjectKind::ClusterRole,
+            namespace: "",
+            name,
+        }
+    }
+
+    /// For a user-facing role, the one whose rules it takes in.
+    pub(crate) fn inherits_from(&self) -> Option<Self> {
+        match (self.kind, self.name) {
+            (SubjectKind::ClusterRole, "admin") => Some(Self::role("edit")),
+            (SubjectKind::ClusterRole, "edit" | "cluster-reader") => Some(Self::role("view")),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a group of all users, or of all pods.
+    pub(crate) fn is_everyone(&self) -> bool {
+        self.kind == SubjectKind::Group && matches!(self.name, AUTHENTICATED | OAUTH | ALL_ACCOUNTS)
+    }
+
+    pub fn of(subject: &'a written::Subject, binding: &'a Object) -> Option<Self> {
+        match subject.kind.as_str() {
+            "User" => Some(Self::user(&subject.name)),
+            "Group" => Some(Self::group(&subject.name)),
+            "ServiceAccount" => {
+                let namespace = subject
+                    .namespace
+                    .as_deref()
+                    .unwrap_or(&binding.id.namespace);
+                Some(Self {
+                    kind: SubjectKind::ServiceAccount,
+                    namespace,
+                    name: &subject.name,
+                })
+            }
+            _ => None,
+        }
+    }
+
+    /// The groups that authentication adds to every request of this subject.
+    pub(super) fn implied_groups(&self) -> Vec<String> {
+        let of_one_namespace = self
+            .name
+            .strip_prefix(ALL_ACCOUNTS)
+            .is_some_and(|rest| rest.starts_with(':'));
+        match (self.kind, self.name) {
+            (SubjectKind::ServiceAccount, _) => {
+                vec![
+                    ALL_ACCOUNTS.into(),
+                    format!("{ALL_ACCOUNTS}:{}", self.namespace),
+                    AUTHENTICATED.into(),
+                ]
+            }
+            (SubjectKind::User, ANONYMOUS) => vec![UNAUTHENTICATED.into()],
+            (SubjectKind::Group, AUTHENTICATED | UNAUTHENTICATED)
+            | (SubjectKind::ClusterRole, _) => vec![],
+            (SubjectKind::Group, _) if of_one_namespace => {
+                vec![ALL_ACCOUNTS.into(), AUTHENTICATED.into()]
+            }
+            _ => vec![AUTHENTICATED.into()],
+        }
+    }
+}
+
+impl fmt::Display for Subject<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind {
+            SubjectKind::ServiceAccount => {
+                write!(f, "ServiceAccount {}/{}", self.namespace, self.name)
+            }
+            kind => write!(f, "{kind:?} {}", self.name),
+        }
+    }
+}

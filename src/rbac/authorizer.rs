@@ -21,14 +21,20 @@ use crate::yaml::Located;
 struct RoleRules<'a> {
     rules: Vec<(Supplier<'a>, &'a Located<Rule>)>,
     is_user_facing: bool,
-    index: OnceLock<RuleIndex<'a>>,
+    lookups: Lookups<'a>,
 }
 
 /// Some roles together. Subjects of the same roles share one, and its index.
-#[derive(Default)]
 struct Combination<'a> {
     /// Positions among the authorizer's roles.
     roles: Vec<usize>,
+    rule_count: usize,
+    lookups: Lookups<'a>,
+}
+
+/// Over some rules, each built on first use.
+#[derive(Default)]
+struct Lookups<'a> {
     index: OnceLock<RuleIndex<'a>>,
     distinct: OnceLock<HashSet<&'a Rule>>,
 }
@@ -48,17 +54,11 @@ struct Bound<'a> {
 pub struct ScopedGrants<'p, 'a> {
     pub subject: Subject<'a>,
     pub scope: Option<&'a str>,
-    bound: &'p Bound<'a>,
+    roles: &'p [usize],
+    bindings: &'p [Option<&'a Object>],
+    group: &'a [Object],
     combination: &'p Combination<'a>,
     all_roles: &'p [RoleRules<'a>],
-}
-
-impl<'a> RoleRules<'a> {
-    fn index(&self) -> &RuleIndex<'a> {
-        let rules = || self.rules.iter().map(|(_, rule)| &rule.1);
-        self.index
-            .get_or_init(|| RuleIndex::new(rules(), SubresourceWildcards::Match))
-    }
 }
 
 impl<'p, 'a> ScopedGrants<'p, 'a> {
@@ -73,8 +73,8 @@ impl<'p, 'a> ScopedGrants<'p, 'a> {
         let mut grants = Vec::new();
         if self.scope.is_none() || !matches!(request.target, Target::Url(_)) {
             // Role by role, since a real cluster has nearly as many combinations as namespaces.
-            for (role, binding) in self.roles() {
-                let positions = role.index().allowing(request).into_iter();
+            for (part, (role, binding)) in self.each_role().zip(self.roles()) {
+                let positions = part.index().allowing(request).into_iter();
                 grants.extend(positions.map(|at| self.grant(role, binding, at as usize)));
             }
         }
@@ -83,28 +83,51 @@ impl<'p, 'a> ScopedGrants<'p, 'a> {
 
     /// Its positions are those of [`Self::grants`].
     pub fn index(self) -> &'p RuleIndex<'a> {
-        if let [only] = self.combination.roles[..] {
-            return self.all_roles[only].index();
-        }
         let build = || RuleIndex::new(self.rules(), SubresourceWildcards::Match);
-        self.combination.index.get_or_init(build)
+        self.lookups().index.get_or_init(build)
     }
 
     /// Whether this very rule is held, which is far cheaper to tell than whether it is covered.
     pub fn has_rule(self, rule: &Rule) -> bool {
-        self.combination
+        self.lookups()
             .distinct
             .get_or_init(|| self.rules().collect())
             .contains(rule)
     }
 
+    /// Itself, or its roles one by one where an index over them all would not pay: a large cluster
+    /// has `admin` and a role or two of its own in each of thousands of namespaces.
+    pub fn parts(self) -> Vec<Self> {
+        if self.has_parts() {
+            self.each_role().collect()
+        } else {
+            vec![self]
+        }
+    }
+
+    fn has_parts(self) -> bool {
+        self.scope.is_some() && self.roles.len() <= 8 && self.combination.rule_count > 256
+    }
+
+    fn each_role(self) -> impl Iterator<Item = Self> + use<'p, 'a> {
+        let pairs = self.roles.chunks(1).zip(self.bindings.chunks(1));
+        pairs.map(move |(roles, bindings)| Self {
+            roles,
+            bindings,
+            ..self
+        })
+    }
+
+    fn lookups(self) -> &'p Lookups<'a> {
+        match self.roles {
+            [only] => &self.all_roles[*only].lookups,
+            _ => &self.combination.lookups,
+        }
+    }
+
     fn roles(self) -> impl Iterator<Item = (&'p RoleRules<'a>, Option<&'a Object>)> + use<'p, 'a> {
-        let roles = self
-            .combination
-            .roles
-            .iter()
-            .map(move |&role| &self.all_roles[role]);
-        roles.zip(self.bound.bindings.iter().copied())
+        let roles = self.roles.iter().map(move |&role| &self.all_roles[role]);
+        roles.zip(self.bindings.iter().copied())
     }
 
     fn rules(self) -> impl Iterator<Item = &'a Rule> + use<'p, 'a> {
@@ -125,7 +148,7 @@ impl<'p, 'a> ScopedGrants<'p, 'a> {
             binding,
             role: supplier.role,
             rule,
-            group: self.bound.group,
+            group: self.group,
             via: supplier.via,
             repeats_role: role.is_user_facing
                 && binding.is_some_and(Object::is_builtin)
@@ -179,7 +202,11 @@ impl<'a> Authorizer<'a> {
                 .or_insert_with_key(|roles: &Vec<usize>| {
                     policy.combinations.push(Combination {
                         roles: roles.clone(),
-                        ..Combination::default()
+                        rule_count: roles
+                            .iter()
+                            .map(|&role| policy.roles[role].rules.len())
+                            .sum(),
+                        lookups: Lookups::default(),
                     });
                     policy.combinations.len() - 1
                 });
@@ -203,18 +230,16 @@ impl<'a> Authorizer<'a> {
     /// The same, for a report that goes through every grant.
     pub fn for_review(objects: &'a [Object], baseline: &'a Baseline) -> Result<Self, Diagnostic> {
         let policy = Self::new(objects, baseline)?;
-        let size = |combination: &Combination| {
-            let roles = combination.roles.iter();
-            roles
-                .map(|&role| policy.roles[role].rules.len())
-                .sum::<usize>()
-        };
-        let sizes: Vec<usize> = policy.combinations.iter().map(size).collect();
-        check_size(sizes.iter().sum(), limits::DISTINCT_GRANTS)?;
-        check_size(
-            policy.bound.iter().map(|one| sizes[one.combination]).sum(),
-            limits::GRANTS,
-        )?;
+        let (mut held, mut indexed, mut seen) = (0, 0, HashSet::default());
+        for bound in &policy.bound {
+            let grants = policy.scoped(bound);
+            held += grants.combination.rule_count;
+            if !grants.has_parts() && seen.insert(bound.combination) {
+                indexed += grants.combination.rule_count;
+            }
+        }
+        check_size(indexed, limits::DISTINCT_GRANTS)?;
+        check_size(held, limits::GRANTS)?;
         Ok(policy)
     }
 
@@ -265,7 +290,7 @@ impl<'a> Authorizer<'a> {
                     rules,
                     is_user_facing: id.kind == Kind::ClusterRole
                         && user_facing.contains(&&*id.name),
-                    index: OnceLock::new(),
+                    lookups: Lookups::default(),
                 });
                 self.roles.len() - 1
             });
@@ -368,11 +393,14 @@ impl<'a> Authorizer<'a> {
     }
 
     fn scoped<'p>(&'p self, bound: &'p Bound<'a>) -> ScopedGrants<'p, 'a> {
+        let combination = &self.combinations[bound.combination];
         ScopedGrants {
             subject: bound.subject,
             scope: bound.scope,
-            bound,
-            combination: &self.combinations[bound.combination],
+            roles: &combination.roles,
+            bindings: &bound.bindings,
+            group: bound.group,
+            combination,
             all_roles: &self.roles,
         }
     }

@@ -208,7 +208,10 @@ fn covering<'p, 'a>(
     let cluster_wide = held
         .scope
         .and_then(|_| policy.grants_of(held.subject, None));
-    of_old.chain(cluster_wide).collect()
+    of_old
+        .chain(cluster_wide)
+        .flat_map(ScopedGrants::parts)
+        .collect()
 }
 
 pub(crate) fn check_count(permissions: usize) -> Result<(), Diagnostic> {

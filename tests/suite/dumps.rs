@@ -488,3 +488,37 @@ fn the_limit_on_keys_and_values_is_for_each_item_of_a_list() {
         .with_dump("audit")
         .refuses("more than 1500000 keys and values");
 }
+
+#[test]
+fn many_holders_of_a_large_role_and_a_small_one_are_judged_as_few_are() {
+    let rules: Vec<Value> = (0..2000)
+        .map(|number| rule("get", "x.io", &number.to_string()))
+        .collect();
+    let mut there = vec![rbac("ClusterRole", "large", json!({"rules": rules}))];
+    for number in 0..2600 {
+        let resource = if number == 7 { "secrets" } else { "pods" };
+        there.extend([
+            rbac(
+                "Role",
+                &format!("n{number}/small"),
+                json!({"rules": [rule("get", "", resource)]}),
+            ),
+            binding(&format!("n{number}/a"), "ClusterRole large", "User u"),
+            binding(&format!("n{number}/b"), "Role small", "User u"),
+        ]);
+    }
+    let held = [rule("get", "x.io", "1"), rule("get", "", "secrets pods")];
+    let tree = Tree::new()
+        .with(
+            "dump.yaml",
+            as_list(&[platform(), there].concat()).to_string(),
+        )
+        .with("in/a.json", granted("User u", Some("n7"), &held))
+        .with("empty/README", "");
+    tree.with_dump("audit")
+        .prints("can read Secrets in n7")
+        .prints("1 finding");
+    tree.with_dump("diff empty in")
+        .prints("1 permission gained")
+        .hides("secrets");
+}

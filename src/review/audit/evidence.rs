@@ -1,5 +1,7 @@
 //! Every rule and binding that triggers a check.
 
+use std::cmp::Reverse;
+
 use foldhash::{HashMap, HashSet};
 
 use super::matching::{self, Surroundings};
@@ -83,12 +85,16 @@ fn of_constraints<'a>(cluster: Surroundings<'_, 'a>) -> Vec<Evidence<'a>> {
 
 fn of_scope<'a>(cluster: Surroundings<'_, 'a>, held: ScopedGrants<'_, 'a>) -> Vec<Evidence<'a>> {
     let policy = cluster.policy;
-    let mut found = triggered(
-        &held.grants().collect::<Vec<_>>(),
-        held.index(),
-        held,
-        cluster,
-    );
+    let mut found = Vec::new();
+    for part in held.parts() {
+        found.extend(triggered(
+            &part.grants().collect::<Vec<_>>(),
+            part.index(),
+            held,
+            cluster,
+        ));
+    }
+    found.sort_by_key(|found| Reverse(found.severity));
     // The other parts of a combination may come through the subject's groups.
     if found
         .iter()

@@ -34,6 +34,8 @@ pub(crate) struct Dump {
     namespaces: BTreeMap<String, Labels>,
     /// The CSV that runs, by namespace and package.
     installed: BTreeMap<(String, String), String>,
+    /// The `spec.config` of each Subscription, by package.
+    pub configs: BTreeMap<String, serde_json::Value>,
     /// By namespace and name.
     operator_groups: BTreeMap<(String, String), RecordedGroup>,
     /// The newest `creationTimestamp`. A dump has no other date.
@@ -58,6 +60,7 @@ impl Dump {
             marked: BTreeSet::new(),
             namespaces: BTreeMap::new(),
             installed: BTreeMap::new(),
+            configs: BTreeMap::new(),
             operator_groups: BTreeMap::new(),
             date: String::new(),
             is_openshift: false,
@@ -78,7 +81,9 @@ impl Dump {
                 Content::Subscription {
                     package,
                     installed_csv,
+                    config,
                 } => {
+                    dump.configs.insert(package.clone(), config);
                     dump.installed
                         .insert((one.namespace, package), installed_csv);
                     None

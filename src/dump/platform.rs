@@ -7,11 +7,10 @@ use foldhash::HashSet;
 use k8s_openapi::api::rbac::v1 as written;
 
 use super::Dump;
-use crate::diagnostic::{Code, Diagnostic, message, words};
+use crate::diagnostic::{Code, Diagnostic, message};
 use crate::rbac::baseline::{AUTOUPDATE, Baseline};
 use crate::rbac::subject::{Subject, SubjectKind};
 use crate::rbac::{Body, Class, Identity, Kind, Object, defaults};
-use crate::text::counted;
 
 /// Operators install into it, although the release makes it.
 const SHARED_NAMESPACE: &str = "openshift-operators";
@@ -47,7 +46,7 @@ impl Dump {
             let is_platforms = match baseline.default_for(&role.id) {
                 // Releases differ, so other rules mean nothing unless somebody took it over.
                 Some(_) => role.annotations.value(AUTOUPDATE) != "false",
-                None if self.marked.contains(&role.id) => true,
+                None if self.marked.contains(&role.id) => !is_sweeping(role),
                 None => {
                     used_by_platform.contains(&role.id)
                         && !role.labels.keys().any(|key| key.contains("aggregate-to"))
@@ -63,9 +62,9 @@ impl Dump {
         added.sort_by(|a, b| a.id.cmp(&b.id));
         baseline.drop_all(added.iter().map(|object| object.id.clone()));
         baseline.add(kept);
-        let left_out = words(counted(self.objects.len() - added.len(), "object"));
+        let left_out = self.objects.len() - added.len();
         let remark = message!(
-            "the dump is the only input, and all of it is judged but {} of the platform's own",
+            "the dump is the only input, and {} of its objects count as the platform's defaults",
             left_out
         );
         (
@@ -132,6 +131,21 @@ fn default_for(object: &Object, baseline: &Baseline) -> Option<Object> {
         baseline.default_for(&object.id).cloned()
     };
     default.filter(|default| default.bound_role() == object.bound_role())
+}
+
+/// Whether it gives something to every user, or every resource to the holders of another role.
+/// People copy a default's marks along with its text, so those do not excuse that.
+fn is_sweeping(role: &Object) -> bool {
+    let aggregates_to = |end: &str| {
+        role.labels
+            .keys()
+            .any(|key| key.contains("aggregate-to") && key.ends_with(end))
+    };
+    let has_everything = role.rules().iter().any(|rule| {
+        rule.resources.iter().any(|one| one == "*")
+            && rule.api_groups.iter().any(|one| matches!(&**one, "*" | ""))
+    });
+    aggregates_to("-basic-user") || (aggregates_to("") && has_everything)
 }
 
 fn with_subjects(object: &Object, chosen: Vec<written::Subject>) -> Object {

@@ -81,7 +81,7 @@ pub(super) fn further_roles(instance: &Node) -> Option<Vec<u64>> {
 
 /// The settings that say who may log in to the instance, and direct its controller.
 pub(super) fn own_access_control(instance: &Node) -> Option<Vec<u64>> {
-    let paths: [&[&str]; 8] = [
+    let paths: [&[&str]; 13] = [
         &["spec", "rbac"],
         &["spec", "localUsers"],
         &["spec", "oidcConfig"],
@@ -89,7 +89,12 @@ pub(super) fn own_access_control(instance: &Node) -> Option<Vec<u64>> {
         &["spec", "sso", "provider"],
         &["spec", "sso", "dex", "config"],
         &["spec", "sso", "dex", "groups"],
+        &["spec", "sso", "dex", "openShiftOAuth"],
+        &["spec", "disableAdmin"],
         &["spec", "server", "extraCommandArgs"],
+        &["spec", "server", "env"],
+        &["spec", "repo", "mountsatoken"],
+        &["spec", "repo", "serviceaccount"],
     ];
     let stated = paths
         .iter()
@@ -109,6 +114,12 @@ pub(super) fn own_access_control(instance: &Node) -> Option<Vec<u64>> {
             .chain(extra.map(|entry| piece(&[&entry.key], &entry.node)))
             .collect(),
     )
+}
+
+/// The roles of an AppProject let others direct the controller too.
+pub(super) fn project_roles(project: &Node) -> Option<Vec<u64>> {
+    let roles = project.at(&["spec", "roles"])?.children();
+    Some(roles.map(Node::digest).collect())
 }
 
 fn piece(path: &[&str], value: &Node) -> u64 {

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::kinds::{MODELLED, group_of, item_type, stated_type};
-use super::recognize::{CRD, concealment, is_description, lookalike_as_applied, modelled};
+use super::recognize::{
+    CRD, concealment, in_other_form, is_description, lookalike_as_applied, modelled,
+};
 use super::unmodelled::TABLE;
 use super::{Generated, Header, Manifest, ParsedFile, Unmodelled, Unparsed, suspect};
 use crate::diagnostic::{Code, Diagnostic, Location, message};
@@ -297,6 +299,9 @@ impl Reader {
         let applied = match &modelled {
             Some(Manifest::RbacLookalike(lookalike)) if self.depth == Depth::Embedded => {
                 lookalike_as_applied(lookalike, node)
+            }
+            None if self.depth == Depth::Embedded => {
+                in_other_form(node, (api_version, kind), header)
             }
             _ => None,
         };

@@ -105,6 +105,22 @@ fn is_group_name(name: &str) -> bool {
     !name.is_empty() && !name.contains([':', '/', '%'])
 }
 
+/// The object that OpenShift makes of one in another form. Only reports count it.
+pub(super) fn in_other_form(
+    node: &Node,
+    (api_version, kind): (&str, &str),
+    header: impl Fn() -> Header,
+) -> Option<Manifest> {
+    let kind = match (api_version, kind) {
+        // A new Project becomes a Namespace with the same metadata.
+        ("v1" | "project.openshift.io/v1", "Project") => ManifestKind::Namespace,
+        ("v1", "Group") => ManifestKind::Group,
+        ("v1", "SecurityContextConstraints") => ManifestKind::Scc,
+        _ => return None,
+    };
+    decode(kind, header(), node)
+}
+
 /// What an object with the kind of a role or a binding amounts to, if it is applied as it stands.
 pub(super) fn lookalike_as_applied(header: &Header, node: &Node) -> Option<Manifest> {
     if openshift::is_old_rbac(header) {

@@ -39,6 +39,7 @@ pub(crate) enum Content {
     Subscription {
         package: String,
         installed_csv: String,
+        config: serde_json::Value,
     },
     OperatorGroup(Box<RecordedGroup>),
 }
@@ -103,6 +104,7 @@ impl Recorded {
             (olm::V0_GROUP, "Subscription") => Content::Subscription {
                 package: node.text_at(&["spec", "name"]).into(),
                 installed_csv: node.text_at(&["status", "installedCSV"]).into(),
+                config: serde_json::to_value(node.at(&["spec", "config"])).unwrap_or_default(),
             },
             (olm::V0_GROUP, "OperatorGroup") => {
                 Content::OperatorGroup(Box::new(decode(node, source)?))

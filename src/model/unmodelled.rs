@@ -183,6 +183,11 @@ pub(super) const TABLE: &[Row] = &[
         code: Code::ArgoCd,
         ..Row::source("argoproj.io", &["ArgoCD"]).only(argocd::own_access_control, &[])
     },
+    Row {
+        effect: "decides who may direct Argo CD's controller, which is not judged",
+        code: Code::ArgoCd,
+        ..Row::source("argoproj.io", &["AppProject"]).only(argocd::project_roles, &["roles"])
+    },
     Row::granting("rbacmanager.reactiveops.io", &["RBACDefinition"]),
     Row::granting("managed.openshift.io", &["SubjectPermission"]),
     Row::granting("rbac.open-cluster-management.io", &["ClusterPermission"]),

@@ -11,7 +11,7 @@ use crate::load::Inventory;
 use crate::model::argocd::MANAGED_BY;
 use crate::model::rbac::RoleOrBinding;
 use crate::model::{Valid, openshift};
-use crate::rbac::baseline::Baseline;
+use crate::rbac::baseline::{AUTOUPDATE, Baseline};
 use crate::rbac::subject::OAUTH;
 use crate::rbac::{Identity, Kind};
 use crate::settings::{Facts, Settings};
@@ -159,25 +159,37 @@ fn by_binding(inventory: &Inventory) -> Option<&Location> {
                     .iter()
                     .any(|role| role.kind == "ClusterRole" && role.name == name))
     };
+    let overrides_default = |role: &Valid<RoleOrBinding>| {
+        role.document.kind == "ClusterRole"
+            && (is_only_openshifts(role.name())
+                || (role.metadata.annotations.value(AUTOUPDATE) == "false"
+                    && is_openshifts_default(role.name())))
+    };
     let mut valid = inventory
         .rbac
         .iter()
         .filter_map(|one| one.read(KeyCase::Exact).ok());
-    valid.find(is_telling).map(|one| one.at())
+    valid
+        .find(|one| is_telling(one) || overrides_default(one))
+        .map(|one| one.at())
 }
 
 /// Any cluster with metrics-server has the exception.
 fn is_only_openshifts(name: &str) -> bool {
+    name.starts_with("system:")
+        && name != "system:aggregated-metrics-reader"
+        && is_openshifts_default(name)
+}
+
+/// Whether OpenShift has a ClusterRole of this name, and Kubernetes has not.
+pub(super) fn is_openshifts_default(name: &str) -> bool {
     let id = Identity::new(Kind::ClusterRole, "", name);
     let has = |is_openshift| {
         Baseline::of_platform(is_openshift)
             .default_for(&id)
             .is_some()
     };
-    name.starts_with("system:")
-        && !has(false)
-        && has(true)
-        && name != "system:aggregated-metrics-reader"
+    !has(false) && has(true)
 }
 
 fn by_gitops(inventory: &Inventory) -> Option<&Location> {

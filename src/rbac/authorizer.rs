@@ -146,7 +146,10 @@ impl<'p, 'a> ScopedGrants<'p, 'a> {
             subject: self.subject,
             scope: self.scope,
             binding,
-            role: supplier.role,
+            // Each version of an SCC is the role of its own subjects.
+            role: binding
+                .filter(|one| one.scc_class().is_some())
+                .unwrap_or(supplier.role),
             rule,
             group: self.group,
             via: supplier.via,

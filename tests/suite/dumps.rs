@@ -522,3 +522,43 @@ fn many_holders_of_a_large_role_and_a_small_one_are_judged_as_few_are() {
         .prints("1 permission gained")
         .hides("secrets");
 }
+
+#[test]
+fn a_copied_mark_hides_no_sweeping_role_and_a_default_scc_shows_only_its_added_users() {
+    let metadata = json!({"labels": {"authorization.openshift.io/aggregate-to-basic-user": "true", "kubernetes.io/bootstrapping": "rbac-defaults"}});
+    let gathering = json!({"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"authorization.openshift.io/aggregate-to-basic-user": "true"}}]}});
+    let tree = beside(
+        &[
+            rbac(
+                "ClusterRole",
+                "z",
+                json!({"metadata": metadata, "rules": [rule("get", "", "secrets")]}),
+            ),
+            rbac("ClusterRole", "basic-user", gathering),
+            scc(
+                "privileged",
+                json!({"allowHostPID": true, "users": ["system:admin", "eve"], "groups": ["system:nodes"]}),
+            ),
+        ],
+        &[],
+    );
+    assert_eq!(
+        subjects(tree.with_dump("audit --format json")),
+        ["privileged-pods eve", "aggregated-risk basic-user"]
+    );
+}
+
+#[test]
+fn the_gitops_operator_has_the_settings_that_the_dump_shows() {
+    let config = json!({"env": [{"name": "ARGOCD_CLUSTER_CONFIG_NAMESPACES", "value": "other,t"}]});
+    let running = serde_yaml::from_str(&subscribed(
+        "openshift-gitops-operator",
+        json!({"config": config}),
+    ))
+    .unwrap();
+    let tree = beside(
+        &[running],
+        &[object("argoproj.io/v1beta1", "ArgoCD", "t/a", json!({}))],
+    );
+    tree.with_dump("can-i create clusterrolebindings --as system:serviceaccount:t:a-argocd-application-controller -f in").succeeds().hides("default settings").hides("other");
+}

@@ -369,3 +369,37 @@ fn a_subscription_and_an_instance_in_different_tops_are_unread_when_either_chang
         .exits(1)
         .prints("may give this Argo CD wider");
 }
+
+#[test]
+fn each_other_way_to_direct_the_controller_is_unread_when_it_opens() {
+    let base =
+        || PullRequest::on(Tree::new().with("a.json", instance("a/cd", json!({})).to_string()));
+    for spec in [
+        json!({"server": {"env": [{"name": "ARGOCD_SERVER_DISABLE_AUTH", "value": "true"}]}}),
+        json!({"disableAdmin": false}),
+        json!({"repo": {"mountsatoken": true}}),
+        json!({"extraConfig": {"accounts.eve": "login"}}),
+    ] {
+        base()
+            .with("a.json", instance("a/cd", spec).to_string())
+            .is_unjudged(&["argocd"]);
+    }
+    let project = |spec| {
+        object(
+            "argoproj.io/v1alpha1",
+            "AppProject",
+            "a/p",
+            json!({"spec": spec}),
+        )
+        .to_string()
+    };
+    base()
+        .with(
+            "b.json",
+            project(json!({"roles": [{"name": "all", "groups": ["everybody"]}]})),
+        )
+        .is_unjudged(&["argocd"]);
+    base()
+        .with("b.json", project(json!({"description": "none"})))
+        .exits(0);
+}

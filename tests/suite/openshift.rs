@@ -563,6 +563,8 @@ fn an_edit_into_a_graver_class_is_a_gain_for_all_who_may_use_it() {
         gainers(&changed(&host, &node)),
         ["bound privileged-pods", "listed privileged-pods"]
     );
+    changed(&host, &node).exits(1);
+    changed(&node, &host).exits(0);
     changed(&node, &root).diff().exits(0).prints("Lost");
     changed(&node, &with(json!({"allowHostPID": true, "priority": 9}))).exits(0);
 }
@@ -755,4 +757,41 @@ fn a_group_or_an_scc_that_another_top_uses_is_unread_when_it_grows() {
             yaml(&scc("mine", json!({"allowHostPID": true}))),
         )
         .is_unjudged(&["clusters"]);
+}
+
+#[test]
+fn an_override_of_a_default_role_does_not_pass_for_want_of_other_proof() {
+    let role = |name: &str, autoupdate: &str| {
+        let annotations = json!({"rbac.authorization.kubernetes.io/autoupdate": autoupdate});
+        [rbac(
+            "ClusterRole",
+            name,
+            json!({"metadata": {"annotations": annotations}, "rules": [rule("*", "*", "*")]}),
+        )]
+    };
+    changed(&[], &role("system:openshift:scc:restricted-v2", "true")).exits(1);
+    changed(&[], &role("self-provisioner", "false")).exits(1);
+    changed(&[], &role("cluster-status", "true")).is_unjudged(&["platform"]);
+    changed(&[], &role("own", "false")).exits(0);
+}
+
+#[test]
+fn a_project_and_the_plain_v1_forms_count() {
+    let project = object(
+        "project.openshift.io/v1",
+        "Project",
+        "a",
+        json!({"metadata": {"labels": {"openshift.io/run-level": "0"}}}),
+    );
+    changed(&[], &[project]).exits(1);
+    let bound = binding("b", "ClusterRole cluster-admin", "Group ops");
+    for mut given in [
+        users("ops", &["eve"]),
+        scc("mine", json!({"allowHostPID": true, "users": ["eve"]})),
+    ] {
+        given["apiVersion"] = "v1".into();
+        changed(std::slice::from_ref(&bound), &[bound.clone(), given])
+            .exits(1)
+            .prints("User eve");
+    }
 }

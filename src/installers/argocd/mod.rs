@@ -48,7 +48,8 @@ pub(crate) fn expand(context: &Context, out: &mut Expansion) {
     let mut operators = Operator::all(context, out);
     let manages_default = managed.iter().any(|one| one.by == DEFAULT_INSTANCE);
     if operators.is_empty() && (manages_default || !written.is_empty()) {
-        operators.push(assumed_operator(context, out));
+        let running = context.dump.and_then(Operator::of_dump);
+        operators.push(running.unwrap_or_else(|| assumed_operator(context, out)));
     }
     let mut served = BTreeSet::new();
     for operator in &operators {
@@ -56,7 +57,9 @@ pub(crate) fn expand(context: &Context, out: &mut Expansion) {
         for instance in &instances {
             out.add(instance.own_roles());
         }
-        note_absent_instances(operator, &instances, out);
+        if operator.at.is_some() {
+            note_absent_instances(operator, &instances, out);
+        }
         let homes: BTreeSet<String> = instances.iter().map(|one| one.namespace.clone()).collect();
         // It is not in the input, but what the input labels for it is.
         let elsewhere = managed

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::diagnostic::{Code, Diagnostic, Location, message, words};
+use crate::dump::Dump;
 use crate::fingerprint::Fingerprint;
 use crate::installers::{Context, Expansion};
 use crate::model::csv::name_stem;
@@ -73,8 +74,19 @@ impl<'a> Operator<'a> {
     }
 
     pub(crate) fn subscribed(subscription: &'a Subscription, at: &'a Location) -> Option<Self> {
-        let mut operator = Self::installed(&subscription.spec.package, at)?;
-        let config = &subscription.spec.config;
+        Some(Self::installed(&subscription.spec.package, at)?.configured(&subscription.spec.config))
+    }
+
+    /// The one that runs already.
+    pub(super) fn of_dump(dump: &'a Dump) -> Option<Self> {
+        let mut configs = dump.configs.iter();
+        configs.find_map(|(package, config)| {
+            Some(Self::assumed(Flavor::of_package(package)?).configured(config))
+        })
+    }
+
+    fn configured(self, config: &'a serde_json::Value) -> Self {
+        let mut operator = self;
         operator.has_unknown_values = config["envFrom"].get(0).is_some();
         for variable in config["env"].as_array().into_iter().flatten() {
             let Some(name) = VARIABLES.into_iter().find(|name| variable["name"] == *name) else {
@@ -87,7 +99,7 @@ impl<'a> Operator<'a> {
                 || !(variable["value"].is_string() || variable["value"].is_null());
             operator.environment.insert(name, value);
         }
-        Some(operator)
+        operator
     }
 
     /// Each that the input installs. Its bundle need not be at hand.

@@ -14,8 +14,9 @@ use crate::installers::argocd::Operator;
 use crate::load::Unread;
 use crate::model::olm::Subscription;
 use crate::model::{Document, Manifest};
+use crate::pipeline::state::is_openshifts_default;
 use crate::rbac::baseline::with_identity;
-use crate::rbac::{Kind, Object};
+use crate::rbac::{Class, Kind, Object};
 use crate::text::word_starts;
 use crate::yaml::KeyCase;
 
@@ -25,6 +26,14 @@ const BY_HAND: &str = "review the change by hand, or compare with a --cluster-du
 pub(super) fn find(before: &mut Evaluation, after: &Evaluation, parts: [Part; 2]) -> Vec<Unread> {
     let outside = LazyCell::new(|| Outside::new(parts[1]));
     let mut unread = Vec::new();
+    let is_stated = parts[1]
+        .site
+        .settings(parts[1].cluster)
+        .facts
+        .platform
+        .is_some();
+    let may_be_openshift =
+        !is_stated && !after.baseline.is_dump() && !after.baseline.is_openshift();
     for object in &after.objects {
         if object.id.kind == Kind::Group && has_new_member(object, before) {
             let reason = further_use_of_group(object, after, parts[1], &outside);
@@ -36,6 +45,16 @@ pub(super) fn find(before: &mut Evaluation, after: &Evaluation, parts: [Part; 2]
             );
             let reason = Diagnostic::unread(Code::Clusters, cause).at(&object.origin.at);
             unread.push(Unread::new(reason.help(BY_HAND), [Fingerprint::unique()]));
+        } else if may_be_openshift && changes_default(object, before, after) {
+            let cause = message!(
+                "on OpenShift, {} is a default role that the platform binds",
+                object.id
+            );
+            let reason = Diagnostic::unread(Code::Platform, cause).at(&object.origin.at);
+            unread.push(Unread::new(
+                reason.help("set `platform`"),
+                [Fingerprint::unique()],
+            ));
         }
     }
 
@@ -112,6 +131,20 @@ fn further_use_of_group(
             .at(&group.origin.at)
             .help(help),
     )
+}
+
+/// A role that the input binds is its own, and a gain shows by that binding.
+fn changes_default(role: &Object, before: &Evaluation, after: &Evaluation) -> bool {
+    role.id.kind == Kind::ClusterRole
+        && role.origin.class == Class::Plain
+        && with_identity(&before.objects, &role.id)
+            .iter()
+            .all(|earlier| earlier.body != role.body)
+        && is_openshifts_default(&role.id.name)
+        && !after
+            .objects
+            .iter()
+            .any(|one| !one.subjects().is_empty() && one.bound_role().as_ref() == Some(&role.id))
 }
 
 fn is_graver(object: &Object, before: &Evaluation) -> bool {

@@ -11,13 +11,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 
-use self::checks::Check;
+use self::checks::{Check, Names};
 use self::evidence::evidence;
 use self::matching::Surroundings;
 use super::permissions::Permission;
 use crate::diagnostic::Location;
 use crate::rbac::Object;
 use crate::rbac::authorizer::Authorizer;
+use crate::rbac::constraints::SccClass;
 use crate::rbac::grant::{Grant, Membership};
 use crate::rbac::subject::Subject;
 use crate::severity::Severity;
@@ -66,6 +67,22 @@ impl<'a> Evidence<'a> {
     pub fn is_limited_by_name(&self) -> bool {
         self.grant
             .is_some_and(|grant| !grant.rule.resource_names.is_empty())
+    }
+
+    /// Two classes of SCC share one check, and a step from one to the other is news all the same.
+    fn scc_class(&self, policy: &Authorizer) -> SccClass {
+        let names = self
+            .grant
+            .iter()
+            .flat_map(|grant| &grant.rule.resource_names);
+        let mut triggers = self.underlying.unwrap_or(self.check).triggers.iter();
+        if !triggers.any(|trigger| matches!(trigger.names, Names::Constraints(_))) {
+            return SccClass::Node;
+        }
+        names
+            .filter_map(|name| Some(policy.scc(name)?.0))
+            .max()
+            .unwrap_or(SccClass::Node)
     }
 
     /// What makes it a finding of its own, and stays the same when roles are renamed.
@@ -120,12 +137,15 @@ pub fn findings<'a>(
     if let Some(base) = base {
         joining::add(&mut earlier, &mut evidence, base, policy);
     }
-    let mut known: HashMap<_, Severity> = HashMap::default();
-    for old in earlier {
+    let mut known: HashMap<_, Vec<(Severity, SccClass)>> = HashMap::default();
+    for (old, base) in base
+        .into_iter()
+        .flat_map(|base| earlier.iter().map(move |old| (old, base)))
+    {
         known
             .entry((old.key(), old.scope))
-            .and_modify(|severity| *severity = old.severity.max(*severity))
-            .or_insert(old.severity);
+            .or_default()
+            .push((old.severity, old.scc_class(base)));
     }
     let is_admin = |found: &Evidence| {
         found.check.is(&checks::CLUSTER_ADMIN) || found.check.is(&checks::NAMESPACE_ADMIN)
@@ -146,7 +166,11 @@ pub fn findings<'a>(
         let was_known_in = |scope| {
             known
                 .get(&(found.key(), scope))
-                .is_some_and(|severity| *severity >= found.severity)
+                .into_iter()
+                .flatten()
+                .any(|&(severity, class)| {
+                    severity >= found.severity && class >= found.scc_class(policy)
+                })
         };
         ![None, found.scope]
             .into_iter()

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times every command and host entry point, and prints the tables of docs/performance.md.
 
-Needs hyperfine, yq (the Go one) and git on PATH, a release build, and 6 GB of disk.
+Needs hyperfine, yq (the Go one), kustomize and git on PATH, a release build, and 6 GB of disk.
 Exits 1 if a goal is missed.
 """
 
@@ -14,6 +14,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import fleet
 import inputs
 
 SIZES = ["1", "300", "3000"]
@@ -83,6 +84,21 @@ def ratio(first: str, second: str, rounds: int = 9) -> float:
     return statistics.median(ratios)
 
 
+def fleet_goals() -> list[tuple[str, float, str, float]]:
+    """Against `kustomize build` of each entry point in turn."""
+    loop = "for overlay in {}/clusters/*/*; do kustomize build $overlay; done"
+    audit, diff = "cd fleet && rolecast audit", "cd fleet && rolecast diff --base HEAD"
+    return [
+        (f"Ten clusters, 60 overlays: the loop's time / audit's ({measure(audit)})", ratio(loop.format("fleet"), audit, 3), "at least", 1.5),
+        (
+            f"One overlay changed: the loop's time on both revisions / that of diff --base ({measure(diff)})",
+            ratio(f"{loop.format('fleet')}; {loop.format('fleet-base')}", diff, 3),
+            "at least",
+            4,
+        ),
+    ]
+
+
 def goals(figures: dict[str, list[Figure]]) -> list[tuple[str, float, str, float]]:
     """Each goal as its name, the measured value, `at least` or `at most`, and the bound."""
     csvs, bundles = figures["render, CSVs alone"], figures["render"]
@@ -117,6 +133,7 @@ def goals(figures: dict[str, list[Figure]]) -> list[tuple[str, float, str, float
         name = f"{question.split()[0]} on a dump of 10,000 namespaces, {many.seconds * 1000:.0f} ms"
         rows += [(f"{name}: MB", many.megabytes, "at most", 500)]
         rows += [(f"{name}: time / that of 1,000", many.seconds / few.seconds, "at most", 12)]
+    rows += fleet_goals()
     few, many = (measure(f"rolecast render kubermatic-{clusters}.yaml") for clusters in (1000, 10000))
     name = f"Kubermatic Clusters, 10,000 ({many}) / 1,000"
     rows += [(f"{name}: time", many.seconds / few.seconds, "at most", 12)]
@@ -139,6 +156,8 @@ def main() -> int:
         if os.wait()[1] != 0:
             raise SystemExit(f"could not build the inputs; remove {arguments.work} before trying again")
     os.chdir(arguments.work)
+    if not Path("fleet").exists():
+        fleet.build(Path("fleet"), Path("fleet-base"))
     for size in SIZES:
         # The files are hard links, whose ctime changes with any other link. Git would then read each one on every run.
         subprocess.run(["git", "status"], cwd=f"repository-{size}", check=True, capture_output=True)

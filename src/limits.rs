@@ -39,7 +39,19 @@ pub(crate) const DISTINCT_GRANTS: usize = 5_000_000;
 /// Permissions that `explain` lists, or that one side of `diff` gains.
 pub(crate) const PERMISSIONS: usize = 1_000_000;
 
-/// One run of kustomize. Its output is limited as a file is.
+/// One run of kustomize or helm. Its output is limited as a file is.
 pub(crate) const BUILD_SECONDS: u64 = 60;
 #[cfg(target_os = "linux")]
 pub(crate) const BUILD_MEMORY_BYTES: u64 = 4 << 30;
+/// Charts inside each other, and files in one chart with all of those.
+pub(crate) const CHART_DEPTH: usize = 10;
+pub(crate) const CHART_FILES: usize = 20_000;
+/// Applications from one ApplicationSet, and sets of parameters from one generator.
+pub(crate) const GENERATED: usize = 10_000;
+/// Text that the templates of one ApplicationSet make, and that one object grows to by variables.
+pub(crate) const EXPANDED_BYTES: usize = 64 * MIB;
+/// Units of all clusters, and those of them that must be built to find further deployers.
+pub(crate) const DEPLOYMENTS: usize = 50_000;
+pub(crate) const BUILDS_TO_FOLLOW: usize = 2_000;
+/// Deployers and wrappers on the way to one object.
+pub(crate) const CHAIN: usize = 12;

@@ -2,6 +2,7 @@
 
 mod audit;
 mod can_i;
+mod clusters;
 mod console;
 mod diff;
 mod explain;
@@ -52,6 +53,8 @@ enum Command {
     Diff(diff::Arguments),
     /// Rank the risky permissions; exit 1 on a grave one, 3 if anything is unread
     Audit(audit::Arguments),
+    /// Show which clusters the input deploys to, from where, and what is unread
+    Clusters(clusters::Arguments),
     /// Ask whether a user may do something; exit 1 for no
     CanI(can_i::Arguments),
     /// List the subjects that may do something
@@ -154,15 +157,22 @@ fn until_exit<T>(value: T) -> &'static T {
 
 fn command() -> clap::Command {
     // In the two queries, `-n` is the namespace that is asked about.
-    ["render", "explain", "diff", "audit", "pre-commit"]
-        .into_iter()
-        .fold(Cli::command(), |cli, name| {
-            cli.mut_subcommand(name, |command| {
-                command.mut_arg("install_namespace", |flag| {
-                    flag.short('n').visible_alias("namespace")
-                })
+    [
+        "render",
+        "explain",
+        "diff",
+        "audit",
+        "clusters",
+        "pre-commit",
+    ]
+    .into_iter()
+    .fold(Cli::command(), |cli, name| {
+        cli.mut_subcommand(name, |command| {
+            command.mut_arg("install_namespace", |flag| {
+                flag.short('n').visible_alias("namespace")
             })
         })
+    })
 }
 
 pub fn main() -> ExitCode {
@@ -213,6 +223,7 @@ fn run(session: &mut Session) -> Result<Outcome, Failed> {
         Command::Explain(arguments) => explain::run(arguments, session),
         Command::Diff(arguments) => diff::run(arguments, session),
         Command::Audit(arguments) => audit::run(arguments, session),
+        Command::Clusters(arguments) => clusters::run(arguments, session),
         Command::CanI(arguments) => can_i::run(arguments, session),
         Command::WhoCan(arguments) => who_can::run(arguments, session),
         Command::Argocd => argocd::generate(files, diagnostics).map(Outcome::from),

@@ -83,16 +83,25 @@ impl Options {
         paths: &[PathBuf],
         session: &mut Session,
     ) -> Result<&'static Judgement, Failed> {
-        self.judge_by(pipeline::judge, paths, session)
+        self.judge_by(pipeline::judge, false, paths, session)
     }
 
-    /// The same, where there must be only one.
+    /// The same, with the objects that reach each.
+    pub(crate) fn judge_with_objects(
+        &self,
+        paths: &[PathBuf],
+        session: &mut Session,
+    ) -> Result<&'static Judgement, Failed> {
+        self.judge_by(pipeline::judge, true, paths, session)
+    }
+
+    /// Where there must be only one.
     pub(crate) fn judge_one(
         &self,
         paths: &[PathBuf],
         session: &mut Session,
     ) -> Result<&'static Judgement, Failed> {
-        self.judge_by(pipeline::judge_one, paths, session)
+        self.judge_by(pipeline::judge_one, false, paths, session)
     }
 
     /// Elsewhere, the working directory is no input beside a dump: it is just where that was saved.
@@ -105,6 +114,7 @@ impl Options {
     fn judge_by(
         &self,
         judge: fn(&Side, &Configuration, &mut Diagnostics) -> Result<Judgement, Failed>,
+        keeps_objects: bool,
         paths: &[PathBuf],
         session: &mut Session,
     ) -> Result<&'static Judgement, Failed> {
@@ -116,9 +126,10 @@ impl Options {
             paths
         };
         let configuration = self.resolve(&files, paths, &mut session.diagnostics)?;
-        let side = until_exit(Side::new(&files, &files, Depth::Embedded));
+        let mut side = Side::new(&files, &files, Depth::Embedded);
+        side.loader.reader.keeps_objects = keeps_objects;
         Ok(until_exit(judge(
-            side,
+            until_exit(side),
             &configuration,
             &mut session.diagnostics,
         )?))

@@ -102,6 +102,7 @@ pub(crate) fn run(mut arguments: Arguments, session: &mut Session) -> Result<Out
 pub(crate) fn destination(configuration: &Configuration) -> Destination {
     Destination {
         is_one_cluster: configuration.common.output.folder.is_some(),
+        follows_deployers: true,
         ..Destination::default()
     }
 }

@@ -1,9 +1,11 @@
 //! The two sides of `diff` and `audit --base`, and the configs that each is read under.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::options::Options;
 use super::{Session, until_exit};
+use crate::deploy::Builds;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed};
 use crate::model::Depth;
 use crate::pipeline::{self, Comparison, Side, Sides};
@@ -82,10 +84,17 @@ pub(crate) fn of_revision(
             .all_settings()
             .flat_map(|settings| &settings.input.paths)
         {
-            diagnostics.require(check_path(path, &repository, [&old_files, &new_files]))?;
+            for path in new_files.matching(path) {
+                diagnostics.require(check_path(&path, &repository, [&old_files, &new_files]))?;
+            }
         }
     }
-    let side = |files| until_exit(Side::new(files, &new_files, Depth::Embedded));
+    let builds = Arc::new(Builds::default());
+    let side = |files| {
+        let mut side = Side::new(files, &new_files, Depth::Embedded);
+        side.loader.builds = builds.clone();
+        until_exit(side)
+    };
     let sides = Sides {
         old: side(&old_files),
         new: side(&new_files),

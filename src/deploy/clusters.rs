@@ -211,7 +211,7 @@ fn names_of(place: &Path) -> Vec<String> {
 }
 
 /// For each place, the shortest end of it that no other place has and that is not `taken`.
-fn shortest_names(places: &[&Path], taken: &BTreeMap<String, Cluster>) -> Vec<String> {
+pub(super) fn shortest_names(places: &[&Path], taken: &BTreeMap<String, Cluster>) -> Vec<String> {
     let ends = |place: &Path| {
         let names = names_of(place);
         (0..names.len())

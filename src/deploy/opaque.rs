@@ -1,4 +1,5 @@
-//! Files that a program other than kustomize turns into manifests. None of them is followed.
+//! Files that a program other than kustomize turns into manifests. Each is unread, unless a
+//! deployer is followed to it.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -39,6 +40,16 @@ pub(crate) struct Opaque {
 }
 
 impl Opaque {
+    /// `used` are the real paths of the files that deployers read.
+    pub(super) fn is_followed(&self, used: &BTreeSet<PathBuf>) -> bool {
+        match self.kind {
+            OpaqueKind::Component { .. } => {
+                self.inputs.iter().all(|input| used.contains(&input.real))
+            }
+            _ => used.contains(&self.file.real),
+        }
+    }
+
     pub(super) fn new(kind: OpaqueKind, file: &Entry, inputs: Vec<Entry>) -> Self {
         Self {
             kind,

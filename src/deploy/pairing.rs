@@ -10,25 +10,52 @@ use super::{Cluster, Unit};
 
 type Pairs = Vec<(Cluster, Cluster)>;
 
+/// What tells a cluster.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pairing {
+    /// It is declared.
+    Name,
+    /// Deployers name it. A hub's name depends on what other hubs there are.
+    NameOrRoots,
+    Layout,
+}
+
 /// Pairs of old and new. One that has no counterpart gets an empty one, so all that it holds is
-/// gained or lost. Declared clusters go by name alone.
-pub(crate) fn pair(mut old: Vec<Cluster>, mut new: Vec<Cluster>, are_declared: bool) -> Pairs {
-    let mut pairs = Pairs::new();
-    if !are_declared {
+/// gained or lost.
+pub(crate) fn pair(mut old: Vec<Cluster>, mut new: Vec<Cluster>, by: Pairing) -> Pairs {
+    // What OLD assumed of the whole repository is not new in a new cluster either.
+    let mut units = old.iter().flat_map(|cluster| &cluster.units);
+    let common = units
+        .find(|unit| matches!(unit, Unit::Trail(trail) if trail.is_common))
+        .cloned();
+    let (mut pairs, goes_by_name) = (Pairs::new(), by != Pairing::Layout);
+    if !goes_by_name {
         merge_only_top(&old, &mut new);
         merge_only_top(&new, &mut old);
         // Names depend on what else there is, so the place comes first.
         pair_by(&mut old, &mut new, &mut pairs, |a, b| {
             a.name.is_some()
                 && b.name.is_some()
+                && !a.places.is_empty()
                 && (a.places == b.places || (a.name == b.name && !a.places.is_disjoint(&b.places)))
         });
     }
     pair_by(&mut old, &mut new, &mut pairs, |a, b| {
-        a.name == b.name && (are_declared || a.name.is_none() || !is_promoted(a, b))
+        server(a).is_some() && server(a) == server(b)
     });
-    if !are_declared {
+    pair_by(&mut old, &mut new, &mut pairs, |a, b| {
+        let is_elsewhere = server(a).zip(server(b)).is_some_and(|(a, b)| a.0 != b.0);
+        a.name == b.name
+            && !is_elsewhere
+            && (goes_by_name || a.name.is_none() || !is_promoted(a, b))
+    });
+    if !goes_by_name {
         pair_by(&mut old, &mut new, &mut pairs, is_moved);
+    }
+    if by == Pairing::NameOrRoots {
+        pair_by(&mut old, &mut new, &mut pairs, |a, b| {
+            !a.places.is_empty() && a.places == b.places
+        });
     }
     let formerly_loose = pairs
         .iter()
@@ -43,7 +70,11 @@ pub(crate) fn pair(mut old: Vec<Cluster>, mut new: Vec<Cluster>, are_declared: b
                 .iter()
                 .any(|place| file.place.starts_with(place))
         });
-        let units = vec![Unit::Files(files.cloned().collect())];
+        let units = common
+            .iter()
+            .cloned()
+            .chain([Unit::Files(files.cloned().collect())])
+            .collect();
         pairs.push((
             Cluster {
                 name: cluster.name.clone(),
@@ -77,6 +108,13 @@ pub(crate) fn pair(mut old: Vec<Cluster>, mut new: Vec<Cluster>, are_declared: b
     pairs
 }
 
+/// With the hub that knows the cluster by it.
+fn server(cluster: &Cluster) -> Option<(&String, &Option<String>)> {
+    cluster
+        .trails()
+        .find_map(|trail| Some((trail.server.as_ref()?, &trail.hub)))
+}
+
 fn pair_by(
     old: &mut Vec<Cluster>,
     new: &mut Vec<Cluster>,
@@ -106,6 +144,7 @@ fn merge_only_top(plain: &[Cluster], with_top: &mut Vec<Cluster>) {
     if has_moved
         && unnamed.name.is_none()
         && !top.is_rendered
+        && top.overlays().next().is_some()
         && let Some(top) = with_top.pop()
     {
         with_top[0].units.extend(top.units);

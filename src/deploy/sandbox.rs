@@ -11,11 +11,13 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+use crate::diagnostic::{Code, Diagnostic, Location, Message, message, words};
 use crate::limits;
-use crate::tree::Scratch;
+use crate::tree::{Running, Scratch};
 
 /// More than any cause that is shown.
 const ERROR_BYTES: usize = limits::MIB;
+const LONGEST_CAUSE: usize = 300;
 
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
@@ -33,6 +35,69 @@ pub(super) enum Failure {
     Exited(String),
 }
 
+impl Limits {
+    pub(super) const OF_A_BUILD: Self = Self {
+        time: Duration::from_secs(limits::BUILD_SECONDS),
+        output_bytes: limits::FILE_BYTES,
+    };
+}
+
+impl Failure {
+    /// The cause and the way out, for one that is not the builder's own.
+    pub(super) fn past_limit(&self, program: &str) -> (Message, &'static str) {
+        let pipe_it_in = "build it yourself, and pipe that in: ... | rolecast COMMAND -";
+        match self {
+            Self::TooSlow => (
+                message!(
+                    "{} passed the limit of {} seconds",
+                    words(program),
+                    words(limits::BUILD_SECONDS)
+                ),
+                pipe_it_in,
+            ),
+            Self::TooMuchOutput => (
+                message!(
+                    "{} passed the limit of {} MiB of output",
+                    words(program),
+                    limits::FILE_BYTES / limits::MIB
+                ),
+                "split it",
+            ),
+            _ => (
+                message!(
+                    "this could name a URL in a way that cannot be checked, and this system cannot keep {} off the network",
+                    words(program)
+                ),
+                pipe_it_in,
+            ),
+        }
+    }
+}
+
+pub(super) fn cannot_copy(error: &io::Error, at: &Location) -> Diagnostic {
+    let cause = message!("cannot copy this to a temporary folder: {}", words(error));
+    Diagnostic::error(Code::CannotWrite, cause)
+        .at(at)
+        .help("check TMPDIR")
+}
+
+/// Without Go's extra quoting and its memory addresses, which differ from run to run, and cut to a
+/// readable length.
+pub(super) fn tidied(cause: &str) -> String {
+    let words = cause
+        .split(' ')
+        .filter(|word| !word.contains("{0x") && !word.contains("(0x") && !word.starts_with("0x"));
+    let text = words
+        .collect::<Vec<_>>()
+        .join(" ")
+        .replace("\\\"", "\"")
+        .replace('"', "'");
+    match text.char_indices().nth(LONGEST_CAUSE) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text,
+    }
+}
+
 /// The standard output of `command`. With `needs_kernel`, its input is known to be beyond checking.
 pub(super) fn run(
     command: &mut Command,
@@ -45,6 +110,9 @@ pub(super) fn run(
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
+    // So that ending it ends whatever it has started.
+    #[cfg(target_os = "linux")]
+    std::os::unix::process::CommandExt::process_group(command, 0);
     // A filter holds for the thread that asks for it, and for that thread's children.
     let start = || {
         if !forbid_network() && needs_kernel {
@@ -54,8 +122,13 @@ pub(super) fn run(
     };
     let started = thread::scope(|scope| scope.spawn(start).join());
     let mut child = started.unwrap_or(Err(Failure::Unconfined))?;
-    limit_memory(&child);
+    limit_resources(&child);
+    let running = Running::new(&child);
     let result = await_output(&mut child, limits);
+    running.finish(matches!(
+        result,
+        Err(Failure::TooSlow | Failure::TooMuchOutput)
+    ));
     child.kill().ok();
     child.wait().ok();
     result
@@ -139,7 +212,7 @@ fn forbid_network() -> bool {
 }
 
 #[cfg(target_os = "linux")]
-fn limit_memory(child: &Child) {
+fn limit_resources(child: &Child) {
     use rustix::process::{Pid, Resource, Rlimit, prlimit};
     let most = Some(limits::BUILD_MEMORY_BYTES);
     let limit = Rlimit {
@@ -148,10 +221,21 @@ fn limit_memory(child: &Child) {
     };
     // It fails only if the limit is lower already, or the child has ended.
     prlimit(Some(Pid::from_child(child)), Resource::Data, limit).ok();
+    // In case rolecast itself is killed.
+    let most = Some(4 * limits::BUILD_SECONDS);
+    prlimit(
+        Some(Pid::from_child(child)),
+        Resource::Cpu,
+        Rlimit {
+            current: most,
+            maximum: most,
+        },
+    )
+    .ok();
 }
 
 #[cfg(not(target_os = "linux"))]
-fn limit_memory(_: &Child) {}
+fn limit_resources(_: &Child) {}
 
 #[cfg(all(test, unix))]
 mod tests {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Found;
 use super::clusters::{is_alternative, is_common_part};
-use super::kustomize::{self, Kustomizations, Overlay};
+use super::kustomize::{self, Edits, Kustomizations, Overlay};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::settings::{Input, STDIN};
 use crate::tree::{self, Entry, EntryType, Files, Obstacle};
@@ -25,6 +25,8 @@ pub(crate) struct Scope {
     /// The tree may be a part of the repository, so a dangling link of any name may stand for a
     /// folder of manifests.
     pub may_be_partial: bool,
+    /// A kustomization may include what lies outside its Git repository.
+    pub allows_leaving: bool,
 }
 
 #[derive(Clone)]
@@ -49,8 +51,9 @@ pub(crate) struct Survey {
     pub(super) kustomized: Vec<Found>,
     kustomizations: Kustomizations,
     /// Absolute. Places are relative to it.
-    anchor: PathBuf,
+    pub(super) anchor: PathBuf,
     raw: bool,
+    edits: Edits,
 }
 
 impl Survey {
@@ -67,7 +70,7 @@ impl Survey {
             _ => files.working_directory().to_owned(),
         };
         let mut survey = Self {
-            kustomizations: Kustomizations::new(&files),
+            kustomizations: Kustomizations::new(&fenced(&files, input, scope)),
             has_stdin: false,
             named_files: Vec::new(),
             walked: Vec::new(),
@@ -76,6 +79,10 @@ impl Survey {
             components: Vec::new(),
             kustomized: Vec::new(),
             raw: input.raw,
+            edits: Edits {
+                loads_from_anywhere: input.loads_from_anywhere,
+                ..Edits::default()
+            },
             anchor,
             files,
         };
@@ -85,7 +92,12 @@ impl Survey {
             .map(|catalog| &catalog.path)
             .chain(&input.cluster_dump);
         let set_apart: Vec<Entry> = set_apart.map(|path| survey.files.find(path)).collect();
-        for path in &input.paths {
+        for path in &input
+            .paths
+            .iter()
+            .flat_map(|path| survey.files.matching(path))
+            .collect::<Vec<_>>()
+        {
             if !input.is_dump(path, &survey.files) {
                 survey.add_path(path, &set_apart, scope)?;
             }
@@ -189,7 +201,11 @@ impl Survey {
     }
 
     fn top(&mut self, folder: &Found) -> Top {
-        let overlay = Arc::new(self.kustomizations.overlay(&folder.entry, &folder.place));
+        let overlay = Arc::new(self.kustomizations.edited_overlay(
+            &folder.entry,
+            &folder.place,
+            &self.edits,
+        ));
         Top {
             overlay,
             is_named: folder.is_named,
@@ -355,4 +371,18 @@ fn may_be_manifest(path: &Path) -> bool {
         || path
             .parent()
             .is_some_and(|folder| folder.ends_with("manifests"))
+}
+
+/// For builds, so that a pull request cannot have one read the rest of the machine.
+fn fenced(files: &Files, input: &Input, scope: Scope) -> Files {
+    let mut tops = input
+        .paths
+        .iter()
+        .map(|path| tree::git::top_of(&files.find(path).real));
+    match tops.next().flatten() {
+        Some(top) if !scope.allows_leaving && tops.all(|other| other.as_ref() == Some(&top)) => {
+            files.fenced_in(top)
+        }
+        _ => files.clone(),
+    }
 }

@@ -50,6 +50,7 @@ codes! {
     Chart = "chart",
     Deployer = "deployer",
     Wrapper = "wrapper",
+    Hook = "hook",
     UnmodelledKind = "unmodelled-kind",
     Embedded = "embedded",
     NotDeployed = "not-deployed",

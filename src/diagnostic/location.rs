@@ -5,35 +5,46 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use crate::text::printable;
 
-/// A file, standard input, or what kustomize built.
+/// A file, standard input, or what was built.
 #[derive(Debug)]
 pub struct Source {
     pub name: String,
     pub form: Form,
+    /// What deploys it.
+    pub via: Option<Arc<Link>>,
 }
 
-#[derive(Debug)]
+/// A deployer or a wrapper, as one step on the way from a cluster to a file.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Link {
+    pub kind: String,
+    pub name: String,
+    pub at: Location,
+}
+
+#[derive(Clone, Debug)]
 pub enum Form {
     Written,
     /// A file whose object an overlay has changed, in a way that no line of it shows.
     Patched,
     /// The output of the kustomization `name`, or an object that is encoded in that file. Each entry maps a line of that output, and those
     /// after it, to the place where it was written.
-    Built(OnceLock<BTreeMap<u32, Location>>),
+    Built(Arc<BTreeMap<u32, Location>>),
 }
 
 impl Source {
-    fn key(&self) -> (&str, u8) {
+    /// A file is the same whatever deploys it, but two builds of one folder have different lines.
+    fn key(&self) -> (&str, u8, Option<&Link>) {
         let form = match self.form {
             Form::Written => 0,
             Form::Patched => 1,
             Form::Built(_) => 2,
         };
-        (&self.name, form)
+        (&self.name, form, self.via.as_deref().filter(|_| form == 2))
     }
 }
 
@@ -76,6 +87,7 @@ impl Location {
             source: Arc::new(Source {
                 name: name.into(),
                 form: Form::Written,
+                via: None,
             }),
             line: 0,
         }
@@ -101,6 +113,7 @@ impl Location {
             source: Arc::new(Source {
                 name: self.source.name.clone(),
                 form,
+                via: self.source.via.clone(),
             }),
             line: self.line,
         }
@@ -119,13 +132,34 @@ impl Location {
         let Form::Built(origins) = &self.source.form else {
             return self.clone();
         };
-        match origins
-            .get()
-            .and_then(|origins| origins.range(..=self.line).next_back())
-        {
-            Some((_, origin)) => origin.clone(),
+        let cited = match origins.range(..=self.line).next_back() {
+            Some((_, origin)) => origin.cited(),
             None => Self::whole(&self.source.name),
+        };
+        cited.via(self.source.via.clone())
+    }
+
+    /// The same place, as `link` deploys it.
+    pub fn via(&self, link: Option<Arc<Link>>) -> Self {
+        if link.is_none() {
+            return self.clone();
         }
+        let source = Source {
+            name: self.source.name.clone(),
+            form: self.source.form.clone(),
+            via: link,
+        };
+        Self {
+            source: Arc::new(source),
+            line: self.line,
+        }
+    }
+
+    /// What leads to this place, the nearest first.
+    pub fn chain(&self) -> impl Iterator<Item = &Link> {
+        std::iter::successors(self.source.via.as_deref(), |link| {
+            link.at.source.via.as_deref()
+        })
     }
 }
 

@@ -5,8 +5,8 @@ mod location;
 mod message;
 
 pub use code::Code;
-pub(crate) use location::Form;
 pub use location::Location;
+pub(crate) use location::{Form, Link};
 pub(crate) use message::{Message, Part, ToMessage, message, values, words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -176,6 +176,7 @@ fn render(
     }
     let side = Side::new(files, files, Depth::KnownKinds);
     let destination = Destination {
+        follows_deployers: false,
         is_one_cluster: true,
         may_be_partial: true,
         build: None,

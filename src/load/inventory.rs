@@ -46,6 +46,8 @@ pub(crate) struct Inventory {
     /// The header of a file that was named, if it has rolecast's.
     pub header: Option<Generated>,
     pub is_like_json_output: bool,
+    /// See [`Header::written`].
+    pub written: Vec<Arc<serde_json::Value>>,
     pub ledger: Ledger,
     pub diagnostics: Diagnostics,
 }
@@ -78,6 +80,12 @@ impl Inventory {
     }
 
     fn add(&mut self, manifest: Manifest) {
+        if !matches!(
+            manifest,
+            Manifest::RbacLookalike(_) | Manifest::Unmodelled(_) | Manifest::Foreign(_)
+        ) {
+            self.written.extend(manifest.header().written.clone());
+        }
         match &manifest {
             Manifest::Subscription(document) => self.subscriptions.push(document.clone()),
             Manifest::OperatorGroup(document) => self.operator_groups.push(document.clone()),

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use crate::deploy::Gap;
 use crate::diagnostic::{Code, Diagnostic, Level, Location, message, words};
 use crate::fingerprint::Fingerprint;
 use crate::model::{Manifest, ManifestKind};
@@ -107,6 +108,20 @@ impl Ledger {
             self.note_once(content);
         }
         self.unread.push(unread);
+    }
+
+    pub(crate) fn add_gaps(&mut self, gaps: &[Gap]) {
+        for gap in gaps {
+            let unread = Unread {
+                is_whole_build: gap.is_whole_build,
+                ..Unread::new(gap.reason.clone(), gap.contents.iter().copied())
+            };
+            self.add(if gap.only_if_changed {
+                unread.if_changed().only_in_reports()
+            } else {
+                unread
+            });
+        }
     }
 
     pub(crate) fn unread(&self) -> &[Unread] {

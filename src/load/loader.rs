@@ -1,13 +1,15 @@
 //! Reads the units of clusters from one tree. Each file is parsed once, however many use it.
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Builds, Inventory, Unread, opaque};
+use super::{Inventory, Ledger, Unread, opaque, unreached};
 use crate::deploy::kustomize::Overlay;
-use crate::deploy::{Cluster, Found, Unit};
+use crate::deploy::{Applied, Builds, Cluster, Found, Gap, Recipe, Unit};
 use crate::diagnostic::{Code, Diagnostic, Location, message, words};
 use crate::fingerprint::Fingerprint;
 use crate::model::{Depth, Manifest, ParsedFile, Reader};
@@ -18,17 +20,33 @@ use crate::yaml::{self, KeyCase};
 pub(crate) struct Loader {
     pub files: Files,
     pub reader: Reader,
+    /// The two sides of a comparison share them.
+    pub builds: Arc<Builds>,
     /// By the path that is shown.
     parsed: RefCell<HashMap<PathBuf, ParsedFile>>,
     stdin: OnceCell<Result<ParsedFile, Diagnostic>>,
 }
 
-/// How kustomizations are read.
+/// How kustomizations and charts are read.
 #[derive(Clone, Copy)]
-pub(crate) enum Overlays<'a> {
-    Built(&'a Builds),
+pub(crate) enum Overlays {
+    Built,
     /// Their resources as they are written. That shows what they hold, but not what they grant.
     AsWritten,
+}
+
+impl Overlays {
+    /// The cheapest that shows which kinds a cluster holds. A chart shows nothing until it is built.
+    pub(crate) fn to_see_into(cluster: &Cluster) -> Self {
+        if cluster
+            .recipes()
+            .any(|recipe| matches!(recipe, Recipe::Release(_)))
+        {
+            Self::Built
+        } else {
+            Self::AsWritten
+        }
+    }
 }
 
 impl Loader {
@@ -36,6 +54,7 @@ impl Loader {
         Self {
             files: files.clone(),
             reader: Reader::new(depth),
+            builds: Arc::default(),
             parsed: RefCell::default(),
             stdin: OnceCell::new(),
         }
@@ -123,14 +142,39 @@ impl Loader {
                 Unit::Files(found) => parsed.extend(self.parse_found(found.iter())),
                 Unit::Stdin => parsed.push(self.stdin()?),
                 Unit::Kustomization(overlay) => {
-                    parsed.extend(self.kustomization(overlay, overlays, &mut inventory))
+                    parsed.extend(self.kustomization(overlay, overlays, &mut inventory.ledger))
                 }
                 Unit::Blocked(entry, obstacle) => {
                     parsed.push(ParsedFile::blocked(obstacle, &files.location(&entry.path)))
                 }
+                Unit::Deployed(_) => {}
+                Unit::Trail(trail) => {
+                    inventory.ledger.add_gaps(&trail.gaps);
+                    inventory.diagnostics.extend(trail.remarks.iter().cloned());
+                }
+                Unit::Unreached(rest) => {
+                    parsed.extend(unreached::enter(rest, self, &mut inventory.ledger))
+                }
                 Unit::Opaque(unit) => opaque::enter(unit, files, &mut inventory.ledger),
                 Unit::Undeployed { strays, all } => self.undeployed(strays, all, &mut inventory),
             }
+        }
+        let mut groups = Vec::new();
+        for applied in self.applied(cluster, overlays) {
+            inventory.ledger.add_gaps(&applied.gaps);
+            inventory
+                .diagnostics
+                .extend(applied.remarks.iter().cloned());
+            groups.extend(&applied.fallback_groups);
+            parsed.push(ParsedFile {
+                manifests: applied.manifests.clone(),
+                ..ParsedFile::default()
+            });
+        }
+        parsed.push(needed_groups(groups, &parsed));
+        for file in &mut parsed {
+            file.manifests
+                .retain(|manifest| !is_followed(manifest, cluster));
         }
         inventory.add_files(files, parsed);
         Ok(inventory)
@@ -138,32 +182,44 @@ impl Loader {
 
     fn kustomization(
         &self,
-        overlay: &Overlay,
+        overlay: &Arc<Overlay>,
         overlays: Overlays,
-        inventory: &mut Inventory,
+        ledger: &mut Ledger,
     ) -> Vec<ParsedFile> {
+        let recipe = Recipe::Kustomization(overlay.clone());
+        let mut gaps = recipe.gaps();
         let parsed = match (overlays, &overlay.problem) {
             (_, Some(problem)) => Err(problem.clone()),
-            (Overlays::AsWritten, None) => Ok(self.resources_of(overlay)),
-            (Overlays::Built(builds), None) => {
-                builds.of(overlay, self.reader).map(|built| vec![built])
+            (Overlays::AsWritten, None) => {
+                gaps.extend(
+                    overlay
+                        .missing()
+                        .map(|missing| Gap::of_failed_build(missing, overlay.fingerprint())),
+                );
+                Ok(self.resources_of(overlay))
             }
+            (Overlays::Built, None) => self
+                .builds
+                .of(&recipe)
+                .map(|built| vec![self.reader.text(&built.text, &built.at)]),
         };
-        for (reason, fingerprint) in overlay.left_out() {
-            inventory.ledger.add(Unread::new(reason, [fingerprint]));
-        }
-        let failed = |failure| {
-            let mut unread = Unread::new(failure, [overlay.fingerprint()]);
-            unread.is_whole_build = true;
-            unread
-        };
-        if let (Overlays::AsWritten, Ok(_), Some(missing)) = (overlays, &parsed, overlay.missing())
-        {
-            inventory.ledger.add(failed(missing));
-        }
-        parsed.unwrap_or_else(|failure| {
-            inventory.ledger.add(failed(failure));
-            Vec::new()
+        gaps.extend(
+            parsed
+                .as_ref()
+                .err()
+                .map(|failure| Gap::of_failed_build(failure.clone(), overlay.fingerprint())),
+        );
+        ledger.add_gaps(&gaps);
+        parsed.unwrap_or_default()
+    }
+
+    /// In the order of `cluster`'s deployments.
+    fn applied<'c>(&self, cluster: &'c Cluster, overlays: Overlays) -> Vec<&'c Applied> {
+        let (deployments, builds, reader): (Vec<_>, &Builds, _) =
+            (cluster.deployments().collect(), &self.builds, self.reader);
+        parallel::map(&deployments, |deployment| match overlays {
+            Overlays::Built => deployment.built(builds, reader),
+            Overlays::AsWritten => deployment.as_written(reader),
         })
     }
 
@@ -207,4 +263,29 @@ impl Loader {
 
 fn is_sdk_base(manifest: &Manifest) -> bool {
     matches!(manifest, Manifest::Csv(csv) if csv.read(KeyCase::Exact).is_ok_and(|csv| csv.is_sdk_base()))
+}
+
+/// Whether it was a deployer or a wrapper, or directed one, and so has been accounted for.
+fn is_followed(manifest: &Manifest, cluster: &Cluster) -> bool {
+    matches!(manifest, Manifest::Unmodelled(one)
+        if matches!(one.reason.code, Code::Deployer | Code::Wrapper | Code::Embedded)
+            && cluster.trails().any(|trail| trail.followed.contains(&one.key)))
+}
+
+/// Those of `groups` whose namespace has no OperatorGroup yet.
+fn needed_groups(groups: Vec<&Manifest>, parsed: &[ParsedFile]) -> ParsedFile {
+    let all = parsed.iter().flat_map(|file| &file.manifests);
+    let mut taken: BTreeSet<&str> = all
+        .filter(|one| matches!(one, Manifest::OperatorGroup(_)))
+        .map(|one| &*one.header().namespace)
+        .collect();
+    let manifests = groups
+        .into_iter()
+        .filter(|group| taken.insert(&group.header().namespace))
+        .cloned()
+        .collect();
+    ParsedFile {
+        manifests,
+        ..ParsedFile::default()
+    }
 }

@@ -1,12 +1,11 @@
 //! A cluster's units, to its inventory: manifests by kind, and the ledger that accounts for them.
 
-mod builds;
 mod inventory;
 mod ledger;
 mod loader;
 mod opaque;
+mod unreached;
 
-pub(crate) use builds::Builds;
 pub(crate) use inventory::Inventory;
 pub(crate) use ledger::{Ledger, Unread};
 pub(crate) use loader::{Loader, Overlays};

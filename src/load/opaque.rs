@@ -38,7 +38,7 @@ pub(crate) fn enter(unit: &Opaque, files: &Files, ledger: &mut Ledger) {
         OpaqueKind::Chart => (
             Code::Chart,
             "this Helm chart is not rendered",
-            "pipe it in: helm template CHART | rolecast COMMAND -",
+            "install helm; if nothing here deploys the chart, state it under `charts` in rolecast.yaml",
         ),
         OpaqueKind::Jsonnet => (Code::Template, "Jsonnet is not evaluated", pipe_it_in),
         OpaqueKind::DeployerSettings => (

@@ -23,6 +23,8 @@ pub struct Header {
     pub leads_file: bool,
     /// Equal for equal content, whatever the layout.
     pub digest: Fingerprint,
+    /// The whole object, if the reader was asked to keep it.
+    pub written: Option<Arc<serde_json::Value>>,
 }
 
 impl Header {
@@ -37,6 +39,7 @@ impl Header {
             name: empty(),
             leads_file: false,
             digest,
+            written: None,
         }
     }
 

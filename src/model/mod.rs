@@ -32,9 +32,10 @@ use crate::yaml::KeyCase;
 pub(crate) use document::{Document, Header, Valid, distinct, given_twice};
 pub(crate) use embedded::names_granting_kind;
 pub use generated::Generated;
-pub(crate) use kinds::{ManifestKind, item_type, stated_type};
+pub(crate) use kinds::{ManifestKind, group_of, item_type, stated_type};
 pub(crate) use parsed_file::ParsedFile;
 pub use reader::{Depth, Reader};
+pub(crate) use recognize::is_plainly_crd;
 pub(crate) use unmodelled::{Reference, Unmodelled};
 
 /// One document of the input.

@@ -31,7 +31,20 @@ pub struct Reader {
     pub depth: Depth,
     /// Off only in the test which shows that skipping changes nothing.
     pub skips_on_proof: bool,
+    /// Fills [`Header::written`].
+    pub keeps_objects: bool,
 }
+
+/// The kinds that `clusters` lists in full. None holds a secret.
+const LISTED: [&str; 7] = [
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "OperatorGroup",
+    "Role",
+    "RoleBinding",
+    "ServiceAccount",
+    "Subscription",
+];
 
 /// Where a node stands.
 #[derive(Clone, Copy)]
@@ -47,6 +60,7 @@ impl Reader {
         Self {
             depth,
             skips_on_proof: true,
+            keeps_objects: false,
         }
     }
 
@@ -234,7 +248,7 @@ impl Reader {
     /// Some only if the cluster could find nothing in it: no key that makes a list or a catalog
     /// entry, and every `kind` a plain word that is of no interest. Without any `kind`, it is
     /// parsed in case the key is only badly indented.
-    fn provably_foreign_kind<'a>(&self, chunk: &Chunk<'a>) -> Option<&'a str> {
+    pub(super) fn provably_foreign_kind<'a>(&self, chunk: &Chunk<'a>) -> Option<&'a str> {
         let mut kind = None;
         for (key, value) in chunk.outline()? {
             if matches!(key, "items" | "schema") {
@@ -288,6 +302,13 @@ impl Reader {
             name: node.text_at(&["metadata", "name"]).into(),
             leads_file: position.leads_file,
             digest: Fingerprint::of((kind, node.digest())),
+            written: (self.keeps_objects && LISTED.contains(&kind)).then(|| {
+                Arc::new(
+                    node.with_text(&["apiVersion"], api_version)
+                        .with_text(&["kind"], kind)
+                        .to_json(),
+                )
+            }),
         };
 
         let modelled = modelled(node, api_version, kind, header);

@@ -165,3 +165,10 @@ fn decode(kind: ManifestKind, header: Header, node: &Node) -> Option<Manifest> {
         ManifestKind::Unmodelled => return None,
     })
 }
+
+/// Whether the cluster can read it as nothing else. Then it need not be parsed.
+pub(crate) fn is_plainly_crd(chunk: &crate::yaml::Chunk) -> bool {
+    super::Reader::new(super::Depth::Embedded)
+        .provably_foreign_kind(chunk)
+        .is_some()
+}

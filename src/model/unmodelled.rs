@@ -12,6 +12,8 @@ pub struct Unmodelled {
     pub header: Header,
     /// Of each piece of that part.
     pub pieces: Vec<Fingerprint>,
+    /// Of the whole object. Following it strikes it off by this.
+    pub key: Fingerprint,
     pub reason: Diagnostic,
     /// It grants nothing by itself, and matters only when it changes.
     pub is_source: bool,
@@ -258,7 +260,8 @@ impl Unmodelled {
             None => None,
         };
         let mut header = header();
-        let mut pieces = vec![header.digest];
+        let key = header.digest;
+        let mut pieces = vec![key];
         if let Some(part) = part {
             let of_piece = |piece| Fingerprint::of((kind, &header.namespace, &header.name, piece));
             pieces = part.iter().map(of_piece).collect();
@@ -274,6 +277,7 @@ impl Unmodelled {
         );
         Some(Self {
             is_source: row.is_source,
+            key,
             pieces,
             references,
             ..Self::new(header, reason)
@@ -287,6 +291,7 @@ impl Unmodelled {
         );
         Self {
             pieces: vec![header.digest],
+            key: header.digest,
             header,
             reason,
             is_source: false,

@@ -1,5 +1,8 @@
 //! Everything in the input, cluster by cluster, as a report judges it.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use super::rendered::Computed;
 use super::site::{Side, Site};
 use super::state::{ClusterState, StateRemarks};
@@ -7,7 +10,7 @@ use super::unread::{self, UnreadEntry};
 use crate::deploy::{Cluster, Grouping, Scope};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, message, values};
 use crate::evaluate::Evaluation;
-use crate::load::{Builds, Overlays};
+use crate::load::Overlays;
 use crate::mode::Mode;
 use crate::rbac::baseline::Baseline;
 use crate::settings::{Configuration, Settings};
@@ -17,11 +20,17 @@ pub(crate) struct Judged {
     pub name: Option<String>,
     pub settings: Settings,
     pub evaluation: Evaluation,
+    pub cluster: Cluster,
+    pub is_declared: bool,
+    /// Its RBAC and OLM objects, if the reader keeps them.
+    pub written: Vec<Arc<serde_json::Value>>,
 }
 
 pub(crate) struct Judgement {
     pub clusters: Vec<Judged>,
     pub unread: Vec<UnreadEntry>,
+    /// See [`Plan::guessed_urls`](crate::deploy::Plan::guessed_urls).
+    pub guessed_urls: BTreeSet<String>,
 }
 
 impl Judgement {
@@ -47,8 +56,13 @@ pub(crate) fn judge(
         ..Scope::default()
     };
     let site = diagnostics.require(Site::new(side, configuration, scope))?;
-    let clusters = diagnostics.require(site.selected(site.clusters(&site.grouping())))?;
-    judge_clusters(&site, clusters, diagnostics)
+    let plan = site.plan(site.clusters(&site.grouping()));
+    let clusters = diagnostics.require(site.selected(plan.clusters))?;
+    let judgement = judge_clusters(&site, clusters, diagnostics)?;
+    Ok(Judgement {
+        guessed_urls: plan.guessed_urls,
+        ..judgement
+    })
 }
 
 /// For a question that has one answer. It comes first in the result, and the rest only add to what
@@ -63,11 +77,18 @@ pub(crate) fn judge_one(
         pools_named: true,
         ..Grouping::default()
     });
+    let clusters = site.plan(clusters).clusters;
     let (mut candidates, mut rest) = (Vec::new(), Vec::new());
-    let is_chosen = !configuration.selected.is_empty() || !configuration.declared.is_empty();
+    let is_chosen = |cluster: &Cluster| {
+        !configuration.selected.is_empty()
+            || cluster
+                .name
+                .as_ref()
+                .is_some_and(|name| configuration.declared.contains_key(name))
+    };
     for cluster in diagnostics.require(site.selected(clusters))? {
         if !cluster.is_rendered
-            && (is_chosen || diagnostics.require(grants_as_written(&site, &cluster))?)
+            && (is_chosen(&cluster) || diagnostics.require(grants_as_written(&site, &cluster))?)
         {
             candidates.push(cluster);
         } else {
@@ -100,7 +121,7 @@ pub(crate) fn judge_one(
 }
 
 fn grants_as_written(site: &Site, cluster: &Cluster) -> Result<bool, Diagnostic> {
-    let inventory = site.inventory(cluster, Overlays::AsWritten)?;
+    let inventory = site.inventory(cluster, Overlays::to_see_into(cluster))?;
     Ok(inventory.has_plain_grants()
         || inventory.installs_beyond(&site.neighbours(cluster).requested))
 }
@@ -112,7 +133,7 @@ fn has_only_dump(site: &Site, cluster: &Cluster, evaluation: &Evaluation) -> boo
         .iter()
         .all(|path| tree::normalized(path).as_os_str().is_empty());
     let has_files = cluster.files().next().is_some()
-        || cluster.overlays().next().is_some()
+        || cluster.recipes().next().is_some()
         || cluster.has_stdin();
     evaluation.objects.is_empty()
         && evaluation.installs.is_empty()
@@ -126,12 +147,13 @@ fn judge_clusters(
     diagnostics: &mut Diagnostics,
 ) -> Result<Judgement, Failed> {
     let loader = &site.side.loader;
-    let mut builds = Builds::default();
-    builds.add(clusters.iter().flat_map(Cluster::overlays), loader.reader);
+    loader
+        .builds
+        .prepare(clusters.iter().flat_map(Cluster::recipes));
     let (mut judged, mut rendered) = (Vec::new(), Vec::new());
     let mut states = StateRemarks::default();
     for cluster in &clusters {
-        let inventory = diagnostics.require(site.inventory(cluster, Overlays::Built(&builds)))?;
+        let inventory = diagnostics.require(site.inventory(cluster, Overlays::Built))?;
         let settings = site.settings(cluster);
         let state =
             diagnostics.require(ClusterState::for_report(site.side, settings, &[&inventory]))?;
@@ -152,6 +174,12 @@ fn judge_clusters(
             name: cluster.name.clone(),
             settings: settings.clone(),
             evaluation,
+            cluster: cluster.clone(),
+            is_declared: cluster
+                .name
+                .as_ref()
+                .is_some_and(|name| site.configuration.declared.contains_key(name)),
+            written: inventory.written,
         };
         if cluster.is_rendered {
             rendered.push((cluster, one));
@@ -179,6 +207,7 @@ fn judge_clusters(
         name,
         settings,
         evaluation,
+        ..
     } in &mut judged
     {
         diagnostics.extend(std::mem::take(&mut evaluation.diagnostics));
@@ -210,5 +239,6 @@ fn judge_clusters(
     diagnostics.check().map(|()| Judgement {
         clusters: judged,
         unread,
+        guessed_urls: BTreeSet::new(),
     })
 }

@@ -10,7 +10,7 @@ mod state;
 mod unread;
 
 pub(crate) use compare::{Compared, Comparison, Reading, Sides, compare};
-pub(crate) use judge::{Judgement, judge, judge_one};
+pub(crate) use judge::{Judged, Judgement, judge, judge_one};
 pub(crate) use render::{Destination, Rendered, render};
 pub(crate) use site::Side;
 pub(crate) use unread::UnreadEntry;

@@ -1,6 +1,6 @@
 //! One tree under one configuration: its clusters, and what they have to do with each other.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,14 +9,15 @@ use foldhash::HashMap;
 
 use super::state::ClusterState;
 use crate::catalog::Catalogs;
-use crate::deploy::{Cluster, Grouping, Scope, Survey, Unit};
+use crate::deploy::kustomize::Role;
+use crate::deploy::{Cluster, Deployment, Grouping, Plan, Planner, Scope, Survey, Unit};
 use crate::diagnostic::Diagnostic;
 use crate::dump::Dump;
 use crate::evaluate::{self, Evaluation, Neighbours};
 use crate::installers::Install;
 use crate::load::{Inventory, Loader, Overlays};
 use crate::mode::Mode;
-use crate::model::{Depth, Manifest};
+use crate::model::{Depth, Manifest, ManifestKind};
 use crate::settings::{Configuration, Settings, unknown_cluster};
 use crate::tree::Files;
 use crate::yaml::KeyCase;
@@ -66,6 +67,10 @@ pub(crate) struct Site<'a> {
     /// For the cluster without a name, and for the others.
     neighbours: OnceCell<[Neighbours; 2]>,
     written: OnceCell<Vec<Manifest>>,
+    /// See [`Plan::is_from_roots`].
+    pub is_from_roots: Cell<bool>,
+    /// All that following has added to the clusters with a name.
+    deployed: RefCell<Vec<Arc<Deployment>>>,
 }
 
 impl<'a> Site<'a> {
@@ -85,6 +90,9 @@ impl<'a> Site<'a> {
             // What a declared overlay leaves out is not deployed: the config says so.
             let scope = Scope {
                 looks_under_overlays: false,
+                allows_missing: scope.allows_missing
+                    || !(configuration.selected.is_empty()
+                        || configuration.selected.contains(name)),
                 ..scope
             };
             surveys.push((
@@ -107,6 +115,8 @@ impl<'a> Site<'a> {
             surveys,
             neighbours: OnceCell::new(),
             written: OnceCell::new(),
+            is_from_roots: Cell::new(false),
+            deployed: RefCell::default(),
         })
     }
 
@@ -118,9 +128,12 @@ impl<'a> Site<'a> {
             .map(|(_, survey)| survey)
     }
 
-    /// The same, if it has tops that are judged apart.
+    /// The same, if it has tops, charts or policies that are judged apart.
     pub(crate) fn nested_tops(&self) -> Option<&Survey> {
-        self.discovery().filter(|survey| survey.has_nested_tops())
+        self.discovery().filter(|survey| {
+            (survey.has_nested_tops() || !self.deployed.borrow().is_empty())
+                && !self.is_from_roots.get()
+        })
     }
 
     /// The manifests of all of those tops, as they are written.
@@ -150,7 +163,62 @@ impl<'a> Site<'a> {
         }
     }
 
-    /// By name, the one without a name first.
+    /// `written` with all that their deployers and wrappers lead to.
+    pub(crate) fn plan(&self, written: Vec<Cluster>) -> Plan {
+        if !self.may_deploy() {
+            return Plan {
+                clusters: written,
+                ..Plan::default()
+            };
+        }
+        let Loader { builds, reader, .. } = &self.side.loader;
+        let plan = Planner {
+            configuration: self.configuration,
+            surveys: &self.surveys,
+            builds,
+            reader: *reader,
+        }
+        .plan(written);
+        self.is_from_roots.set(plan.is_from_roots);
+        self.deployed.replace(
+            plan.clusters
+                .iter()
+                .filter(|cluster| cluster.name.is_some())
+                .flat_map(Cluster::deployments)
+                .cloned()
+                .collect(),
+        );
+        plan
+    }
+
+    /// It asks the loader, which will need those files anyway.
+    fn may_deploy(&self) -> bool {
+        let has_one = |survey: &Survey| {
+            let of_tops = survey
+                .tops
+                .iter()
+                .flat_map(|top| &top.overlay.inputs)
+                .filter(|input| input.role != Role::Data);
+            let loose = survey
+                .manifest_files()
+                .chain(&survey.named_files)
+                .map(|file| &file.entry);
+            let parsed = self.side.loader.parse(
+                loose
+                    .chain(of_tops.map(|input| &input.entry))
+                    .filter(|entry| entry.is_file()),
+            );
+            let mut manifests = parsed.iter().flat_map(|file| &file.manifests);
+            survey.walked.iter().any(|file| {
+                file.place.ends_with("Chart.yaml") || file.place.ends_with("gotk-sync.yaml")
+            }) || manifests.any(|manifest| manifest.may_be(ManifestKind::Unmodelled))
+        };
+        let mut settings = self.configuration.all_settings();
+        settings.any(|settings| !settings.deploy.charts.is_empty())
+            || self.surveys.iter().any(|(_, survey)| has_one(survey))
+    }
+
+    /// As they are written. By name, the one without a name first.
     pub(crate) fn clusters(&self, grouping: &Grouping) -> Vec<Cluster> {
         let mut by_name = BTreeMap::new();
         for (name, survey) in &self.surveys {
@@ -176,11 +244,7 @@ impl<'a> Site<'a> {
     }
 
     pub(crate) fn settings(&self, cluster: &Cluster) -> &'a Settings {
-        let declared = cluster
-            .name
-            .as_ref()
-            .and_then(|name| self.configuration.declared.get(name));
-        declared.unwrap_or(&self.configuration.common)
+        self.configuration.settings_of(cluster.name.as_deref())
     }
 
     pub(crate) fn inventory(
@@ -242,7 +306,10 @@ impl<'a> Site<'a> {
     pub(crate) fn neighbours(&self, cluster: &Cluster) -> &Neighbours {
         let find = || {
             let [mut of_unnamed, mut of_named] = <[Neighbours; 2]>::default();
-            let Some(survey) = self.discovery().filter(|survey| !survey.tops.is_empty()) else {
+            let Some(survey) = self
+                .discovery()
+                .filter(|survey| !survey.tops.is_empty() || !self.deployed.borrow().is_empty())
+            else {
                 return [of_unnamed, of_named];
             };
             let clusters = survey.clusters(&self.grouping());
@@ -257,8 +324,15 @@ impl<'a> Site<'a> {
             if !of_named.offer.bundles.is_empty() {
                 let overlays = clusters[1..].iter().flat_map(Cluster::overlays);
                 let written = overlays.flat_map(|overlay| self.side.loader.resources_of(overlay));
+                let deployed = self.deployed.borrow().clone();
+                let deployed = deployed.iter().flat_map(|one| {
+                    one.built(&self.side.loader.builds, self.side.loader.reader)
+                        .manifests
+                        .clone()
+                });
                 of_unnamed.requested = written
                     .flat_map(|file| file.manifests)
+                    .chain(deployed)
                     .filter_map(|manifest| package_of(&manifest))
                     .collect();
             }

@@ -142,7 +142,8 @@ pub(crate) fn faults(object: &Object, baseline: &Baseline) -> Vec<Diagnostic> {
             with_variable = Some(text);
         }
     });
-    if let Some(text) = with_variable {
+    // What a deployer applies has had its variables filled in, if it ever will.
+    if let (Some(text), None) = (with_variable, &at.source.via) {
         faults.push(
             Diagnostic::fault(
                 Code::Template,

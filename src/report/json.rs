@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Preface;
 use super::preface::with_places;
-use crate::diagnostic::Location;
+use crate::diagnostic::{Link, Location};
 use crate::rbac::access::{Access, Axis};
 use crate::rbac::grant::Grant;
 use crate::rbac::subject::Subject;
@@ -73,12 +73,35 @@ pub(crate) fn pretty(value: &impl Serialize) -> String {
 pub(crate) struct Place {
     file: String,
     line: u32,
+    /// The deployers and wrappers that lead to it, the outermost first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    chain: Vec<Deployer>,
+}
+
+#[derive(Serialize)]
+struct Deployer {
+    kind: String,
+    name: String,
+    file: String,
+    line: u32,
 }
 
 impl Place {
     pub(crate) fn of(at: &Location) -> Self {
+        let deployer = |link: &Link| {
+            let at = link.at.cited();
+            Deployer {
+                kind: link.kind.clone(),
+                name: link.name.clone(),
+                file: at.source.name.clone(),
+                line: at.line.max(1),
+            }
+        };
+        let mut chain: Vec<Deployer> = at.chain().map(deployer).collect();
+        chain.reverse();
         let at = at.cited();
         Self {
+            chain,
             file: at.source.name.clone(),
             line: at.line.max(1),
         }

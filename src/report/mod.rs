@@ -4,6 +4,7 @@ pub(crate) mod audit;
 mod clusters;
 pub(crate) mod diff;
 pub(crate) mod explain;
+pub(crate) mod fleet;
 mod json;
 mod markdown;
 pub(crate) mod mermaid;

@@ -105,6 +105,16 @@ impl Page {
         self.put(DIM, &format!("{:indent$}--> ", ""))
             .put(PLAIN, &at.to_string())
             .end_line();
+        for link in at.chain() {
+            self.put(
+                DIM,
+                &format!(
+                    "{:indent$}    by {} {}, {}",
+                    "", link.kind, link.name, link.at
+                ),
+            )
+            .end_line();
+        }
     }
 
     /// Two columns after a gutter. `right` has an entry for each line that it starts.

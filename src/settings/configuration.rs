@@ -13,7 +13,9 @@ pub(crate) struct Configuration {
     /// For the clusters that are found. It has no paths if there are `declared` ones.
     pub common: Settings,
     pub declared: BTreeMap<String, Settings>,
-    /// The names given with `--cluster`, as far as they select among clusters yet to be found.
+    /// Clusters with no input of their own, which deployers may lead to.
+    pub described: BTreeMap<String, Settings>,
+    /// The names given with `--cluster`. The others count too, since they may deploy to these.
     pub selected: Vec<String>,
 }
 
@@ -47,22 +49,39 @@ impl Configuration {
             );
         }
         let clusters = std::mem::take(&mut file.clusters);
-        let mut declared = BTreeMap::new();
+        let (mut declared, mut described) = (BTreeMap::new(), BTreeMap::new());
         for (name, layer) in clusters {
+            let only_describes = layer.only_describes();
             let mut settings = request
                 .flags
                 .clone()
                 .over(layer.over(file.clone()))
                 .resolve()?;
-            if settings.input.paths.is_empty() {
+            if only_describes {
+                settings.input.paths.clear();
+                described.insert(name, settings);
+                continue;
+            }
+            if settings.input.paths.is_empty() && settings.deploy.charts.is_empty() {
                 settings.input.paths.push(request.folder.join("."));
+            }
+            for path in settings
+                .input
+                .paths
+                .iter_mut()
+                .filter(|path| super::has_placeholder(path))
+            {
+                *path = path
+                    .to_string_lossy()
+                    .replace(super::CLUSTER_PLACEHOLDER, &name)
+                    .into();
             }
             declared.insert(name, settings);
         }
         let mut common = request.flags.clone().over(file).resolve()?;
 
         let mut selected = request.clusters.clone();
-        if !declared.is_empty() && !selected.is_empty() {
+        if !declared.is_empty() && !selected.is_empty() && !request.paths.is_empty() {
             if let Some(unknown) = selected.iter().find(|name| !declared.contains_key(*name)) {
                 return Err(unknown_cluster(unknown, declared.keys()));
             }
@@ -84,6 +103,7 @@ impl Configuration {
             return Ok(Self {
                 common,
                 declared,
+                described,
                 selected,
             });
         }
@@ -102,6 +122,7 @@ impl Configuration {
         Ok(Self {
             common,
             declared,
+            described,
             selected,
         })
     }
@@ -120,16 +141,29 @@ impl Configuration {
         Self {
             common,
             declared: BTreeMap::new(),
+            described: self.described,
             selected: self.selected,
         }
     }
 
+    pub(crate) fn settings_of(&self, cluster: Option<&str>) -> &Settings {
+        cluster
+            .and_then(|name| self.declared.get(name).or(self.described.get(name)))
+            .unwrap_or(&self.common)
+    }
+
     pub(crate) fn all_settings(&self) -> impl Iterator<Item = &Settings> {
-        self.declared.values().chain([&self.common])
+        self.declared
+            .values()
+            .chain(self.described.values())
+            .chain([&self.common])
     }
 
     pub(crate) fn all_settings_mut(&mut self) -> impl Iterator<Item = &mut Settings> {
-        self.declared.values_mut().chain([&mut self.common])
+        self.declared
+            .values_mut()
+            .chain(self.described.values_mut())
+            .chain([&mut self.common])
     }
 }
 

@@ -104,14 +104,7 @@ pub(crate) fn from_document(
 fn check(layer: &Layer) -> Result<(), Diagnostic> {
     layer.clone().resolve()?;
     for (name, cluster) in &layer.clusters {
-        // It becomes part of a path.
-        let is_plain = |part: &str| {
-            part.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && part
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-        };
-        if !name.split('/').all(is_plain) {
+        if !is_plain_name(name) {
             return Err(Diagnostic::error(
                 Code::Config,
                 message!("{} is not a valid name for a cluster", name),
@@ -126,4 +119,14 @@ fn check(layer: &Layer) -> Result<(), Diagnostic> {
         cluster.clone().resolve()?;
     }
     Ok(())
+}
+
+/// A cluster's name becomes part of a path.
+pub(crate) fn is_plain_name(name: &str) -> bool {
+    name.split('/').all(|part| {
+        part.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && part
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    })
 }

@@ -7,6 +7,7 @@ use clap::Args;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::deploy::{ChartInput, Deploy};
 use super::values::{self, BundleChoice, CatalogPath, Release};
 use super::{Acceptance, Facts, Input, KubermaticCluster, Output, Patterns, Platform, Settings};
 use crate::diagnostic::Diagnostic;
@@ -130,10 +131,53 @@ pub struct Layer {
     #[arg(skip)]
     pub accept: Vec<Acceptance>,
 
+    /// The URLs of this repository, beside its remotes.
+    #[arg(skip)]
+    #[serde(rename = "repoURLs", deserialize_with = "values::one_or_many")]
+    pub repo_urls: Option<Vec<String>>,
+    /// Copies of other repositories, by URL.
+    #[arg(skip)]
+    pub checkouts: Option<BTreeMap<String, PathBuf>>,
+    /// The cluster whose deployers may choose this one. Without it, any may.
+    #[arg(skip)]
+    pub hub: Option<String>,
+    /// The URL by which Argo CD knows the cluster.
+    #[arg(skip)]
+    pub server: Option<String>,
+    /// What selectors match the cluster by.
+    #[arg(skip)]
+    pub labels: Option<BTreeMap<String, String>>,
+    #[arg(skip)]
+    pub annotations: Option<BTreeMap<String, String>>,
+    /// What a chart is told of the cluster.
+    #[arg(skip)]
+    pub kube_version: Option<Release>,
+    #[arg(skip)]
+    #[serde(deserialize_with = "values::one_or_many")]
+    pub api_versions: Option<Vec<String>>,
+    /// All that exist beside those in Git, for a policy that selects namespaces.
+    #[arg(skip)]
+    #[serde(deserialize_with = "values::one_or_many")]
+    pub namespaces: Option<Vec<String>>,
+    /// Flux's variables, where their ConfigMap or Secret is not in Git.
+    #[arg(skip)]
+    pub variables: Option<BTreeMap<String, String>>,
+    /// For Templates.
+    #[arg(skip)]
+    pub parameters: Option<BTreeMap<String, String>>,
+    /// Argo CD's `kustomize.buildOptions`.
+    #[arg(skip)]
+    pub kustomize_build_options: Option<String>,
+    #[arg(skip)]
+    pub charts: Option<Vec<ChartInput>>,
     /// Each is laid over this layer.
     #[arg(skip)]
     pub clusters: BTreeMap<String, Layer>,
 
+    /// Set on a stand-in for a cluster that [`Self::only_describes`].
+    #[arg(skip)]
+    #[serde(skip)]
+    pub(super) is_description: bool,
     /// Where the patterns of `exclude` are anchored.
     #[arg(skip)]
     #[serde(skip)]
@@ -181,12 +225,47 @@ impl Layer {
                 .or(below.che_devworkspace_namespace),
             inputs: self.inputs.or(below.inputs),
             out: self.out.or(below.out),
+            repo_urls: self.repo_urls.or(below.repo_urls),
+            checkouts: self.checkouts.or(below.checkouts),
+            hub: self.hub.or(below.hub),
+            server: self.server.or(below.server),
+            labels: self.labels.or(below.labels),
+            annotations: self.annotations.or(below.annotations),
+            kube_version: self.kube_version.or(below.kube_version),
+            api_versions: self.api_versions.or(below.api_versions),
+            namespaces: self.namespaces.or(below.namespaces),
+            variables: self.variables.or(below.variables),
+            parameters: self.parameters.or(below.parameters),
+            kustomize_build_options: self
+                .kustomize_build_options
+                .or(below.kustomize_build_options),
+            charts: self.charts.or(below.charts),
             accept: [self.accept, below.accept].concat(),
+            is_description: false,
             clusters: BTreeMap::new(),
         }
     }
 
+    pub(super) fn deploy(&self) -> Deploy {
+        Deploy {
+            repo_urls: self.repo_urls.clone().unwrap_or_default(),
+            checkouts: self.checkouts.clone().unwrap_or_default(),
+            hub: self.hub.clone(),
+            server: self.server.clone(),
+            labels: self.labels.clone().unwrap_or_default(),
+            annotations: self.annotations.clone().unwrap_or_default(),
+            kube_version: self.kube_version,
+            api_versions: self.api_versions.clone().unwrap_or_default(),
+            namespaces: self.namespaces.clone().unwrap_or_default(),
+            variables: self.variables.clone().unwrap_or_default(),
+            parameters: self.parameters.clone().unwrap_or_default(),
+            kustomize_build_options: self.kustomize_build_options.clone(),
+            charts: self.charts.clone().unwrap_or_default(),
+        }
+    }
+
     pub fn resolve(self) -> Result<Settings, Diagnostic> {
+        let deploy = self.deploy();
         let facts = Facts {
             install_namespace: self.install_namespace,
             destination_namespace: None,
@@ -219,6 +298,10 @@ impl Layer {
                 patterns: self.exclude.unwrap_or_default(),
             },
             raw: self.raw.unwrap_or_default(),
+            loads_from_anywhere: deploy
+                .kustomize_build_options
+                .as_deref()
+                .is_some_and(super::lifts_load_restrictions),
             cluster_dump: self.cluster_dump,
         };
         let output = Output {
@@ -227,10 +310,19 @@ impl Layer {
         };
         Ok(Settings {
             input,
+            deploy,
             facts,
             output,
             accept: self.accept,
         })
+    }
+
+    /// Whether this entry of `clusters` names no input, and is for a cluster that deployers lead to.
+    pub(super) fn only_describes(&self) -> bool {
+        self.is_description
+            || (self.inputs.is_none()
+                && self.charts.is_none()
+                && self.deploy() != Deploy::default())
     }
 
     /// Takes the paths in it to be relative to `folder`.
@@ -249,6 +341,13 @@ impl Layer {
             .chain(&mut self.cluster_dump)
             .chain(catalogs)
             .chain(accepted)
+            .chain(self.checkouts.iter_mut().flat_map(BTreeMap::values_mut))
+            .chain(
+                self.charts
+                    .iter_mut()
+                    .flatten()
+                    .flat_map(ChartInput::paths_mut),
+            )
         {
             *path = folder.join(&path);
         }
@@ -271,6 +370,12 @@ impl Layer {
             out: None,
             accept: Vec::new(),
             clusters: BTreeMap::new(),
+            repo_urls: None,
+            checkouts: None,
+            namespaces: None,
+            variables: None,
+            parameters: None,
+            charts: None,
             ..self
         }
     }
@@ -296,8 +401,17 @@ impl Layer {
     pub fn with_clusters_like(mut self, other: &Self) -> Self {
         if self.clusters.is_empty() != other.clusters.is_empty() {
             let inputs = |cluster: &Self| Self {
-                inputs: cluster.inputs.clone().or(other.inputs.clone()),
+                inputs: cluster
+                    .inputs
+                    .clone()
+                    .or(other.inputs.clone().filter(|_| !cluster.only_describes())),
                 out: cluster.out.clone(),
+                hub: cluster.hub.clone(),
+                server: cluster.server.clone(),
+                labels: cluster.labels.clone(),
+                annotations: cluster.annotations.clone(),
+                charts: cluster.charts.clone(),
+                is_description: cluster.only_describes(),
                 ..Self::default()
             };
             self.clusters = other

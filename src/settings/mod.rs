@@ -6,6 +6,7 @@
 
 mod accept;
 mod configuration;
+mod deploy;
 mod facts;
 mod file;
 mod layer;
@@ -18,20 +19,22 @@ use crate::tree::{self, Exclude, Files};
 
 pub(crate) use accept::{Acceptance, CLUSTER_WIDE};
 pub(crate) use configuration::{Configuration, Request, unknown_cluster};
+pub(crate) use deploy::{Deploy, lifts_load_restrictions};
 pub(crate) use facts::{Facts, KubermaticCluster, Platform};
-pub(crate) use file::{FILE_NAME, from_bytes, from_document, read};
+pub(crate) use file::{FILE_NAME, from_bytes, from_document, is_plain_name, read};
 pub use layer::Layer;
 pub(crate) use values::{CatalogPath, Release};
 
 /// The PATH that stands for standard input.
 pub(crate) const STDIN: &str = "-";
 
-/// In `out`, it stands for each cluster's name.
+/// In `out` and `inputs`, it stands for each cluster's name.
 const CLUSTER_PLACEHOLDER: &str = "{cluster}";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     pub input: Input,
+    pub deploy: Deploy,
     pub facts: Facts,
     pub output: Output,
     pub accept: Vec<Acceptance>,
@@ -43,6 +46,8 @@ pub struct Input {
     pub catalogs: Vec<CatalogPath>,
     pub exclude: Patterns,
     pub raw: bool,
+    /// A kustomization may name files outside its folder.
+    pub loads_from_anywhere: bool,
     pub cluster_dump: Option<PathBuf>,
 }
 

@@ -9,6 +9,7 @@ use indicatif::ProgressBar;
 
 use super::disk::Disk;
 use super::fence::Fence;
+use super::layers::{IgnoreRules, Ignoring, Linked};
 use super::{EntryType, Exclude, Obstacle, OpenFile, Tree, normalized, parent};
 use crate::diagnostic::{Code, Diagnostic, Location, message, words};
 use crate::fingerprint::Fingerprint;
@@ -60,6 +61,8 @@ pub struct Files {
     /// Put before the names of its files, such as `main:`.
     label: String,
     exclude: Option<Exclude>,
+    /// Files that go by the name of another. Both paths are absolute.
+    aliases: Option<Arc<Links>>,
     pub progress: ProgressBar,
 }
 
@@ -70,6 +73,7 @@ impl Files {
             working_directory,
             label: String::new(),
             exclude: None,
+            aliases: None,
             progress: ProgressBar::hidden(),
         }
     }
@@ -103,6 +107,23 @@ impl Files {
         )
     }
 
+    /// With a `folder` that holds only `links`. Its files are named as those that they lead to.
+    pub fn with_links(&self, folder: PathBuf, links: Links) -> Self {
+        let linked = Linked {
+            below: self.tree.clone(),
+            folder,
+            links: links.clone(),
+        };
+        Self {
+            aliases: Some(Arc::new(links)),
+            ..self.in_tree(linked, self.label.clone())
+        }
+    }
+
+    pub(crate) fn ignoring(&self, rules: IgnoreRules) -> Self {
+        self.in_tree(Ignoring::new(self.tree.clone(), rules), self.label.clone())
+    }
+
     /// Listings and walks leave out what `exclude` matches.
     pub fn excluding(&self, exclude: Option<Exclude>) -> Self {
         Self {
@@ -128,7 +149,16 @@ impl Files {
 
     /// The name of `path` in messages and reports.
     pub fn location(&self, path: &Path) -> Location {
-        Location::of_path(&self.label, path)
+        match self
+            .aliases
+            .as_ref()
+            .and_then(|aliases| aliases.get(&self.absolute(path)))
+        {
+            Some(real) => {
+                Location::of_path(&self.label, &super::relative(real, &self.working_directory))
+            }
+            None => Location::of_path(&self.label, path),
+        }
     }
 
     /// The reverse of [`Self::location`].
@@ -153,6 +183,42 @@ impl Files {
             path: folder.path.join(relative),
             real,
             entry_type,
+        }
+    }
+
+    /// The paths that a pattern with stars stands for. One that is no pattern, or that matches
+    /// nothing, stands for itself.
+    pub fn matching(&self, pattern: &Path) -> Vec<PathBuf> {
+        let has_star = |part: &std::ffi::OsStr| part.as_encoded_bytes().contains(&b'*');
+        if !has_star(pattern.as_os_str()) || !self.find(pattern).is_missing() {
+            return vec![pattern.into()];
+        }
+        let mut paths = vec![PathBuf::new()];
+        for part in pattern {
+            let glob = globset::Glob::new(&part.to_string_lossy())
+                .ok()
+                .filter(|_| has_star(part))
+                .map(|glob| glob.compile_matcher());
+            let next = |folder: &PathBuf| match &glob {
+                Some(glob) => self
+                    .list(&self.find(folder))
+                    .unwrap_or_default()
+                    .into_iter()
+                    .map(|entry| entry.path)
+                    .filter(|path| path.file_name().is_some_and(|name| glob.is_match(name)))
+                    .collect(),
+                None => vec![folder.join(part)],
+            };
+            paths = paths
+                .iter()
+                .flat_map(next)
+                .filter(|path| !self.find(path).is_missing())
+                .collect();
+        }
+        if paths.is_empty() {
+            vec![pattern.into()]
+        } else {
+            paths
         }
     }
 

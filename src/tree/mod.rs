@@ -8,6 +8,7 @@ mod exclude;
 mod fence;
 mod files;
 pub(crate) mod git;
+mod layers;
 mod memory;
 mod obstacle;
 mod paths;
@@ -20,9 +21,10 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use exclude::Exclude;
 pub(crate) use files::{Entry, Files, Links, check_not_pointer, read_stdin};
+pub(crate) use layers::IgnoreRules;
 pub(crate) use obstacle::Obstacle;
 pub(crate) use paths::{has_manifest_extension, normalized, parent, relative};
-pub(crate) use scratch::Scratch;
+pub(crate) use scratch::{Running, Scratch};
 
 pub(crate) trait Tree: Send + Sync {
     /// What is at `real`. A link is not followed.

@@ -40,6 +40,11 @@ impl Scratch {
         self.0.path().join("root")
     }
 
+    /// A path at which there is nothing.
+    pub(crate) fn unused_path(&self) -> PathBuf {
+        self.0.path().join("unused")
+    }
+
     /// Returns its folder, which lies apart from the copied files.
     pub(crate) fn add_program(&self, name: &str, script: &str) -> io::Result<PathBuf> {
         let _writing = WRITING.read();
@@ -97,8 +102,48 @@ impl Drop for Scratch {
     }
 }
 
+/// The process groups of the builders that run now.
+static RUNNING: Mutex<Vec<u32>> = Mutex::new(Vec::new());
+
+/// A builder that is ended if the run is interrupted.
+pub(crate) struct Running(u32);
+
+impl Running {
+    pub(crate) fn new(child: &std::process::Child) -> Self {
+        RUNNING
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(child.id());
+        Self(child.id())
+    }
+
+    pub(crate) fn finish(self, is_still_running: bool) {
+        RUNNING
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .retain(|group| *group != self.0);
+        if is_still_running {
+            end_group(self.0);
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn end_group(leader: u32) {
+    use rustix::process::{Pid, Signal, kill_process_group};
+    if let Some(group) = leader.try_into().ok().and_then(Pid::from_raw) {
+        kill_process_group(group, Signal::KILL).ok();
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn end_group(_: u32) {}
+
 fn clean_up_and_exit() {
     let _no_more_writing = WRITING.write();
+    // Held to the end, so that no run goes on to report the builder's death.
+    let running = RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
+    running.iter().copied().for_each(end_group);
     for folder in LIVE.lock().unwrap_or_else(PoisonError::into_inner).iter() {
         fs::remove_dir_all(folder).ok();
     }

@@ -77,6 +77,7 @@ fn render_stops_where_a_nested_kustomization_lacks_part_of_its_input() {
 
 #[test]
 fn a_role_that_a_chart_binds_is_unread_when_it_grows() {
+    hide_helm();
     let base = || {
         chart(&bound("eve", "team"))
             .with("team.yaml", team("pods"))
@@ -90,6 +91,7 @@ fn a_role_that_a_chart_binds_is_unread_when_it_grows() {
 
 #[test]
 fn a_chart_changes_with_values_in_any_of_its_folders_and_not_with_its_readme() {
+    hide_helm();
     let base = || {
         chart("a: {{ .Files.Get .Values.file }}")
             .with("charts/a/envs/prod.yaml", "role: view")
@@ -267,6 +269,7 @@ fn a_remote_base_may_bind_a_role_beside_it_and_changes_with_its_patches() {
 #[test]
 #[ignore = "needs kustomize"]
 fn a_kustomizations_chart_changes_with_a_template_of_any_name() {
+    hide_helm();
     let base = chart("a: b")
         .with(
             "prod/kustomization.yaml",

@@ -74,7 +74,28 @@ fn plugin_yaml_announces_the_allow_list_which_covers_the_settings() {
         .keys()
         .filter(|key| PARAMETERS.iter().all(|(name, _)| name != key))
         .collect();
-    assert_eq!(left_out, ["accept", "clusterDump", "clusters", "out"]);
+    assert_eq!(
+        left_out,
+        [
+            "accept",
+            "annotations",
+            "apiVersions",
+            "charts",
+            "checkouts",
+            "clusterDump",
+            "clusters",
+            "hub",
+            "kubeVersion",
+            "kustomizeBuildOptions",
+            "labels",
+            "namespaces",
+            "out",
+            "parameters",
+            "repoURLs",
+            "server",
+            "variables"
+        ]
+    );
 }
 
 #[test]

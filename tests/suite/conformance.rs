@@ -30,7 +30,7 @@ pub fn render(case: &std::path::Path) -> Run {
 
 /// Null, empty and absent are alike, the API server's defaults are filled in, and run-time labels
 /// go.
-fn normalized(value: &Value) -> Value {
+pub fn normalized(value: &Value) -> Value {
     match value {
         Value::Array(items) => items.iter().map(normalized).collect(),
         Value::Object(fields) => {

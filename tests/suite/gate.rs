@@ -225,19 +225,14 @@ fn deployers_wrappers_and_kinds_that_are_not_modelled_are_unread() {
             "deployer",
         ),
         ("argoproj.io/v1alpha1", "Application", json!({}), "deployer"),
-        ("kots.io/v1beta2", "HelmChart", json!({}), "deployer"),
+        ("kots.io/v1beta2", "HelmChart", json!({}), "chart"),
         (
-            "policy.open-cluster-management.io/v1",
-            "ConfigurationPolicy",
+            "ran.openshift.io/v1",
+            "PolicyGenTemplate",
             json!({}),
             "wrapper",
         ),
-        (
-            "template.openshift.io/v1",
-            "Template",
-            json!({"objects": [inside]}),
-            "embedded",
-        ),
+        ("v1", "Template", json!({"objects": [inside]}), "embedded"),
         (
             "example.com/v1",
             "Anything",
@@ -407,6 +402,7 @@ fn a_report_answers_beside_a_missing_package_and_names_it_once() {
 
 #[test]
 fn the_config_accepts_what_is_unread_by_path_or_package() {
+    hide_helm();
     let tree = chart().with("a.yaml", subscribed("absent", json!({})));
     let by_path = "{path: chart, reason: reviewed}";
     tree.write("rolecast.yaml", config(&format!("accept: [{by_path}]")));
@@ -531,6 +527,7 @@ fn own_json_output_is_no_change_from_its_input() {
 
 #[test]
 fn the_gate_is_quiet_for_what_grants_nothing() {
+    hide_helm();
     let base = || {
         chart()
             .with("admin.yaml", admin("ops"))

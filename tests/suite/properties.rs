@@ -409,7 +409,26 @@ fn each_flag_does_what_its_key_does() {
         .collect();
     assert_eq!(
         without_flag,
-        ["accept", "clusterDump", "clusters", "inputs", "out"]
+        [
+            "accept",
+            "annotations",
+            "apiVersions",
+            "charts",
+            "checkouts",
+            "clusterDump",
+            "clusters",
+            "hub",
+            "inputs",
+            "kubeVersion",
+            "kustomizeBuildOptions",
+            "labels",
+            "namespaces",
+            "out",
+            "parameters",
+            "repoURLs",
+            "server",
+            "variables"
+        ]
     );
 
     let extension = json!({"spec": {"namespace": "ext", "serviceAccount": {"name": "installer"}, "config": {"inline": {"watchNamespace": "ext"}}, "source": {"catalog": {"packageName": "op"}}}});

@@ -234,3 +234,45 @@ fn the_documented_application_syncs_upgrades_and_survives_an_error() {
     argo.await_status(NAME, |status| status["operationState"]["phase"] == "Error");
     assert_eq!(argo.owners(), ["beacon.v1.1.0"]);
 }
+
+#[test]
+#[ignore = "needs argocd, helm, kustomize, redis-server, kube-apiserver, etcd and user namespaces"]
+fn a_whole_repository_gets_on_the_cluster_what_rolecast_says() {
+    let tree = Tree::new().with_fixture("repository", "repository");
+    let script = "cd repository && git init -q && git remote add origin file://$PWD \
+        && sed -i s,https://git.example.com/platform.git,file://$PWD, */*.yaml && git add -A && git commit -qm first";
+    tree.shell(script).succeeds();
+    let report = rolecast_in(&tree.path().join("repository"), "clusters --format json")
+        .succeeds()
+        .json();
+    assert_eq!(report["unread"], json!([]));
+    let said = crate::repositories::deployed(&report);
+
+    let argo = ArgoCd::start(tree);
+    for namespace in ["monitoring", "shop", "yard"] {
+        argo.kubectl(&format!("create namespace {namespace}"), "");
+    }
+    argo.kubectl("apply -f repository/bootstrap", "");
+    argo.await_status("root", is_synced);
+    for name in ["access", "monitoring", "team-dock-hands", "team-tills"] {
+        argo.kubectl(
+            &format!("-n argocd wait --for=create --timeout=120s application/{name}"),
+            "",
+        );
+        argo.await_status(name, is_synced);
+    }
+    let kinds = "serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings";
+    let mut objects =
+        list(&argo.kubectl(&format!("get {kinds} -A -o json"), "").json()["items"]).to_vec();
+    objects.retain_mut(|object| {
+        let metadata = object["metadata"].as_object_mut().unwrap();
+        let annotations = metadata.remove("annotations").unwrap_or_default();
+        metadata.retain(|key, _| ["labels", "name", "namespace"].contains(&key.as_str()));
+        annotations.get("argocd.argoproj.io/tracking-id").is_some()
+    });
+    assert_eq!(objects.len(), 9);
+    assert_eq!(
+        crate::repositories::comparable([("in-cluster", &objects.into())].into_iter()),
+        said
+    );
+}

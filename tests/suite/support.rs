@@ -49,13 +49,43 @@ pub struct Run {
     pub stderr: String,
 }
 
+thread_local! {
+    /// Stand-ins for the folders on PATH that hold helm.
+    static WITHOUT_HELM: std::cell::RefCell<Option<TempDir>> = Default::default();
+}
+
+/// For the rest of this test, there is no helm, whatever the machine has.
+pub fn hide_helm() {
+    let others = tempfile::tempdir().unwrap();
+    for folder in std::env::split_paths(&std::env::var_os("PATH").unwrap())
+        .filter(|folder| folder.join("helm").exists())
+    {
+        for program in folder
+            .read_dir()
+            .unwrap()
+            .flatten()
+            .filter(|program| program.file_name() != "helm")
+        {
+            std::os::unix::fs::symlink(program.path(), others.path().join(program.file_name()))
+                .ok();
+        }
+    }
+    WITHOUT_HELM.set(Some(others));
+}
+
 /// A command with the binary under test first on its PATH, and no colour or Git settings from
 /// outside.
 pub fn command(program: &str, folder: &Path) -> Command {
     let outer = std::env::var_os("PATH").unwrap();
     let paths = [Path::new(ROLECAST).parent().unwrap().to_owned()]
         .into_iter()
-        .chain(std::env::split_paths(&outer));
+        .chain(std::env::split_paths(&outer))
+        .map(|folder| {
+            WITHOUT_HELM.with_borrow(|others| match others {
+                Some(others) if folder.join("helm").exists() => others.path().to_owned(),
+                _ => folder,
+            })
+        });
     let mut command = Command::new(program);
     command
         .current_dir(folder)

@@ -1,23 +1,107 @@
 //! Runs kustomize on a private copy of an overlay's inputs.
 
+use std::collections::BTreeMap;
 use std::io;
+use std::path::Path;
 use std::process::Command;
-use std::sync::OnceLock;
-use std::time::Duration;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
 
 use super::origins::{self, WrittenFile};
-use super::{Overlay, Role};
-use crate::deploy::sandbox::{self, Failure, Limits};
-use crate::diagnostic::{Code, Diagnostic, Form, message, words};
-use crate::model::{ParsedFile, Reader};
+use super::{BuildInput, Overlay, Role, policy_generator};
+use crate::deploy::builds::Output;
+use crate::deploy::helm;
+use crate::deploy::sandbox::{self, Failure, Limits, tidied};
+use crate::diagnostic::{Code, Diagnostic, Form, Location, message, words};
 use crate::tree::Scratch;
-use crate::{limits, yaml};
+use crate::yaml;
 
-const LONGEST_CAUSE: usize = 300;
+/// Runs `kustomize build`, or `kubectl kustomize` where there is no kustomize.
+fn run(
+    scratch: &Scratch,
+    folder: &Path,
+    needs_kernel: bool,
+    add_flags: impl Fn(&mut Command) -> io::Result<()>,
+) -> Result<String, Failure> {
+    let run = |program, subcommand| {
+        let mut command = Command::new(program);
+        command.arg(subcommand).arg(scratch.path_of(folder));
+        add_flags(&mut command).map_err(Failure::CannotStart)?;
+        sandbox::run(&mut command, scratch, Limits::OF_A_BUILD, needs_kernel)
+    };
+    let output = match run("kustomize", "build") {
+        Err(Failure::CannotStart(error)) if error.kind() == io::ErrorKind::NotFound => {
+            run("kubectl", "kustomize")
+        }
+        other => other,
+    };
+    Ok(yaml::decode_text(&output?).into_owned())
+}
+
+fn explain(failure: Failure, at: &Location) -> Diagnostic {
+    let (cause, help) = match failure {
+        Failure::Exited(stderr) => (
+            message!("kustomize cannot apply these patches: {}", shown(&stderr)),
+            "correct them",
+        ),
+        Failure::CannotStart(error) => (
+            message!(
+                "this is a kustomization, and neither kustomize nor kubectl could be run: {}",
+                words(error)
+            ),
+            "install one of them, or pass --raw to read the files as they are",
+        ),
+        other => other.past_limit("kustomize"),
+    };
+    Diagnostic::error(Code::BuildFailed, cause)
+        .at(at)
+        .help(help)
+}
+
+/// `patches` are inline, as in a kustomization.
+pub(crate) fn patched(
+    input: &Output,
+    patches: &Value,
+    at: &Location,
+) -> Result<Output, Diagnostic> {
+    let copy = || {
+        let scratch = Scratch::new()?;
+        let kustomization = json!({"resources": ["input.yaml"], "patches": patches});
+        scratch.add_file(Path::new("/input.yaml"), input.text.as_bytes())?;
+        scratch.add_file(
+            Path::new("/kustomization.yaml"),
+            kustomization.to_string().as_bytes(),
+        )?;
+        Ok(scratch)
+    };
+    let scratch = copy().map_err(|error| sandbox::cannot_copy(&error, at))?;
+    let text =
+        run(&scratch, Path::new("/"), false, |_| Ok(())).map_err(|failure| explain(failure, at))?;
+    let source = WrittenFile {
+        at: input.at.clone(),
+        is_resource: true,
+        text: input.text.as_str().into(),
+    };
+    Ok(traced(text, [source].into_iter(), at))
+}
+
+fn traced<'a>(
+    text: String,
+    sources: impl Iterator<Item = WrittenFile<'a>>,
+    at: &Location,
+) -> Output {
+    let origins = origins::trace(&text, sources, at);
+    Output {
+        at: at.in_form(Form::Built(Arc::new(origins))),
+        text,
+        gaps: Vec::new(),
+    }
+}
 
 impl Overlay {
-    /// What it builds to, without its remote bases and charts.
-    pub(crate) fn build(&self, reader: Reader) -> Result<ParsedFile, Diagnostic> {
+    /// What it builds to, without what is remote.
+    pub(crate) fn build(&self) -> Result<Output, Diagnostic> {
         if let Some(problem) = &self.problem {
             return Err(problem.clone());
         }
@@ -28,37 +112,52 @@ impl Overlay {
         {
             contents.push((input, self.files.require(&input.entry)?));
         }
-        let scratch = self.copy(&contents).map_err(|error| {
-            let cause = message!(
-                "cannot copy this kustomization to a temporary folder: {}",
-                words(error)
-            );
-            Diagnostic::error(Code::CannotWrite, cause)
-                .at(&self.at)
-                .help("check TMPDIR")
-        })?;
-        let output = self
-            .run_kustomize(&scratch)
-            .map_err(|failure| self.explain(failure, &scratch))?;
-
-        let text = yaml::decode_text(&output);
-        let at = self.at.in_form(Form::Built(OnceLock::new()));
-        let built = reader.text(&text, &at);
-        let sources = contents
-            .iter()
-            .filter(|(input, _)| input.role != Role::Data);
-        let sources = sources.map(|(input, bytes)| WrittenFile {
-            at: self.files.location(&input.entry.path),
-            is_resource: input.role == Role::Resource,
-            text: yaml::decode_text(bytes),
-        });
-        if let Form::Built(origins) = &at.source.form {
-            origins.get_or_init(|| origins::trace(&text, &built, sources, &self.at));
+        let cannot_copy = |error| sandbox::cannot_copy(&error, &self.at);
+        let scratch = self.copy(&contents).map_err(cannot_copy)?;
+        for chart in &self.charts {
+            chart
+                .copy(&scratch, &chart.entry.real)?
+                .map_err(cannot_copy)?;
         }
-        Ok(built)
+        // The innermost first, since a policy may hold the build of another kustomization.
+        let mut has_policies = false;
+        for own in self.kustomizations.iter().rev() {
+            for (name, generator) in &own.policy_generators {
+                let build = |folder: &Path| self.run(&scratch, folder);
+                let text = policy_generator::expand(generator, &self.files, &own.folder, &build)
+                    .map_err(|error| {
+                        if error.places.is_empty() {
+                            error.at(&own.at)
+                        } else {
+                            error
+                        }
+                    })?;
+                scratch
+                    .add_file(&own.folder.real.join(name), text.as_bytes())
+                    .map_err(cannot_copy)?;
+                has_policies = true;
+            }
+        }
+        let text = self.run(&scratch, &self.folder.real)?;
+
+        let of_deployer = self.added_by.iter().map(|(at, text)| WrittenFile {
+            at: at.in_form(Form::Built(Arc::new(BTreeMap::from([(0, at.clone())])))),
+            is_resource: false,
+            text: text.into(),
+        });
+        let of_files = contents
+            .iter()
+            .filter(|(input, _)| input.role != Role::Data)
+            .map(|(input, bytes)| WrittenFile {
+                at: self.files.location(&input.entry.path),
+                is_resource: input.role == Role::Resource
+                    || (has_policies && input.role == Role::Patch),
+                text: yaml::decode_text(bytes),
+            });
+        Ok(traced(text, of_deployer.chain(of_files), &self.at))
     }
 
-    fn copy(&self, contents: &[(&super::BuildInput, Vec<u8>)]) -> io::Result<Scratch> {
+    fn copy(&self, contents: &[(&BuildInput, Vec<u8>)]) -> io::Result<Scratch> {
         let scratch = Scratch::new()?;
         for folder in &self.folders {
             scratch.add_folder(folder)?;
@@ -77,56 +176,28 @@ impl Overlay {
         Ok(scratch)
     }
 
-    /// Runs `kustomize build`, or `kubectl kustomize` where there is no kustomize.
-    fn run_kustomize(&self, scratch: &Scratch) -> Result<Vec<u8>, Failure> {
-        let limits = Limits {
-            time: Duration::from_secs(limits::BUILD_SECONDS),
-            output_bytes: limits::FILE_BYTES,
-        };
-        let run = |program, subcommand| {
-            let mut command = Command::new(program);
-            command
-                .arg(subcommand)
-                .arg(scratch.path_of(&self.folder.real));
-            sandbox::run(
-                &mut command,
-                scratch,
-                limits,
-                self.builds_plugin_configurations,
-            )
-        };
-        match run("kustomize", "build") {
-            Err(Failure::CannotStart(error)) if error.kind() == io::ErrorKind::NotFound => {
-                run("kubectl", "kustomize")
+    fn run(&self, scratch: &Scratch, folder: &Path) -> Result<String, Diagnostic> {
+        let add_flags = |command: &mut Command| {
+            // Only where every path has been checked, since it lets kustomize read any file.
+            if self.loads_from_anywhere && !self.builds_plugin_configurations {
+                command.arg("--load-restrictor=LoadRestrictionsNone");
             }
-            other => other,
-        }
-    }
-
-    fn explain(&self, failure: Failure, scratch: &Scratch) -> Diagnostic {
-        let pipe_it_in = "pipe the build in: kustomize build OVERLAY | rolecast COMMAND -";
-        let (cause, help) = match failure {
-            Failure::Exited(stderr) => return self.failure(&stderr, scratch),
-            Failure::CannotStart(error) => (
-                message!("this is a kustomization, and neither kustomize nor kubectl could be run: {}", words(error)),
-                "install one of them, or pass --raw to read the files as they are",
-            ),
-            Failure::Unconfined => (
-                "this kustomization builds the configuration of a plugin, which could name a URL, and this system cannot keep kustomize off the network".into(),
-                pipe_it_in,
-            ),
-            Failure::TooSlow => (
-                message!("kustomize passed the limit of {} seconds", words(limits::BUILD_SECONDS)),
-                pipe_it_in,
-            ),
-            Failure::TooMuchOutput => (
-                message!("kustomize passed the limit of {} MiB of output", limits::FILE_BYTES / limits::MIB),
-                "split the kustomization",
-            ),
+            if self.charts.is_empty() {
+                Ok(())
+            } else {
+                helm::wrapper_for_kustomize(command, scratch, &self.capabilities)
+            }
         };
-        Diagnostic::error(Code::BuildFailed, cause)
-            .at(&self.at)
-            .help(help)
+        run(
+            scratch,
+            folder,
+            self.builds_plugin_configurations,
+            add_flags,
+        )
+        .map_err(|failure| match failure {
+            Failure::Exited(stderr) => self.failure(&stderr, scratch),
+            other => explain(other, &self.at),
+        })
     }
 
     fn failure(&self, stderr: &str, scratch: &Scratch) -> Diagnostic {
@@ -153,7 +224,7 @@ impl Overlay {
         let is_partial = self
             .kustomizations
             .iter()
-            .any(|own| own.offline_text.is_some());
+            .any(|own| !own.remote.is_empty() || own.charts.is_some());
         let how = words(if is_partial {
             " without its remote bases and charts"
         } else {
@@ -161,17 +232,26 @@ impl Overlay {
         });
         Diagnostic::error(
             Code::BuildFailed,
-            message!(
-                "kustomize cannot build this{}: {}",
-                how,
-                tidied(root_cause(&text))
-            ),
+            message!("kustomize cannot build this{}: {}", how, shown(&text)),
         )
         .at(&self.at)
         .help(
             "correct it; if the build needs flags, pipe it in: kustomize build ... | rolecast \
              COMMAND -",
         )
+    }
+}
+
+/// kustomize quotes the whole of a patch or a list of literals that it cannot parse.
+fn shown(error: &str) -> String {
+    let cause = root_cause(error);
+    let may_quote_secret = cause.contains("literal source")
+        || cause.contains("stringData")
+        || (cause.contains("Secret") && cause.contains("data"));
+    if may_quote_secret {
+        "the cause is not shown, since it may quote a Secret".into()
+    } else {
+        tidied(cause)
     }
 }
 
@@ -206,23 +286,6 @@ fn root_cause(error: &str) -> &str {
     ends.iter()
         .find_map(|end| attempts.split_once(end))
         .map_or(attempts, |(as_file, _)| as_file)
-}
-
-/// Without Go's extra quoting and its memory addresses, which differ from run to run, and cut to a
-/// readable length.
-fn tidied(cause: &str) -> String {
-    let words = cause
-        .split(' ')
-        .filter(|word| !word.contains("{0x") && !word.contains("(0x") && !word.starts_with("0x"));
-    let text = words
-        .collect::<Vec<_>>()
-        .join(" ")
-        .replace("\\\"", "\"")
-        .replace('"', "'");
-    match text.char_indices().nth(LONGEST_CAUSE) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text,
-    }
 }
 
 #[cfg(test)]

@@ -5,10 +5,14 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
+use serde_json::{Map, Value};
 
+use super::Edits;
 use super::kustomization::{Kustomization, Reference, Role, is_like_url, plugin_references};
 use super::overlay::{BuildInput, Overlay, Passage};
+use crate::deploy::helm::Chart;
 use crate::diagnostic::{Code, Diagnostic, Location, message};
+use crate::fingerprint::Fingerprint;
 use crate::tree::{self, Entry, EntryType, Files, Links};
 use crate::yaml;
 
@@ -42,6 +46,10 @@ struct Closure {
     kustomizations: Vec<Arc<Kustomization>>,
     links: Links,
     pending: Vec<Visit>,
+    /// The top kustomization by its real folder, if a deployer changes it.
+    edited: Option<(PathBuf, Loaded)>,
+    /// Some file lies outside the folder of the kustomization that names it.
+    leaves_a_folder: bool,
 }
 
 impl Kustomizations {
@@ -57,7 +65,8 @@ impl Kustomizations {
         let files = &self.files;
         let load = || {
             let found = Kustomization::files_in(files, folder);
-            let kustomization = Kustomization::load(files, folder, found.first()?).map(Arc::new);
+            let kustomization =
+                Kustomization::load(files, folder, found.first()?, &Edits::default()).map(Arc::new);
             Some(Loaded {
                 files: found,
                 kustomization,
@@ -96,8 +105,29 @@ impl Kustomizations {
             .collect()
     }
 
-    pub(crate) fn overlay(&mut self, folder: &Entry, place: &Path) -> Overlay {
+    pub(crate) fn edited_overlay(
+        &mut self,
+        folder: &Entry,
+        place: &Path,
+        edits: &Edits,
+    ) -> Overlay {
         let mut closure = Closure::default();
+        if edits.changes_text() {
+            let files = Kustomization::files_in(&self.files, folder);
+            let file = files
+                .first()
+                .cloned()
+                .unwrap_or_else(|| self.files.find_in(folder, "kustomization.yaml"));
+            let kustomization =
+                Kustomization::load(&self.files, folder, &file, edits).map(Arc::new);
+            closure.edited = Some((
+                folder.real.clone(),
+                Loaded {
+                    files,
+                    kustomization,
+                },
+            ));
+        }
         closure.pending.push(Visit {
             folder: folder.clone(),
             passage: Passage::default(),
@@ -114,13 +144,47 @@ impl Kustomizations {
         let own_file = self
             .load(folder)
             .and_then(|loaded| loaded.files.into_iter().next());
+        let at = self
+            .files
+            .location(&own_file.as_ref().unwrap_or(folder).path);
+        if edits.forbids_generators
+            && closure
+                .kustomizations
+                .iter()
+                .any(|own| own.has_key("helmcharts") || !own.policy_generators.is_empty())
+        {
+            let error = Diagnostic::error(
+                Code::BuildFailed,
+                "Flux builds neither `helmCharts` nor generator plugins",
+            );
+            closure.problem.get_or_insert(
+                error
+                    .at(&at)
+                    .help("use a HelmRelease, or commit what is generated"),
+            );
+        }
+        let charts = self.add_charts(&mut closure);
+        let added: Map<String, Value> = edits
+            .added
+            .iter()
+            .map(|(key, value)| (key.to_string(), value.clone()))
+            .collect();
         Overlay {
+            edits: Fingerprint::of((
+                edits.fingerprint(),
+                (!charts.is_empty()).then_some(&edits.capabilities),
+            )),
+            capabilities: edits.capabilities.clone(),
+            charts,
+            loads_from_anywhere: edits.loads_from_anywhere && closure.leaves_a_folder,
+            added_by: edits
+                .by
+                .clone()
+                .map(|by| (by, Value::from(added).to_string())),
             files: self.files.clone(),
             folder: folder.clone(),
             place: place.to_owned(),
-            at: self
-                .files
-                .location(&own_file.as_ref().unwrap_or(folder).path),
+            at,
             inputs: closure.inputs.into_values().collect(),
             folders: closure.folders,
             problem: closure.problem,
@@ -131,10 +195,40 @@ impl Kustomizations {
         }
     }
 
+    /// With their dependencies, which may lie anywhere.
+    fn add_charts(&self, closure: &mut Closure) -> Vec<Arc<Chart>> {
+        let folders: BTreeMap<PathBuf, Entry> = closure
+            .kustomizations
+            .iter()
+            .flat_map(|own| &own.rendered_charts)
+            .map(|folder| (folder.real.clone(), folder.clone()))
+            .collect();
+        let mut charts = Vec::new();
+        for folder in folders.values() {
+            match Chart::load(&self.files, folder, PathBuf::new()) {
+                Ok(chart) => {
+                    for (_, file) in &chart.contents {
+                        closure.add(file.clone(), Role::Chart, Passage::default(), &self.files);
+                    }
+                    charts.push(chart.into());
+                }
+                Err(error) => _ = closure.problem.get_or_insert(error),
+            }
+        }
+        charts
+    }
+
     fn visit(&mut self, visit: &Visit, closure: &mut Closure) {
         let folder = &visit.folder;
         let is_first_visit = closure.folders.insert(folder.real.clone());
-        let Some(loaded) = self.load(folder) else {
+        let edited = closure
+            .edited
+            .clone()
+            .filter(|(real, _)| *real == folder.real);
+        let Some(loaded) = edited
+            .map(|(_, loaded)| loaded)
+            .or_else(|| self.load(folder))
+        else {
             // kustomize would say only that it has no kustomization.
             if let Err(obstacle) = self.files.list(folder) {
                 closure.add(
@@ -244,6 +338,8 @@ impl Kustomizations {
                 .get_or_insert(error.at(&at).help("copy it into the repository"));
             return;
         }
+        closure.leaves_a_folder |=
+            (entry.is_file() || *role == Role::Chart) && !entry.real.starts_with(&folder.real);
         if entry.is_folder() {
             if matches!(role, Role::Resource | Role::Plugin)
                 || (*role != Role::Chart && self.has_one(&entry))

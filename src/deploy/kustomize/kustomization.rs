@@ -5,10 +5,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::Edits;
+use super::generators::{self, Generator};
+use crate::deploy::helm::{self, Chart};
 use crate::diagnostic::{Diagnostic, Location};
 use crate::fingerprint::Fingerprint;
 use crate::model::Generated;
-use crate::tree::{Entry, Files};
+use crate::tree::{Entry, Files, Links};
 use crate::yaml::{self, Node, Value};
 
 const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -34,7 +37,7 @@ const COPYING_KEYS: [&str; 3] = ["replacements", "transformers", "vars"];
 
 const CHART_KEYS: [&str; 2] = ["helmchartinflationgenerator", "helmcharts"];
 
-const INFLATOR: &str = "HelmChartInflationGenerator";
+pub(super) const INFLATOR: &str = "HelmChartInflationGenerator";
 
 pub(crate) fn is_file_name(path: &Path) -> bool {
     FILE_NAMES.iter().any(|name| path.ends_with(name))
@@ -65,6 +68,7 @@ pub(crate) struct Reference {
 
 pub(crate) struct Kustomization {
     pub file: Entry,
+    pub(super) folder: Entry,
     pub at: Location,
     pub is_generated: bool,
     pub is_component: bool,
@@ -72,9 +76,13 @@ pub(crate) struct Kustomization {
     pub(super) references: Vec<Reference>,
     /// Bases that kustomize would fetch.
     pub(super) remote: Vec<Reference>,
-    /// The line that first names a Helm chart.
+    /// The folders of the charts that kustomize can render.
+    pub(super) rendered_charts: Vec<Entry>,
+    /// The name of the resource that stands in for each PolicyGenerator, and its configuration.
+    pub(super) policy_generators: Vec<(String, String)>,
+    /// The line that first names any other Helm chart.
     pub(super) charts: Option<u32>,
-    /// Its text without those two, if it has either.
+    /// The text to build, if that is not what its file says.
     pub(super) offline_text: Option<String>,
     /// Of all that can change an object which it includes.
     pub(super) changes: Fingerprint,
@@ -83,7 +91,7 @@ pub(crate) struct Kustomization {
 }
 
 /// kustomize ignores the case of keys, by Unicode's rules.
-fn folded(key: &str) -> String {
+pub(super) fn folded(key: &str) -> String {
     key.to_uppercase().to_lowercase()
 }
 
@@ -139,8 +147,17 @@ impl Kustomization {
             .collect()
     }
 
-    pub(crate) fn load(files: &Files, folder: &Entry, file: &Entry) -> Result<Self, Diagnostic> {
-        let (at, bytes) = (files.location(&file.path), files.require(file)?);
+    /// `file` is missing if the `edits` generate it.
+    pub(crate) fn load(
+        files: &Files,
+        folder: &Entry,
+        file: &Entry,
+        edits: &Edits,
+    ) -> Result<Self, Diagnostic> {
+        let (at, bytes) = match edits.generated {
+            Some(_) => (files.location(&folder.path), Vec::new()),
+            None => (files.location(&file.path), files.require(file)?),
+        };
         let text = yaml::decode_text(&bytes);
         let mut root = Node::new(Value::Null);
         // kustomize reads only the first document.
@@ -150,6 +167,10 @@ impl Kustomization {
                 root = chunk.parse().map_err(|error| error.at(&at))?;
             }
         }
+        let edited = edits.changes_text().then(|| edits.apply(root.to_json()));
+        let root = edited
+            .as_ref()
+            .map_or(root, |edited| Node::of_json(edited, 0));
         let has_value = |node: &Node| {
             !matches!(node.value, Value::Null)
                 && node.as_list().is_none_or(|items| !items.is_empty())
@@ -171,25 +192,58 @@ impl Kustomization {
         };
         let (remote, references): (Vec<_>, Vec<_>) =
             references(&root).into_iter().partition(is_remote);
-        let inflators: Vec<&Reference> = references
-            .iter()
-            .filter(|reference| inflates_chart(reference, files, folder))
+        let (mut left_out, mut charts, mut policy_generators) =
+            (Vec::from_iter(&remote), None, Vec::new());
+        for reference in &references {
+            match generators::of(reference, files, folder) {
+                None => continue,
+                Some(Generator::Chart) => charts = charts.or(Some(reference.line)),
+                Some(Generator::Secrets) => {}
+                Some(Generator::Policies) => policy_generators.push((
+                    format!("rolecast-policies-{}.yaml", policy_generators.len()),
+                    generators::configuration(reference, files, folder),
+                )),
+            }
+            left_out.push(reference);
+        }
+        let globals = values_at(&root, "helmglobals").next().unwrap_or(&root);
+        // A name template can read the environment.
+        let is_at_hand = |chart: &Node| {
+            values_at(chart, "nametemplate").next().is_none()
+                && chart_folder(chart, globals)
+                    .is_some_and(|home| Chart::is_in(files, &files.find_in(folder, home.text)))
+                && helm::is_installed()
+        };
+        let (at_hand, others): (Vec<&Node>, Vec<&Node>) =
+            values_at(&root, "helmcharts").partition(|chart| is_at_hand(chart));
+        let others = others
+            .into_iter()
+            .chain(values_at(&root, "helmchartinflationgenerator"));
+        let unrendered: Vec<&Node> = others
+            .filter(|chart| !matches!(chart.value, Value::Null))
             .collect();
-        let left_out: Vec<&Reference> = remote.iter().chain(inflators.iter().copied()).collect();
-        let charts = given
-            .iter()
-            .find(|entry| CHART_KEYS.contains(&&*folded(&entry.key)))
-            .map(|entry| entry.line);
-        let charts = charts.or(inflators.first().map(|reference| reference.line));
-        let is_offline = remote.is_empty() && charts.is_none();
+        let charts = charts.or(unrendered.first().map(|chart| chart.line));
+        let is_offline =
+            left_out.is_empty() && charts.is_none() && at_hand.is_empty() && !edits.changes_text();
         Ok(Self {
             file: file.clone(),
+            folder: folder.clone(),
+            rendered_charts: at_hand
+                .iter()
+                .filter_map(|chart| chart_folder(chart, globals))
+                .map(|home| files.find_lexically(folder, &home.text, &mut Links::new()))
+                .collect(),
             is_generated: Generated::of(&text).is_some() && chunks.len() == 1,
             is_component: values_at(&root, "kind").any(|kind| kind.as_str() == Some("Component")),
             offline_text: if is_offline {
                 None
             } else {
-                Some(offline_text(&root, &left_out))
+                Some(offline_text(
+                    &root,
+                    &left_out,
+                    &policy_generators,
+                    &is_at_hand,
+                ))
             },
             changes: Fingerprint::of_all(
                 changing.map(|entry| Fingerprint::of((&entry.key, entry.node.digest()))),
@@ -199,6 +253,7 @@ impl Kustomization {
             references,
             remote,
             charts,
+            policy_generators,
         })
     }
 
@@ -221,6 +276,16 @@ impl Kustomization {
 
     pub(super) fn copies_values(&self) -> bool {
         COPYING_KEYS.iter().any(|key| self.has_key(key))
+    }
+
+    /// Whether a build of it gives just what its resources say.
+    pub(super) fn only_gathers(&self) -> bool {
+        self.keys.iter().all(|key| {
+            matches!(
+                key.as_str(),
+                "apiversion" | "bases" | "kind" | "metadata" | "resources"
+            )
+        })
     }
 
     /// Whether it does nothing but list files beside it, as the one in a rendered folder does.
@@ -278,22 +343,32 @@ fn references(root: &Node) -> Vec<Reference> {
     found.extend(
         charts
             .iter()
-            .flat_map(|chart| values_at(chart, "name"))
-            .map(|name| chart_folder(name, globals)),
+            .filter_map(|chart| chart_folder(chart, globals)),
     );
     found
 }
 
 /// Where a chart is, if it is on disk.
-fn chart_folder(name: &Node, settings: &Node) -> Reference {
-    let home = values_at(settings, "charthome")
-        .find_map(Node::as_str)
-        .unwrap_or("charts");
-    Reference {
-        text: format!("{home}/{}", name.as_str().unwrap_or_default()),
-        line: name.line,
+fn chart_folder(chart: &Node, settings: &Node) -> Option<Reference> {
+    let text = |map, key| {
+        values_at(map, key)
+            .last()
+            .and_then(Node::coerced_text)
+            .filter(|text| !text.is_empty())
+    };
+    let (home, name) = (
+        text(settings, "charthome").unwrap_or("charts".into()),
+        text(chart, "name")?,
+    );
+    let text = match (text(chart, "repo"), text(chart, "version")) {
+        (Some(_), Some(version)) => format!("{home}/{name}-{version}/{name}"),
+        _ => format!("{home}/{name}"),
+    };
+    Some(Reference {
+        text,
+        line: chart.line,
         role: Role::Chart,
-    }
+    })
 }
 
 /// The paths in a plugin's configuration. They are relative to the kustomization that lists it.
@@ -302,6 +377,8 @@ pub(super) fn plugin_references(configuration: &Node, found: &mut Vec<Reference>
         "path",
         "paths",
         "targetfilepath",
+        "placementpath",
+        "placementrulepath",
         "valuesfile",
         "additionalvaluesfiles",
     ] {
@@ -311,8 +388,7 @@ pub(super) fn plugin_references(configuration: &Node, found: &mut Vec<Reference>
         found.extend(values_at(configuration, key).filter_map(|node| reference(node, Role::Data)));
     }
     if configuration.text_at(&["kind"]) == INFLATOR {
-        found
-            .extend(values_at(configuration, "name").map(|name| chart_folder(name, configuration)));
+        found.extend(chart_folder(configuration, configuration));
     }
     // In these, `path` names a field and not a file.
     let is_about_fields = |key: &str| {
@@ -330,45 +406,52 @@ pub(super) fn plugin_references(configuration: &Node, found: &mut Vec<Reference>
     }
 }
 
-/// Whether it is the long form of `helmCharts`: a generator whose whole configuration is charts.
-fn inflates_chart(reference: &Reference, files: &Files, folder: &Entry) -> bool {
-    if reference.role != Role::Plugin {
-        return false;
-    }
-    let file = files.find_in(folder, &reference.text);
-    let bytes = if file.is_file() {
-        files.read(&file).unwrap_or_default()
-    } else {
-        reference.text.clone().into_bytes()
-    };
-    let text = yaml::decode_text(&bytes);
-    let is_inflator = |node: Node| node.entries().is_empty() || node.text_at(&["kind"]) == INFLATOR;
-    text.contains(INFLATOR)
-        && yaml::split(&text)
-            .iter()
-            .all(|chunk| chunk.parse().is_ok_and(is_inflator))
-}
-
-fn offline_text(root: &Node, left_out: &[&Reference]) -> String {
+/// Without `left_out` and the charts that are not at hand, and with `more` resources.
+fn offline_text(
+    root: &Node,
+    left_out: &[&Reference],
+    more: &[(String, String)],
+    is_at_hand: &dyn Fn(&Node) -> bool,
+) -> String {
     let is_left_out = |item: &Node| {
         left_out
             .iter()
             .any(|reference| item.as_str() == Some(&reference.text))
     };
+    let mut resources: Vec<Node> = Vec::new();
     let mut kept = Vec::new();
     for entry in root.entries() {
-        let key = folded(&entry.key);
-        let node = match entry.node.as_list() {
-            Some(items) => Node::list(items.iter().filter(|item| !is_left_out(item)).cloned()),
-            None => entry.node.clone(),
+        let items = entry
+            .node
+            .as_list()
+            .unwrap_or_default()
+            .iter()
+            .filter(|item| !is_left_out(item))
+            .cloned();
+        let node = match &*folded(&entry.key) {
+            "helmchartinflationgenerator" => continue,
+            "resources"
+                if entry.node.as_list().is_some() || matches!(entry.node.value, Value::Null) =>
+            {
+                resources.extend(items);
+                continue;
+            }
+            "helmcharts" => Node::list(items.filter(is_at_hand)),
+            // The other setting names a folder of Helm plugins.
+            "helmglobals" => Node::map(
+                values_at(&entry.node, "charthome")
+                    .take(1)
+                    .map(|home| ("chartHome", home.clone())),
+            ),
+            _ if entry.node.as_list().is_some() => Node::list(items),
+            _ => entry.node.clone(),
         };
-        if !CHART_KEYS.contains(&&*key) && key != "helmglobals" {
-            kept.push((&*entry.key, node));
-        }
+        kept.push((&*entry.key, node));
     }
-    // kustomize refuses an empty kustomization.
-    if root.get("resources").is_none() {
-        kept.push(("resources", Node::list([])));
+    resources.extend(more.iter().map(|(name, _)| Node::text(name)));
+    // kustomize refuses an empty kustomization, but not an empty list.
+    if kept.iter().all(|(key, _)| folded(key) != "resources") {
+        kept.push(("resources", Node::list(resources)));
     }
     let mut text = String::new();
     yaml::write_document(&mut text, &Node::map(kept), 0);

@@ -3,10 +3,15 @@
 
 mod build;
 mod closure;
+mod edits;
+mod generators;
 mod kustomization;
 mod origins;
 mod overlay;
+mod policy_generator;
 
+pub(crate) use build::patched;
 pub(crate) use closure::Kustomizations;
+pub(crate) use edits::Edits;
 pub(crate) use kustomization::{Kustomization, Role, is_file_name};
 pub(crate) use overlay::{BuildInput, Overlay};

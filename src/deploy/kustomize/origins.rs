@@ -7,10 +7,10 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use crate::diagnostic::{Form, Location};
-use crate::model::ParsedFile;
+use crate::model;
 use crate::yaml::{self, Node, Value};
 
 pub(crate) struct WrittenFile<'a> {
@@ -26,6 +26,8 @@ struct Outline {
     name: String,
     namespace: String,
     line: u32,
+    /// It stands inside a wrapper.
+    is_nested: bool,
     digest: u64,
     rules: Vec<Rule>,
     /// Of a binding's role and subjects.
@@ -46,22 +48,17 @@ struct Written {
     patched_names: HashMap<String, Location>,
 }
 
-/// `built` is `text` parsed. What cannot be traced is put down to `kustomization`.
+/// `text` is the build. What cannot be traced is put down to `kustomization`.
 pub(crate) fn trace<'a>(
     text: &str,
-    built: &ParsedFile,
+
     sources: impl Iterator<Item = WrittenFile<'a>>,
     kustomization: &Location,
 ) -> BTreeMap<u32, Location> {
-    let kinds: HashSet<&str> = built
-        .manifests
-        .iter()
-        .map(|manifest| manifest.header().kind.as_str())
-        .collect();
     let mut written = Written::default();
     for file in sources {
         if file.is_resource {
-            for object in outlines(&file.text, &kinds) {
+            for object in outlines(&file.text) {
                 let of_kind = written.objects.entry(object.kind.clone()).or_default();
                 of_kind
                     .entry(object.name.clone())
@@ -73,9 +70,12 @@ pub(crate) fn trace<'a>(
         }
     }
     let mut origins = BTreeMap::new();
-    for object in outlines(text, &kinds) {
+    for object in outlines(text) {
         let Some((at, original)) = written.original_of(&object) else {
-            origins.insert(object.line, kustomization.clone());
+            // One that is nested and was not found is put down to what holds it.
+            if !object.is_nested {
+                origins.insert(object.line, kustomization.clone());
+            }
             continue;
         };
         let patched = || at.in_form(Form::Patched);
@@ -179,32 +179,30 @@ impl Written {
     }
 }
 
-fn outlines(text: &str, kinds: &HashSet<&str>) -> Vec<Outline> {
+fn outlines(text: &str) -> Vec<Outline> {
     let mut objects = Vec::new();
-    for chunk in yaml::split(text) {
-        let is_unwanted = |(key, value): &(&str, Option<&str>)| {
-            *key == "kind"
-                && value.is_some_and(|kind| !kinds.contains(kind) && !kind.ends_with("List"))
-        };
-        if chunk
-            .outline()
-            .is_some_and(|headings| headings.iter().any(is_unwanted))
-        {
-            continue;
-        }
+    for chunk in yaml::split(text)
+        .iter()
+        .filter(|chunk| !model::is_plainly_crd(chunk))
+    {
         if let Ok(root) = chunk.parse() {
-            objects.extend(
-                [&root]
-                    .into_iter()
-                    .chain(root.items_at("items"))
-                    .map(outline),
-            );
+            objects.push(outline(&root, false));
+            add_nested(&root, &mut objects);
         }
     }
     objects
 }
 
-fn outline(object: &Node) -> Outline {
+fn add_nested(node: &Node, objects: &mut Vec<Outline>) {
+    for child in node.children() {
+        if child.get("kind").is_some() && child.get("metadata").is_some() {
+            objects.push(outline(child, true));
+        }
+        add_nested(child, objects);
+    }
+}
+
+fn outline(object: &Node, is_nested: bool) -> Outline {
     let named = object
         .get("roleRef")
         .into_iter()
@@ -216,6 +214,7 @@ fn outline(object: &Node) -> Outline {
         name: object.text_at(&["metadata", "name"]).into(),
         namespace: object.text_at(&["metadata", "namespace"]).into(),
         line: object.line,
+        is_nested,
         digest: object.digest(),
         names: named
             .map(|reference| reference.text_at(&["name"]).into())

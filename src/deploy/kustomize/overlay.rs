@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::kustomization::{Kustomization, Role};
+use crate::deploy::helm::{self, Capabilities, Chart};
 use crate::diagnostic::{Code, Diagnostic, Location, message};
 use crate::fingerprint::Fingerprint;
 use crate::tree::{self, Entry, Files, Links};
 
 pub(crate) struct Overlay {
-    pub(super) files: Files,
+    pub files: Files,
     pub folder: Entry,
     /// Of the folder. See [`Found::place`](crate::deploy::Found::place).
     pub place: PathBuf,
@@ -25,6 +26,15 @@ pub(crate) struct Overlay {
     /// Its own first.
     pub(super) kustomizations: Vec<Arc<Kustomization>>,
     pub(super) links: Links,
+    /// Those that it renders.
+    pub charts: Vec<Arc<Chart>>,
+    pub(super) capabilities: Capabilities,
+    /// Of what a deployer changes in it.
+    pub(super) edits: Fingerprint,
+    /// That deployer, and the patches that it adds.
+    pub(super) added_by: Option<(Location, String)>,
+    /// It needs, and may have, `--load-restrictor LoadRestrictionsNone`.
+    pub(super) loads_from_anywhere: bool,
     /// Such a configuration can name files that no check has seen.
     pub(super) builds_plugin_configurations: bool,
     pub(super) contents: OnceLock<Vec<Fingerprint>>,
@@ -58,7 +68,24 @@ impl Overlay {
             .filter(|input| input.role == Role::Resource)
     }
 
-    /// Without those of charts, which are left out of the build.
+    /// Whether a build of it gives just what its resources say.
+    pub(crate) fn only_gathers(&self) -> bool {
+        self.kustomizations.iter().all(|own| own.only_gathers())
+    }
+
+    /// See [`Recipe::identity`](crate::deploy::Recipe::identity).
+    pub(crate) fn identity(&self) -> Fingerprint {
+        Fingerprint::of((
+            &self.at,
+            self.edits,
+            self.inputs
+                .iter()
+                .map(|input| (&input.entry.real, input.entry.is_missing()))
+                .collect::<Vec<_>>(),
+        ))
+    }
+
+    /// Without those of charts.
     pub(crate) fn built_inputs(&self) -> impl Iterator<Item = &BuildInput> {
         self.inputs.iter().filter(|input| input.role != Role::Chart)
     }
@@ -94,7 +121,7 @@ impl Overlay {
         let inputs = self.inputs.iter().zip(self.contents());
         let inputs = inputs
             .map(|(input, content)| Fingerprint::of((self.relative(&input.entry.real), content)));
-        Fingerprint::of_all(inputs.chain(links))
+        Fingerprint::of_all(inputs.chain(links).chain([self.edits]))
     }
 
     fn relative(&self, real: &Path) -> PathBuf {
@@ -135,7 +162,11 @@ impl Overlay {
             if let Some(line) = own.charts {
                 let help =
                     "pipe the build in: kustomize build --enable-helm OVERLAY | rolecast COMMAND -";
-                let cause = "this kustomization includes a chart, which is not rendered";
+                let cause = if helm::is_installed() {
+                    "this kustomization includes a chart that is not in the repository"
+                } else {
+                    "this kustomization includes a chart, and helm is not installed"
+                };
                 parts.push((
                     Diagnostic::error(Code::Chart, cause)
                         .at(&own.at.on(line))
@@ -143,6 +174,12 @@ impl Overlay {
                     position,
                 ));
             }
+        }
+        for (dependency, at) in self.charts.iter().flat_map(|chart| &chart.remote) {
+            parts.push((
+                helm::not_at_hand(dependency, at),
+                Fingerprint::of(dependency),
+            ));
         }
         if parts.is_empty() {
             return Vec::new();

@@ -99,6 +99,7 @@ fn additions(
         ..Configuration::default()
     };
     let destination = Destination {
+        follows_deployers: false,
         is_one_cluster: true,
         may_be_partial: false,
         build: Some(items),

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use crate::deploy::kustomize::Kustomization;
+use crate::deploy::kustomize::{Edits, Kustomization};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, message, words};
 use crate::model::csv::name_stem;
 use crate::model::{Header, Manifest};
@@ -35,7 +35,7 @@ pub(crate) fn check_placement(
     let here = files.find(Path::new("."));
     let own = Kustomization::files_in(files, &here)
         .first()
-        .map(|file| Kustomization::load(files, &here, file));
+        .map(|file| Kustomization::load(files, &here, file, &Edits::default()));
     match own.transpose()? {
         Some(own) if own.is_component => {
             refuse("in a Component, rolecast runs before the overlay's namespace and patches")

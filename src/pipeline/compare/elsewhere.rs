@@ -67,7 +67,7 @@ fn contents(role: &Object, objects: &[Object]) -> Vec<Fingerprint> {
 /// Roles that grew, and that something outside the cluster's judged input may bind.
 fn roles(before: &Evaluation, after: &Evaluation, part: Part) -> Vec<Unread> {
     let has_unread = !after.ledger.unread().is_empty();
-    if !has_unread && part.site.nested_tops().is_none() {
+    if !has_unread && part.site.nested_tops().is_none() && !part.site.is_from_roots.get() {
         return Vec::new();
     }
     let bound_here: HashSet<Identity> = (after.objects.iter())
@@ -78,7 +78,19 @@ fn roles(before: &Evaluation, after: &Evaluation, part: Part) -> Vec<Unread> {
         .chain(after.baseline.objects())
         .flat_map(Object::selectors)
         .collect();
-    let has_left_out = (part.cluster.overlays()).any(|overlay| !overlay.left_out().is_empty());
+    let is_unknown =
+        |unread: &Unread| unread.reason.code == Code::Template && !unread.only_if_changed;
+    let has_left_out = (part.cluster.deployments().next().is_some()
+        && after.ledger.unread().iter().any(is_unknown))
+        || part
+            .cluster
+            .recipes()
+            .any(|recipe| recipe.gaps().iter().any(|gap| !gap.only_if_changed))
+        || part
+            .cluster
+            .trails()
+            .flat_map(|trail| &trail.gaps)
+            .any(|gap| !gap.only_if_changed);
     let (mut unread, mut outside) = (Vec::new(), None);
     for role in after
         .objects

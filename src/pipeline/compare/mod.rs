@@ -19,12 +19,12 @@ use std::collections::BTreeSet;
 
 use self::elsewhere::Part;
 use super::state::{ClusterState, StateRemarks};
-use crate::deploy::{self, Cluster, Grouping, Scope};
+use crate::deploy::{self, Cluster, Grouping, Pairing, Recipe, Scope};
 use crate::diagnostic::{
     Code, Diagnostic, Diagnostics, Failed, Level, Message, message, values, words,
 };
 use crate::evaluate::Evaluation;
-use crate::load::{Builds, Inventory, Overlays, Unread};
+use crate::load::{Inventory, Overlays, Unread};
 use crate::mode::{Breadth, Mode};
 use crate::parallel;
 use crate::pipeline::rendered::Computed;
@@ -73,7 +73,7 @@ pub(crate) fn compare(
     configurations: &[[Configuration; 2]],
     diagnostics: &mut Diagnostics,
 ) -> Result<Comparison, Failed> {
-    let (mut comparison, mut builds) = (Comparison::default(), Builds::default());
+    let mut comparison = Comparison::default();
     let mut further = Vec::new();
     for (position, [old, new]) in configurations.iter().enumerate() {
         let reading = if position == 0 {
@@ -86,7 +86,7 @@ pub(crate) fn compare(
             includes_output: true,
             allows_missing: !sides.are_paths,
             is_relative_to_path: sides.are_paths,
-            may_be_partial: false,
+            ..Scope::default()
         };
         let mut old = diagnostics.require(Site::new(sides.old, old, scope))?;
         let mut new = diagnostics.require(Site::new(sides.new, new, scope))?;
@@ -114,7 +114,7 @@ pub(crate) fn compare(
             remarks: Diagnostics::default(),
             states: StateRemarks::default(),
         };
-        diagnostics.require(run.compare_all(&pairs, &mut builds))?;
+        diagnostics.require(run.compare_all(&pairs))?;
         run.remarks.extend(run.states.into_diagnostics());
         if reading != Reading::First {
             run.remarks = run
@@ -156,7 +156,15 @@ fn pairs(old: &mut Site, new: &mut Site) -> Vec<(Cluster, Cluster)> {
         .map(|file| file.place.clone())
         .collect();
     let after = new.clusters(&Grouping { loose, ..grouping });
-    deploy::pair(before, after, new.discovery().is_none())
+    // NEW first, since a build that both share cites the files of the first.
+    let after = new.plan(after).clusters;
+    let before = old.plan(before).clusters;
+    let by = match new.discovery() {
+        None => Pairing::Name,
+        Some(_) if old.is_from_roots.get() && new.is_from_roots.get() => Pairing::NameOrRoots,
+        Some(_) => Pairing::Layout,
+    };
+    deploy::pair(before, after, by)
 }
 
 /// One pair of configurations.
@@ -172,16 +180,13 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    fn compare_all(
-        &mut self,
-        pairs: &[(Cluster, Cluster)],
-        builds: &mut Builds,
-    ) -> Result<(), Diagnostic> {
-        let overlays: Vec<_> = pairs
+    fn compare_all(&mut self, pairs: &[(Cluster, Cluster)]) -> Result<(), Diagnostic> {
+        let recipes: Vec<_> = pairs
             .iter()
-            .flat_map(|(old, new)| old.overlays().chain(new.overlays()))
+            .flat_map(|(old, new)| old.recipes().chain(new.recipes()))
+            .filter(Recipe::needs_building)
             .collect();
-        parallel::map(&overlays, |overlay| overlay.fingerprint());
+        parallel::map(&recipes, Recipe::fingerprint);
         let (rendered, sources): (Vec<_>, Vec<_>) =
             pairs.iter().partition(|(_, new)| new.is_rendered);
         // To tell that a changed rendered folder is right, all must be computed.
@@ -192,10 +197,10 @@ impl Run<'_> {
             .into_iter()
             .partition(|(old, new)| !needs_all && self.is_unchanged(old, new));
         let (after, before) = (
-            changed.iter().flat_map(|(_, new)| new.overlays()),
-            changed.iter().flat_map(|(old, _)| old.overlays()),
+            changed.iter().flat_map(|(_, new)| new.recipes()),
+            changed.iter().flat_map(|(old, _)| old.recipes()),
         );
-        builds.add(after.chain(before), self.new.side.loader.reader);
+        self.new.side.loader.builds.prepare(after.chain(before));
 
         for (old, new) in &unchanged {
             self.list_unread_as_written(old, new)?;
@@ -217,7 +222,7 @@ impl Run<'_> {
                 .push(Diagnostic::assumption(Code::Clusters, note));
         }
         for (old, new) in changed {
-            self.compare_one(old, new, builds, None)?;
+            self.compare_one(old, new, None)?;
         }
         let first = self
             .compared
@@ -229,7 +234,7 @@ impl Run<'_> {
             rendered.len(),
         );
         for (old, new) in rendered {
-            self.compare_one(old, new, builds, Some(&computed))?;
+            self.compare_one(old, new, Some(&computed))?;
         }
         Ok(())
     }
@@ -238,12 +243,12 @@ impl Run<'_> {
         &mut self,
         old: &Cluster,
         new: &Cluster,
-        builds: &Builds,
+
         computed: Option<&Computed>,
     ) -> Result<(), Diagnostic> {
         let inventories = [
-            self.old.inventory(old, Overlays::Built(builds))?,
-            self.new.inventory(new, Overlays::Built(builds))?,
+            self.old.inventory(old, Overlays::Built)?,
+            self.new.inventory(new, Overlays::Built)?,
         ];
         let modes = [
             self.mode(&inventories[0], &inventories[1]),

@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::elsewhere::Part;
-use crate::deploy::{Found, Survey, Unit};
+use crate::deploy::{Found, Recipe, Survey, Unit};
 use crate::model::{Manifest, ParsedFile};
 use crate::rbac::{Kind, Object, selector};
 use crate::text::word_starts;
@@ -28,7 +28,12 @@ impl<'a> Outside<'a> {
         let built = cluster
             .overlays()
             .flat_map(|overlay| overlay.built_inputs());
+        let deployed = cluster
+            .deployments()
+            .flat_map(|one| &one.recipes)
+            .flat_map(Recipe::inputs);
         let own: HashSet<&Path> = (built.map(|input| &input.entry))
+            .chain(deployed.map(|(_, entry)| entry))
             .chain(cluster.files().map(|file| &file.entry))
             .map(|entry| entry.real.as_path())
             .collect();

@@ -31,6 +31,11 @@ impl Run<'_> {
             cluster
                 .overlays()
                 .map(|overlay| overlay.fingerprint())
+                .chain(
+                    cluster
+                        .deployments()
+                        .map(|deployment| deployment.fingerprint()),
+                )
                 .chain(written)
                 .chain(offered)
                 .chain(catalogs),
@@ -48,12 +53,15 @@ impl Run<'_> {
                 .side
                 .loader
                 .parse(cluster.files().map(|file| &file.entry));
+            // The loose files of a root are compared by their content, like the rest.
             !cluster.has_stdin()
-                && files
-                    .iter()
-                    .all(|file| file.manifests.is_empty() && !file.holds_catalog)
+                && files.iter().all(|file| {
+                    (file.manifests.is_empty() || cluster.deployments().next().is_some())
+                        && !file.holds_catalog
+                        && !file.has_installer()
+                })
         };
-        new.overlays().next().is_some()
+        new.recipes().any(|recipe| recipe.needs_building())
             && before.facts == after.facts
             && has_same_catalogs
             && has_only_overlays(self.old, old)

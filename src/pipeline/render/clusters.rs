@@ -9,38 +9,71 @@ use crate::deploy::{Cluster, Grouping, Top};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Level, message, values};
 use crate::load::{Inventory, Loader, Overlays};
 use crate::model::{Generated, ParsedFile};
-use crate::pipeline::site::Site;
+use crate::pipeline::site::{Site, check_selection};
+use crate::settings::{Configuration, is_plain_name};
 use crate::{tree, yaml};
+
+fn written_clusters(site: &Site) -> Vec<Cluster> {
+    let Configuration {
+        common, selected, ..
+    } = site.configuration;
+    site.clusters(&Grouping {
+        pools_named: !common.output.is_per_cluster() && selected.is_empty(),
+        ..Grouping::default()
+    })
+}
+
+/// `None` if following adds nothing, or if `--cluster` names a top that is then no cluster.
+pub(super) fn followed_clusters(site: &Site) -> Option<Vec<Cluster>> {
+    let (written, selected) = (written_clusters(site), &site.configuration.selected);
+    let means_top = check_selection(selected, written.iter()).is_ok();
+    let clusters = site.plan(written).clusters;
+    let has_deployments = clusters
+        .iter()
+        .any(|cluster| cluster.deployments().next().is_some());
+    let is_usable =
+        has_deployments && (check_selection(selected, clusters.iter()).is_ok() || !means_top);
+    site.is_from_roots
+        .set(site.is_from_roots.get() && is_usable);
+    is_usable.then_some(clusters)
+}
 
 /// The clusters that are declared or selected, or else those that have an installer.
 pub(super) fn clusters_to_render(
     site: &Site,
+    followed: Option<Vec<Cluster>>,
     diagnostics: &mut Diagnostics,
 ) -> Result<Vec<Cluster>, Failed> {
-    let all = site.clusters(&Grouping {
-        pools_named: !site.configuration.common.output.is_per_cluster()
-            && site.configuration.selected.is_empty(),
-        ..Grouping::default()
-    });
+    let all = followed.unwrap_or_else(|| written_clusters(site));
     let mut clusters = diagnostics.require(site.selected(all))?;
     clusters.retain(|cluster| !cluster.is_rendered);
-    let (Some(survey), []) = (site.discovery(), &site.configuration.selected[..]) else {
+    if !site.configuration.selected.is_empty() {
         return Ok(clusters);
-    };
-    diagnostics.extend(stray_installers(survey, &site.side.loader, |file| {
-        survey.is_kustomized(file)
-    }));
+    }
+    if let Some(survey) = site.discovery().filter(|_| !site.is_from_roots.get()) {
+        diagnostics.extend(stray_installers(survey, &site.side.loader, |file| {
+            survey.is_kustomized(file)
+        }));
+    }
     let mut wanted = Vec::new();
     for cluster in clusters {
+        if cluster
+            .name
+            .as_ref()
+            .is_some_and(|name| site.configuration.declared.contains_key(name))
+        {
+            wanted.push(cluster);
+            continue;
+        }
         let inventory: Inventory =
-            diagnostics.require(site.inventory(&cluster, Overlays::AsWritten))?;
+            diagnostics.require(site.inventory(&cluster, Overlays::to_see_into(&cluster)))?;
         let output = &site.configuration.common.output;
         let folder = cluster
             .name
             .as_ref()
             .and_then(|name| output.folder_for(name));
         let was_rendered = output.is_per_cluster()
-            && folder.is_some_and(|folder| survey.files.find(&folder).is_folder());
+            && folder.is_some_and(|folder| site.side.loader.files.find(&folder).is_folder());
         if was_rendered
             || inventory.installs_beyond(&site.neighbours(&cluster).requested)
             || has_patched_installer(&cluster, &site.side.loader)
@@ -95,6 +128,17 @@ pub(super) fn folders(
                 "some installers are in no named cluster, so `{cluster}` stands for nothing";
             return Err(Diagnostic::error(Code::Clusters, cause)
                 .help("declare the clusters in rolecast.yaml, or choose with --cluster"));
+        }
+        // A deployer may give any name, such as `../x`.
+        if let Some(name) = cluster.name.as_ref().filter(|name| {
+            output.is_per_cluster() && cluster.trails().next().is_some() && !is_plain_name(name)
+        }) {
+            let cause = message!(
+                "the cluster {} has a name that cannot be part of a path",
+                name
+            );
+            return Err(Diagnostic::error(Code::Clusters, cause)
+                .help("give it a name under `clusters` in rolecast.yaml, with its `server`"));
         }
         folders.push(output.folder_for(cluster.name.as_deref().unwrap_or_default()));
     }

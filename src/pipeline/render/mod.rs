@@ -6,6 +6,8 @@ mod pooled;
 
 use std::path::PathBuf;
 
+use clusters::followed_clusters;
+
 use self::clusters::{check_output, clusters_to_render, folders, orphaned_folders};
 use self::pooled::pooled;
 use super::state::ClusterState;
@@ -13,7 +15,7 @@ use crate::deploy::{Cluster, Scope};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Level};
 use crate::evaluate::Neighbours;
 use crate::installers::Install;
-use crate::load::{Builds, Overlays};
+use crate::load::Overlays;
 use crate::mode::Mode;
 use crate::model::{Generated, ParsedFile};
 use crate::pipeline::site::{Side, Site};
@@ -38,6 +40,8 @@ pub(crate) struct Destination {
     pub may_be_partial: bool,
     /// The objects of the kustomize build that rolecast runs in.
     pub build: Option<ParsedFile>,
+    /// Not in a host, which is itself run by a deployer.
+    pub follows_deployers: bool,
 }
 
 /// One result for each cluster. There is exactly one unless each has a folder.
@@ -47,15 +51,55 @@ pub(crate) fn render(
     destination: Destination,
     diagnostics: &mut Diagnostics,
 ) -> Result<Vec<Rendered>, Failed> {
+    let is_by_cluster =
+        !configuration.selected.is_empty() || configuration.common.output.is_per_cluster();
+    if !destination.follows_deployers || is_by_cluster {
+        return render_once(side, configuration, destination, diagnostics);
+    }
+    // Otherwise the input is what was asked for, unless it has no installer as it is written.
+    let mut first = Diagnostics::default();
+    let as_written = Destination {
+        follows_deployers: false,
+        build: None,
+        ..destination
+    };
+    let result = render_once(side, configuration, as_written, &mut first);
+    let is_empty = first.iter().any(|found| {
+        matches!(found.code, Code::NoInstaller | Code::Template) && found.level == Level::Error
+    });
+    if is_empty {
+        let mut second = Diagnostics::default();
+        let followed = render_once(side, configuration, destination, &mut second);
+        if followed.is_ok() || first.iter().any(|found| found.code == Code::NoInstaller) {
+            diagnostics.extend(second);
+            return followed;
+        }
+    }
+    diagnostics.extend(first);
+    result
+}
+
+fn render_once(
+    side: &Side,
+    configuration: &Configuration,
+    destination: Destination,
+    diagnostics: &mut Diagnostics,
+) -> Result<Vec<Rendered>, Failed> {
     let scope = Scope {
+        allows_leaving: true,
         may_be_partial: destination.may_be_partial,
         ..Scope::default()
     };
     let site = diagnostics.require(Site::new(side, configuration, scope))?;
     let is_by_cluster =
         !configuration.selected.is_empty() || configuration.common.output.is_per_cluster();
+    let followed = if destination.follows_deployers {
+        followed_clusters(&site)
+    } else {
+        None
+    };
     let pooled = match site.discovery() {
-        Some(survey) if !is_by_cluster => pooled(
+        Some(survey) if !is_by_cluster && followed.is_none() => pooled(
             survey,
             &side.loader,
             destination.is_one_cluster,
@@ -66,11 +110,11 @@ pub(crate) fn render(
     let is_pooled = pooled.is_some();
     let clusters = match pooled {
         Some(cluster) => vec![cluster],
-        None => clusters_to_render(&site, diagnostics)?,
+        None => clusters_to_render(&site, followed, diagnostics)?,
     };
     let folders = diagnostics.require(folders(&site, &clusters))?;
     diagnostics.extend(orphaned_folders(&site, &folders));
-    let mut builds = Builds::default();
+
     for (cluster, folder) in clusters.iter().zip(&folders) {
         diagnostics.extend(
             folder
@@ -79,15 +123,13 @@ pub(crate) fn render(
         );
     }
     diagnostics.check()?;
-    builds.add(
-        clusters.iter().flat_map(Cluster::overlays),
-        side.loader.reader,
-    );
+    side.loader
+        .builds
+        .prepare(clusters.iter().flat_map(Cluster::recipes));
 
     let (mut rendered, mut build) = (Vec::new(), destination.build);
     for (cluster, folder) in clusters.iter().zip(folders) {
-        let mut inventory =
-            diagnostics.require(site.inventory(cluster, Overlays::Built(&builds)))?;
+        let mut inventory = diagnostics.require(site.inventory(cluster, Overlays::Built))?;
         inventory.add_files(&side.loader.files, build.take().into_iter().collect());
         let (settings, alone) = (site.settings(cluster), Neighbours::default());
         let neighbours = if is_pooled {

@@ -52,7 +52,11 @@ impl Repository {
     /// The one that holds the working directory.
     pub(crate) fn open(disk: &Files) -> Result<Self, Diagnostic> {
         let here = disk.working_directory();
-        let git = Git::at_top(top_of(here).unwrap_or_else(|| here.to_owned()));
+        Self::open_at(disk, top_of(here).unwrap_or_else(|| here.to_owned()))
+    }
+
+    pub(crate) fn open_at(disk: &Files, top: PathBuf) -> Result<Self, Diagnostic> {
+        let git = Git::at_top(top);
         Ok(Self {
             index: git.index()?,
             git: Arc::new(git),
@@ -116,6 +120,41 @@ impl Repository {
         };
         let stored = Stored::new(&self.git, self.git.tree(&base)?, &self.index);
         Ok(self.disk.in_tree(stored, format!("{label}:")))
+    }
+
+    /// Their URLs.
+    pub(crate) fn remotes(&self) -> Vec<String> {
+        let lines = self
+            .git
+            .line(["config", "--get-regexp", r"^remote\..*\.url$"])
+            .unwrap_or_default();
+        lines
+            .lines()
+            .filter_map(|line| Some(line.split_once(' ')?.1.into()))
+            .collect()
+    }
+
+    /// `None` for a branch, and for what this checkout lacks.
+    pub(crate) fn tag_or_commit(&self, name: &str) -> Option<Files> {
+        let name = name.trim_start_matches("refs/tags/");
+        let is_hash = name.len() >= 7 && name.bytes().all(|b| b.is_ascii_hexdigit());
+        let commit = if is_hash {
+            self.git.line([
+                "rev-parse",
+                "--verify",
+                "--end-of-options",
+                &format!("{name}^{{commit}}"),
+            ])
+        } else {
+            self.git.line([
+                "show-ref",
+                "--verify",
+                "--hash",
+                &format!("refs/tags/{name}"),
+            ])
+        };
+        let stored = Stored::new(&self.git, self.git.tree(&commit.ok()?).ok()?, &self.index);
+        Some(self.disk.in_tree(stored, format!("{name}:")))
     }
 
     /// The files under `folder` that are new, changed or deleted, and not staged.

@@ -1,0 +1,294 @@
+//! The clusters that a hub knows, and choosing among them.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use serde_json::Value;
+
+use super::held::{Held, Kind};
+use super::step::{Step, unread};
+use super::world::Target;
+use crate::deploy::Gap;
+use crate::deploy::deployment::UNKNOWN;
+use crate::deploy::json::text;
+use crate::diagnostic::{Code, Diagnostic, message};
+use crate::fingerprint::Fingerprint;
+use crate::rbac::{labels, selector};
+
+pub(in crate::deploy) const IN_CLUSTER: &str = "in-cluster";
+pub(in crate::deploy) const OWN_SERVER: &str = "https://kubernetes.default.svc";
+const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
+/// ACM's name for the hub.
+const LOCAL_CLUSTER: &str = "local-cluster";
+
+/// Each has a list of clusters of its own.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::deploy) enum Registry {
+    ArgoCd,
+    Acm,
+    Hive,
+}
+
+#[derive(Clone)]
+pub(in crate::deploy) struct Member {
+    pub target: Target,
+    pub name: String,
+
+    pub server: String,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    /// It stands for whatever clusters a selector matches.
+    pub is_assumed: bool,
+}
+
+#[derive(Default)]
+pub(in crate::deploy) struct Selector(LabelSelector);
+
+impl Selector {
+    /// None at all matches everything.
+    pub(in crate::deploy) fn of(written: &Value) -> Result<Self, Diagnostic> {
+        let parsed: Result<Option<LabelSelector>, _> = serde_json::from_value(written.clone());
+        let parsed = parsed
+            .ok()
+            .map(Option::unwrap_or_default)
+            .filter(selector::is_valid);
+        parsed
+            .map(Self)
+            .ok_or_else(|| unread("it has a label selector that is not valid").help("correct it"))
+    }
+
+    pub(in crate::deploy) fn is_empty(&self) -> bool {
+        selector::is_empty(&self.0)
+    }
+
+    pub(in crate::deploy) fn matches(&self, pairs: &BTreeMap<String, String>) -> bool {
+        selector::matches(
+            &self.0,
+            &labels(pairs.iter().map(|(key, value)| (&**key, &**value))),
+        )
+    }
+
+    /// The labels that a match must have, and a name that is the same however it is written.
+    fn example(&self) -> (BTreeMap<String, String>, String) {
+        let mut labels = self.0.match_labels.clone().unwrap_or_default();
+        // Without the domain of a key.
+        let term = |key: &str, words: &[&str]| {
+            [&[key.rsplit('/').next().unwrap_or(key)], words]
+                .concat()
+                .join(".")
+                .trim_end_matches('.')
+                .to_owned()
+        };
+        let mut terms: Vec<String> = labels
+            .iter()
+            .filter(|(key, _)| *key != SECRET_TYPE)
+            .map(|(key, value)| term(key, &[value]))
+            .collect();
+        for expression in self.0.match_expressions.iter().flatten() {
+            let (key, mut values) = (
+                &expression.key,
+                expression.values.clone().unwrap_or_default(),
+            );
+            values.sort();
+            terms.push(match &*expression.operator {
+                "In" => term(key, &[&values.join(".")]),
+                "NotIn" => term(key, &["not", &values.join(".")]),
+                "Exists" => term(key, &[]),
+                _ => term(key, &["absent"]),
+            });
+            match (&*expression.operator, &values[..]) {
+                ("In", [only]) => _ = labels.insert(key.clone(), only.clone()),
+                ("In" | "Exists", _) => _ = labels.entry(key.clone()).or_insert(UNKNOWN.into()),
+                _ => {}
+            }
+        }
+        terms.sort();
+        terms.dedup();
+        let name = if terms.is_empty() {
+            "any".into()
+        } else {
+            terms.join("_")
+        };
+        (labels, format!("assumed-{name}"))
+    }
+}
+
+impl Step<'_> {
+    /// The cluster that the settings give this name, or else one of this hub's own.
+    pub(in crate::deploy) fn target_named(&self, name: &str) -> Target {
+        match self
+            .follower
+            .hubs
+            .iter()
+            .position(|hub| hub.is_stated && hub.name == name)
+        {
+            Some(hub) => Target { hub, member: None },
+            None => Target {
+                hub: self.here.hub,
+                member: Some(name.into()),
+            },
+        }
+    }
+
+    fn registered(&self, held: &Held) -> Member {
+        let (labels, data) = (held.metadata("labels"), held.data());
+        let server = data
+            .get("server")
+            .map_or("", |server| server.trim_end_matches('/'));
+        let name = match held.kind {
+            Kind::Secret => data.get("name").map_or(server, String::as_str),
+            _ => &held.name,
+        };
+        let is_hub = server == OWN_SERVER
+            || name == LOCAL_CLUSTER
+            || labels
+                .get(LOCAL_CLUSTER)
+                .is_some_and(|value| value == "true");
+        // An encrypted Secret has only its own name to go by.
+        let known_as = if name.contains(UNKNOWN) {
+            &held.name
+        } else {
+            name
+        };
+        Member {
+            target: if is_hub {
+                self.here.clone()
+            } else {
+                self.target_named(known_as)
+            },
+            name: name.into(),
+
+            server: server.into(),
+            annotations: held.metadata("annotations"),
+            labels,
+            is_assumed: false,
+        }
+    }
+
+    /// Those in Git, and those in the settings, whose labels win.
+    pub(in crate::deploy) fn members(&self, registry: Registry) -> Vec<Member> {
+        let in_git = match registry {
+            Registry::ArgoCd => {
+                self.want(self.here, SECRET_TYPE);
+                self.all(Kind::Secret, |secret| {
+                    text(&secret.json["metadata"]["labels"][SECRET_TYPE]) == "cluster"
+                })
+            }
+            Registry::Acm => self.all(Kind::ManagedCluster, |_| true),
+            Registry::Hive => self.all(Kind::ClusterDeployment, |_| true),
+        };
+        let mut members: Vec<Member> = in_git.iter().map(|held| self.registered(held)).collect();
+        let hubs = self.follower.hubs;
+        for (position, hub) in hubs.iter().enumerate().filter(|(_, hub)| hub.is_stated) {
+            let (stated, target) = (
+                &hub.settings.deploy,
+                Target {
+                    hub: position,
+                    member: None,
+                },
+            );
+            let is_here = target == *self.here;
+            let is_ours = match &stated.hub {
+                Some(name) => *name == hubs[self.here.hub].name,
+                None => hub.seeds.is_empty() || stated.server.is_some(),
+            };
+            if !stated.is_member() || !(is_here || is_ours) {
+                continue;
+            }
+            if !members.iter().any(|member| member.target == target) {
+                let (name, server) = match (is_here, registry) {
+                    (true, Registry::ArgoCd) => (IN_CLUSTER, OWN_SERVER.into()),
+                    (true, _) => (LOCAL_CLUSTER, String::new()),
+                    // Whatever stands for its server must lead back to it.
+                    (false, _) => (
+                        &*hub.name,
+                        stated
+                            .server
+                            .clone()
+                            .unwrap_or_else(|| format!("https://{UNKNOWN}/{}", hub.name)),
+                    ),
+                };
+                let labels = match registry {
+                    Registry::ArgoCd => [(SECRET_TYPE.into(), "cluster".into())].into(),
+                    _ => [("name".into(), name.into())].into(),
+                };
+                members.push(Member {
+                    target: target.clone(),
+                    name: name.into(),
+
+                    server,
+                    labels,
+                    annotations: BTreeMap::new(),
+                    is_assumed: false,
+                });
+            }
+            for member in members.iter_mut().filter(|member| member.target == target) {
+                member.labels.extend(stated.labels.clone());
+                member.annotations.extend(stated.annotations.clone());
+            }
+        }
+        members
+    }
+
+    pub(in crate::deploy) fn is_fleet_stated(&self) -> bool {
+        self.follower
+            .hubs
+            .iter()
+            .any(|hub| hub.is_stated && hub.settings.deploy.is_member())
+    }
+
+    /// Those of `members` that match. Where no other cluster is known, one is assumed.
+    pub(in crate::deploy) fn select(
+        &self,
+        mut members: Vec<Member>,
+        selector: &Selector,
+    ) -> Vec<Member> {
+        let knows_fleet = members.iter().any(|member| member.target != *self.here);
+        members.retain(|member| selector.matches(&member.labels));
+        if knows_fleet && !self.is_fleet_stated() {
+            let reason =
+                unread("its selector may also match clusters that are not in the repository")
+                    .help("list the clusters under `clusters` in rolecast.yaml");
+            let content = Fingerprint::of(("selector", &self.held.name, selector.example().1));
+            self.outcome.borrow_mut().gaps.push((
+                self.here.clone(),
+                Gap::new(reason.at(&self.held.at), content).if_changed(),
+            ));
+        }
+        if knows_fleet || !members.is_empty() {
+            return members;
+        }
+        let (labels, name) = selector.example();
+        let is = |key, value| labels.get(key).is_some_and(|own| own == value);
+        let is_hub = is(LOCAL_CLUSTER, "true") || is("name", LOCAL_CLUSTER);
+        if !is_hub {
+            let assumed = message!(
+                "no clusters are listed, so each `assumed-` one stands for all that a selector matches (list them under `clusters`)"
+            );
+            self.remark(Diagnostic::assumption(Code::Clusters, assumed));
+        }
+        let target = if is_hub {
+            self.here.clone()
+        } else {
+            Target {
+                hub: self.here.hub,
+                member: Some(name),
+            }
+        };
+        if !is_hub {
+            self.outcome
+                .borrow_mut()
+                .assumed_clusters
+                .push((target.clone(), labels.clone()));
+        }
+        vec![Member {
+            target,
+            name: UNKNOWN.into(),
+
+            server: UNKNOWN.into(),
+            labels,
+            annotations: BTreeMap::new(),
+            is_assumed: true,
+        }]
+    }
+}

@@ -1,0 +1,313 @@
+//! Which URLs and revisions mean this repository, and the tree for each.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+use super::checkout::Checkout;
+use crate::diagnostic::{Code, Diagnostic, message};
+use crate::fingerprint::Fingerprint;
+use crate::settings::Deploy;
+use crate::tree::{Entry, Files, git};
+
+pub(crate) struct Repository {
+    /// Not fenced in.
+    pub(super) files: Files,
+    root: PathBuf,
+    anchor: PathBuf,
+    pub(super) work_tree: Rc<Checkout>,
+    /// What the settings say, by normalized URL. `None` is this repository.
+    stated: BTreeMap<String, Option<PathBuf>>,
+    git: OnceCell<Option<(git::Repository, Vec<String>)>>,
+    /// For each other URL, the paths that are asked for under it, and whether each is here.
+    claims: RefCell<BTreeMap<String, BTreeMap<String, bool>>>,
+    derived: RefCell<HashMap<Fingerprint, Result<Rc<Checkout>, Diagnostic>>>,
+    /// The real paths of the folders of the work tree that a deployer names.
+    found: RefCell<BTreeSet<PathBuf>>,
+    /// The same of the files that tell a deployer what to do.
+    read: RefCell<BTreeSet<PathBuf>>,
+    guessed: RefCell<BTreeSet<String>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Revision<'a> {
+    /// It may be a branch, a tag or a commit.
+    Any(&'a str),
+    Branch(&'a str),
+    Pinned(&'a str),
+}
+
+/// A tree, and what had to be assumed to take it for the one that was asked for.
+pub(super) struct Source {
+    pub checkout: Rc<Checkout>,
+    /// Each with what makes it a new assumption. One that is beyond doubt has none.
+    pub assumed: Vec<(Diagnostic, Option<Fingerprint>)>,
+}
+
+/// As Argo CD compares them, and also without the scheme, the user and the port.
+pub(super) fn normalized_url(url: &str) -> String {
+    let url = url.trim().to_lowercase();
+    let (rest, has_scheme) = url
+        .split_once("://")
+        .map_or((&*url, false), |(_, rest)| (rest, true));
+    let (authority, path) = rest
+        .split_once(if has_scheme || !rest.contains(':') {
+            '/'
+        } else {
+            ':'
+        })
+        .unwrap_or((rest, ""));
+    let host = authority
+        .rsplit('@')
+        .next()
+        .unwrap_or_default()
+        .split(':')
+        .next()
+        .unwrap_or_default();
+    format!("{host}/{}", path.trim_matches('/').trim_end_matches(".git"))
+}
+
+/// A URL may hold a password.
+pub(super) fn shown_url(url: &str) -> String {
+    match url.split_once("://") {
+        Some((scheme, rest)) => format!(
+            "{scheme}://{}",
+            rest.rsplit_once('@').map_or(rest, |(_, host)| host)
+        ),
+        None => url.into(),
+    }
+}
+
+impl Repository {
+    /// `root` is a real path.
+    pub(super) fn new(files: &Files, root: &Path, anchor: &Path, settings: &Deploy) -> Self {
+        let own = settings
+            .repo_urls
+            .iter()
+            .map(|url| (normalized_url(url), None));
+        let others = settings
+            .checkouts
+            .iter()
+            .map(|(url, path)| (normalized_url(url), Some(files.find(path).real)));
+        Self {
+            work_tree: Checkout::new(files.fenced_in(root.into()), root, anchor).into(),
+            files: files.clone(),
+            root: root.into(),
+            anchor: anchor.into(),
+            stated: own.chain(others).collect(),
+            git: OnceCell::new(),
+            claims: RefCell::default(),
+            derived: RefCell::default(),
+            found: RefCell::default(),
+            read: RefCell::default(),
+            guessed: RefCell::default(),
+        }
+    }
+
+    /// With its remotes. Only if the root is the top of a Git repository.
+    fn git(&self) -> Option<&(git::Repository, Vec<String>)> {
+        let open = || {
+            let is_top = git::top_of(&self.root).is_some_and(|top| top == self.root);
+            let repository =
+                is_top.then(|| git::Repository::open_at(&self.files, self.root.clone()).ok())??;
+            let remotes = repository
+                .remotes()
+                .iter()
+                .map(|url| normalized_url(url))
+                .collect();
+            Some((repository, remotes))
+        };
+        self.git.get_or_init(open).as_ref()
+    }
+
+    /// Records that `path` is asked for under `url`. Every repository has the path `.`.
+    pub(super) fn claim(&self, url: &str, path: &str) {
+        let entry = self.work_tree.find(path);
+        if entry.real != self.work_tree.root.real {
+            self.claim_as(url, path, entry.is_folder() || entry.is_file());
+        }
+    }
+
+    pub(super) fn claim_as(&self, url: &str, path: &str, is_here: bool) {
+        self.claims
+            .borrow_mut()
+            .entry(normalized_url(url))
+            .or_default()
+            .insert(path.into(), is_here);
+    }
+
+    pub(super) fn claim_count(&self) -> usize {
+        self.claims.borrow().values().map(BTreeMap::len).sum()
+    }
+
+    pub(super) fn note_found(&self, real: &Path) {
+        self.found.borrow_mut().insert(real.into());
+    }
+
+    pub(super) fn note_read(&self, file: &Entry) {
+        self.read.borrow_mut().insert(file.real.clone());
+    }
+
+    pub(super) fn read_files(&self) -> BTreeSet<PathBuf> {
+        self.read.borrow().clone()
+    }
+
+    pub(super) fn guessed_urls(&self) -> BTreeSet<String> {
+        self.guessed.borrow().clone()
+    }
+
+    /// How many of the folders that deployers name are here.
+    pub(super) fn found_count(&self) -> usize {
+        self.found.borrow().len()
+    }
+
+    pub(super) fn source(&self, url: &str, revision: Revision) -> Result<Source, Diagnostic> {
+        let (key, mut assumed) = (normalized_url(url), Vec::new());
+        let has_most_paths = || {
+            let claims = self.claims.borrow();
+            claims.get(&key).is_some_and(|paths| {
+                2 * paths.values().filter(|is_here| **is_here).count() >= paths.len()
+            })
+        };
+        match self.stated.get(&key) {
+            Some(Some(root)) => {
+                let make = || {
+                    Ok(Checkout::new(
+                        self.files.fenced_in(root.clone()),
+                        root,
+                        &self.anchor,
+                    ))
+                };
+                assumed.extend(self.branch(revision.name()));
+                return Ok(Source {
+                    checkout: self.derived(Fingerprint::of(root), make)?,
+                    assumed,
+                });
+            }
+            Some(None) => {}
+            None if self
+                .git()
+                .is_some_and(|(_, remotes)| remotes.contains(&key)) => {}
+            None if has_most_paths() => {
+                self.guessed.borrow_mut().insert(shown_url(url));
+                let guess = message!(
+                    "{} is this repository, since its paths are here (say so under `repoURLs`)",
+                    shown_url(url)
+                );
+                assumed.push((
+                    Diagnostic::assumption(Code::Deployer, guess),
+                    Some(Fingerprint::of(("url", key))),
+                ));
+            }
+            None => {
+                let cause = message!("it deploys from another repository, {}", shown_url(url));
+                let help = "name a copy of it under `checkouts`, or if it is this one, name it under `repoURLs`";
+                return Err(Diagnostic::unread(Code::Deployer, cause).help(help));
+            }
+        }
+        let checkout = match revision {
+            Revision::Any(name) if self.is_pinned(name) => self.commit(name)?,
+            Revision::Pinned(name) => self.commit(name)?,
+            Revision::Any(name) | Revision::Branch(name) => {
+                assumed.extend(self.branch(name));
+                self.work_tree.clone()
+            }
+        };
+        Ok(Source { checkout, assumed })
+    }
+
+    fn branch(&self, name: &str) -> Option<(Diagnostic, Option<Fingerprint>)> {
+        if matches!(name, "" | "HEAD") {
+            return None;
+        }
+        let assumed = Diagnostic::assumption(
+            Code::Deployer,
+            message!("the revision {} is what is checked out", name),
+        );
+        let is_usual = matches!(name.trim_start_matches("refs/heads/"), "main" | "master");
+        Some((
+            assumed,
+            (!is_usual).then(|| Fingerprint::of(("branch", name))),
+        ))
+    }
+
+    /// A tag that the checkout lacks can be told from a branch only by its looks.
+    fn is_pinned(&self, name: &str) -> bool {
+        let is_hash = name.len() >= 7 && name.bytes().all(|b| b.is_ascii_hexdigit());
+        let version = name.trim_start_matches(['v', '^', '~', '>', '<', '=', ' ']);
+        let is_version = name == "*"
+            || (version.starts_with(|c: char| c.is_ascii_digit()) && version.contains('.'));
+        let is_usual = matches!(name, "" | "HEAD" | "main" | "master");
+        is_hash
+            || is_version
+            || name.starts_with("refs/tags/")
+            || (!is_usual && self.commit(name).is_ok())
+    }
+
+    fn commit(&self, name: &str) -> Result<Rc<Checkout>, Diagnostic> {
+        self.derived(Fingerprint::of(("commit", name)), || {
+            let files = self
+                .git()
+                .and_then(|(repository, _)| repository.tag_or_commit(name))
+                .ok_or_else(|| {
+                    let cause = message!(
+                        "it deploys the revision {}, which this checkout does not have",
+                        name
+                    );
+                    Diagnostic::unread(Code::Git, cause)
+                        .help("fetch it, for example with `git fetch --tags --unshallow`")
+                })?;
+            Ok(Checkout::new(
+                files.fenced_in(self.root.clone()),
+                &self.root,
+                &self.anchor,
+            ))
+        })
+    }
+
+    /// Each is made once, and so are the overlays and charts in it.
+    pub(super) fn derived(
+        &self,
+        key: Fingerprint,
+        make: impl FnOnce() -> Result<Checkout, Diagnostic>,
+    ) -> Result<Rc<Checkout>, Diagnostic> {
+        if let Some(known) = self.derived.borrow().get(&key) {
+            return known.clone();
+        }
+        let made = make().map(Rc::new);
+        self.derived.borrow_mut().insert(key, made.clone());
+        made
+    }
+}
+
+impl<'a> Revision<'a> {
+    fn name(self) -> &'a str {
+        let (Self::Any(name) | Self::Branch(name) | Self::Pinned(name)) = self;
+        name
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_spellings_of_one_url_are_alike() {
+        for url in [
+            "https://Example.com/org/platform.git",
+            "git@example.com:org/platform",
+            "ssh://git@example.com:22/org/platform.git/",
+            "https://user:secret@example.com/org/platform/",
+            "example.com/org/platform",
+        ] {
+            assert_eq!(normalized_url(url), "example.com/org/platform", "{url}");
+        }
+        assert_eq!(
+            shown_url("https://user:secret@example.com/a"),
+            "https://example.com/a"
+        );
+    }
+}

@@ -21,7 +21,9 @@ pub(crate) struct Repository {
     pub(super) work_tree: Rc<Checkout>,
     /// What the settings say, by normalized URL. `None` is this repository.
     stated: BTreeMap<String, Option<PathBuf>>,
-    git: OnceCell<Option<(git::Repository, Vec<String>)>>,
+    git: OnceCell<Option<git::Repository>>,
+    /// Normalized.
+    remotes: OnceCell<Vec<String>>,
     /// For each other URL, the paths that are asked for under it, and whether each is here.
     claims: RefCell<BTreeMap<String, BTreeMap<String, bool>>>,
     derived: RefCell<HashMap<Fingerprint, Result<Rc<Checkout>, Diagnostic>>>,
@@ -99,6 +101,7 @@ impl Repository {
             anchor: anchor.into(),
             stated: own.chain(others).collect(),
             git: OnceCell::new(),
+            remotes: OnceCell::new(),
             claims: RefCell::default(),
             derived: RefCell::default(),
             found: RefCell::default(),
@@ -107,20 +110,30 @@ impl Repository {
         }
     }
 
-    /// With its remotes. Only if the root is the top of a Git repository.
-    fn git(&self) -> Option<&(git::Repository, Vec<String>)> {
-        let open = || {
-            let is_top = git::top_of(&self.root).is_some_and(|top| top == self.root);
-            let repository =
-                is_top.then(|| git::Repository::open_at(&self.files, self.root.clone()).ok())??;
-            let remotes = repository
-                .remotes()
-                .iter()
-                .map(|url| normalized_url(url))
-                .collect();
-            Some((repository, remotes))
-        };
-        self.git.get_or_init(open).as_ref()
+    fn is_top_of_git(&self) -> bool {
+        git::top_of(&self.root).is_some_and(|top| top == self.root)
+    }
+
+    fn git(&self) -> Option<&git::Repository> {
+        self.git
+            .get_or_init(|| {
+                self.is_top_of_git()
+                    .then(|| git::Repository::open_at(&self.files, self.root.clone()).ok())?
+            })
+            .as_ref()
+    }
+
+    fn remotes(&self) -> &[String] {
+        self.remotes.get_or_init(|| {
+            if self.is_top_of_git() {
+                git::remotes(&self.root)
+                    .iter()
+                    .map(|url| normalized_url(url))
+                    .collect()
+            } else {
+                Vec::new()
+            }
+        })
     }
 
     /// Records that `path` is asked for under `url`. Every repository has the path `.`.
@@ -188,9 +201,7 @@ impl Repository {
                 });
             }
             Some(None) => {}
-            None if self
-                .git()
-                .is_some_and(|(_, remotes)| remotes.contains(&key)) => {}
+            None if self.remotes().contains(&key) => {}
             None if has_most_paths() => {
                 self.guessed.borrow_mut().insert(shown_url(url));
                 let guess = message!(
@@ -251,7 +262,7 @@ impl Repository {
         self.derived(Fingerprint::of(("commit", name)), || {
             let files = self
                 .git()
-                .and_then(|(repository, _)| repository.tag_or_commit(name))
+                .and_then(|repository| repository.tag_or_commit(name))
                 .ok_or_else(|| {
                     let cause = message!(
                         "it deploys the revision {}, which this checkout does not have",

@@ -5,10 +5,12 @@
 //!
 //! <https://github.com/kubernetes-sigs/kustomize/blob/12f9e6391/api/internal/loader/fileloader.go>
 
-use std::io::{self, Read};
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{env, thread};
 
 use crate::diagnostic::{Code, Diagnostic, Location, Message, message, words};
@@ -98,40 +100,91 @@ pub(super) fn tidied(cause: &str) -> String {
     }
 }
 
+/// Where a program is on PATH. Given only its name, a command with its own PATH starts by a fork,
+/// which is slow. A relative folder would be the repository's.
+pub(super) fn find(name: &str) -> Option<PathBuf> {
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let mut candidates = env::split_paths(&folders)
+        .map(|folder| folder.join(format!("{name}{}", env::consts::EXE_SUFFIX)));
+    candidates.find(|path| path.is_absolute() && path.is_file())
+}
+
+/// For a program that [`find`] did not find.
+pub(super) fn not_found() -> Failure {
+    Failure::CannotStart(io::Error::new(io::ErrorKind::NotFound, "it is not on PATH"))
+}
+
 /// The standard output of `command`. With `needs_kernel`, its input is known to be beyond checking.
 pub(super) fn run(
-    command: &mut Command,
+    mut command: Command,
     scratch: &Scratch,
     limits: Limits,
     needs_kernel: bool,
 ) -> Result<Vec<u8>, Failure> {
-    hide_git(command, scratch).map_err(Failure::CannotStart)?;
+    hide_git(&mut command, scratch).map_err(Failure::CannotStart)?;
+    let errors = tempfile::tempfile().map_err(Failure::CannotStart)?;
     command
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
+        .stderr(errors.try_clone().map_err(Failure::CannotStart)?);
+    // Builders are Go programs that run side by side and end soon, so collecting garbage on every
+    // core is mostly waste.
+    command.envs([("GOMAXPROCS", "1"), ("GOGC", "600"), ("GOMEMLIMIT", "1GiB")]);
     // So that ending it ends whatever it has started.
     #[cfg(target_os = "linux")]
-    std::os::unix::process::CommandExt::process_group(command, 0);
-    // A filter holds for the thread that asks for it, and for that thread's children.
-    let start = || {
-        if !forbid_network() && needs_kernel {
-            return Err(Failure::Unconfined);
-        }
-        command.spawn().map_err(Failure::CannotStart)
-    };
-    let started = thread::scope(|scope| scope.spawn(start).join());
-    let mut child = started.unwrap_or(Err(Failure::Unconfined))?;
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    let (mut child, stdout) = start(command, limits.output_bytes, needs_kernel)?;
     limit_resources(&child);
     let running = Running::new(&child);
-    let result = await_output(&mut child, limits);
-    running.finish(matches!(
-        result,
-        Err(Failure::TooSlow | Failure::TooMuchOutput)
-    ));
-    child.kill().ok();
-    child.wait().ok();
-    result
+    let output = match stdout.recv_timeout(limits.time) {
+        Ok(output) if output.len() > limits.output_bytes => Err(Failure::TooMuchOutput),
+        Ok(output) => Ok(output),
+        Err(_) => Err(Failure::TooSlow),
+    };
+    running.finish(output.is_err());
+    if output.is_err() {
+        child.kill().ok();
+    }
+    // Its pipe closes as it exits.
+    let status = child.wait().map_err(Failure::CannotStart)?;
+    if output.is_ok() && !status.success() {
+        return Err(Failure::Exited(
+            start_of(errors).map_err(Failure::CannotStart)?,
+        ));
+    }
+    output
+}
+
+/// The receiver gets its standard output, up to one byte more than `most`.
+fn start(
+    mut command: Command,
+    most: usize,
+    needs_kernel: bool,
+) -> Result<(Child, mpsc::Receiver<Vec<u8>>), Failure> {
+    let ((child_sender, child), (output_sender, output)) = (mpsc::channel(), mpsc::channel());
+    // A filter holds for the thread that asks for it, and for that thread's children.
+    thread::spawn(move || {
+        let mut started = if forbid_network() || !needs_kernel {
+            command.spawn().map_err(Failure::CannotStart)
+        } else {
+            Err(Failure::Unconfined)
+        };
+        let (pipe, mut bytes) = (
+            started.as_mut().ok().and_then(|child| child.stdout.take()),
+            Vec::new(),
+        );
+        child_sender.send(started).ok()?;
+        pipe?.take(most as u64 + 1).read_to_end(&mut bytes).ok()?;
+        output_sender.send(bytes).ok()
+    });
+    Ok((child.recv().map_err(|_| Failure::Unconfined)??, output))
+}
+
+fn start_of(mut file: File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.take(ERROR_BYTES as u64).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into())
 }
 
 /// The rest of PATH stays, since a version manager's shim needs it.
@@ -144,45 +197,6 @@ fn hide_git(command: &mut Command, scratch: &Scratch) -> io::Result<()> {
         .env("PATH", path.map_err(io::Error::other)?)
         .env("GIT_ALLOW_PROTOCOL", "none");
     Ok(())
-}
-
-fn await_output(child: &mut Child, limits: Limits) -> Result<Vec<u8>, Failure> {
-    let deadline = Instant::now() + limits.time;
-    let stdout = read_in_background(child.stdout.take(), limits.output_bytes + 1);
-    let stderr = read_in_background(child.stderr.take(), ERROR_BYTES);
-    let receive = |from: mpsc::Receiver<Vec<u8>>| {
-        let left = deadline.saturating_duration_since(Instant::now());
-        from.recv_timeout(left).map_err(|_| Failure::TooSlow)
-    };
-    let stdout = receive(stdout)?;
-    if stdout.len() > limits.output_bytes {
-        return Err(Failure::TooMuchOutput);
-    }
-    let stderr = receive(stderr)?;
-    // Its pipes close as it exits.
-    if child.wait().map_err(Failure::CannotStart)?.success() {
-        Ok(stdout)
-    } else {
-        Err(Failure::Exited(String::from_utf8_lossy(&stderr).into()))
-    }
-}
-
-/// Sends the first `most` bytes, and discards the rest so that the writer never blocks.
-fn read_in_background(
-    pipe: Option<impl Read + Send + 'static>,
-    most: usize,
-) -> mpsc::Receiver<Vec<u8>> {
-    let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || {
-        let (mut pipe, mut bytes) = (pipe?, Vec::new());
-        pipe.by_ref()
-            .take(most as u64)
-            .read_to_end(&mut bytes)
-            .ok()?;
-        sender.send(bytes).ok()?;
-        io::copy(&mut pipe, &mut io::sink()).ok()
-    });
-    receiver
 }
 
 /// Says whether it worked. Local sockets stay, since the C library uses them to look up users.
@@ -214,24 +228,20 @@ fn forbid_network() -> bool {
 #[cfg(target_os = "linux")]
 fn limit_resources(child: &Child) {
     use rustix::process::{Pid, Resource, Rlimit, prlimit};
-    let most = Some(limits::BUILD_MEMORY_BYTES);
-    let limit = Rlimit {
-        current: most,
-        maximum: most,
-    };
-    // It fails only if the limit is lower already, or the child has ended.
-    prlimit(Some(Pid::from_child(child)), Resource::Data, limit).ok();
-    // In case rolecast itself is killed.
-    let most = Some(4 * limits::BUILD_SECONDS);
-    prlimit(
-        Some(Pid::from_child(child)),
-        Resource::Cpu,
-        Rlimit {
-            current: most,
-            maximum: most,
-        },
-    )
-    .ok();
+    // The time is for the case that rolecast itself is killed, and the file is standard error.
+    let all = [
+        (Resource::Data, limits::BUILD_MEMORY_BYTES),
+        (Resource::Cpu, 2 * limits::BUILD_SECONDS),
+        (Resource::Fsize, limits::FILE_BYTES as u64),
+    ];
+    for (resource, most) in all {
+        let limit = Rlimit {
+            current: Some(most),
+            maximum: Some(most),
+        };
+        // It fails only if the limit is lower already, or the child has ended.
+        prlimit(Some(Pid::from_child(child)), resource, limit).ok();
+    }
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -246,8 +256,10 @@ mod tests {
             time: Duration::from_millis(milliseconds),
             output_bytes: 1000,
         };
+        let mut command = Command::new("sh");
+        command.args(["-c", script]);
         run(
-            Command::new("sh").args(["-c", script]),
+            command,
             &Scratch::new().map_err(Failure::CannotStart)?,
             limits,
             false,

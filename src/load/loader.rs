@@ -213,6 +213,19 @@ impl Loader {
         parsed.unwrap_or_default()
     }
 
+    /// Builds and reads all that the clusters need, in parallel.
+    pub(crate) fn prepare<'c>(&self, clusters: impl IntoIterator<Item = &'c Cluster> + Clone) {
+        let (builds, reader): (&Builds, _) = (&self.builds, self.reader);
+        builds.prepare(clusters.clone().into_iter().flat_map(Cluster::recipes));
+        let deployments: Vec<_> = clusters
+            .into_iter()
+            .flat_map(Cluster::deployments)
+            .collect();
+        parallel::map(&deployments, |deployment| {
+            _ = deployment.built(builds, reader)
+        });
+    }
+
     /// In the order of `cluster`'s deployments.
     fn applied<'c>(&self, cluster: &'c Cluster, overlays: Overlays) -> Vec<&'c Applied> {
         let (deployments, builds, reader): (Vec<_>, &Builds, _) =

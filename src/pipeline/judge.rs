@@ -147,9 +147,7 @@ fn judge_clusters(
     diagnostics: &mut Diagnostics,
 ) -> Result<Judgement, Failed> {
     let loader = &site.side.loader;
-    loader
-        .builds
-        .prepare(clusters.iter().flat_map(Cluster::recipes));
+    loader.prepare(&clusters);
     let (mut judged, mut rendered) = (Vec::new(), Vec::new());
     let mut states = StateRemarks::default();
     for cluster in &clusters {

@@ -87,8 +87,11 @@ impl Scratch {
     fn add(&self, real: &Path, create: impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
         let _writing = WRITING.read();
         let path = self.path_of(real);
-        fs::create_dir_all(path.parent().unwrap_or(&path))?;
-        create(&path)
+        // Most files go into a folder that is there already.
+        create(&path).or_else(|_| {
+            fs::create_dir_all(path.parent().unwrap_or(&path))?;
+            create(&path)
+        })
     }
 }
 

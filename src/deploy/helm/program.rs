@@ -1,19 +1,15 @@
 //! Running helm, with none of the user's plugins, repositories or clusters.
 
+use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
-use std::{env, io};
 
 use super::Capabilities;
+use crate::deploy::sandbox;
 use crate::tree::Scratch;
 
-static PROGRAM: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
-    let folders = env::var_os("PATH").unwrap_or_default();
-    let mut candidates = env::split_paths(&folders)
-        .map(|folder| folder.join(format!("helm{}", env::consts::EXE_SUFFIX)));
-    candidates.find(|path| path.is_absolute() && path.is_file())
-});
+static PROGRAM: LazyLock<Option<PathBuf>> = LazyLock::new(|| sandbox::find("helm"));
 
 /// A schema may refer to any file or URL, and decides nothing about the output.
 pub(super) const NO_SCHEMA: &str = "--skip-schema-validation";
@@ -37,10 +33,10 @@ fn isolate(command: &mut Command, scratch: &Scratch) {
         .env_remove("HELM_DEBUG");
 }
 
-pub(super) fn command(scratch: &Scratch) -> Command {
-    let mut command = Command::new("helm");
+pub(super) fn command(scratch: &Scratch) -> Option<Command> {
+    let mut command = Command::new(PROGRAM.as_ref()?);
     isolate(&mut command, scratch);
-    command
+    Some(command)
 }
 
 /// Lets `kustomize` render the charts that are on disk.

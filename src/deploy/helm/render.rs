@@ -42,8 +42,8 @@ impl Release {
                 .map_err(cannot_copy)?;
         }
         let run = || {
-            let mut command = self.command(&scratch, chart)?;
-            let bytes = sandbox::run(&mut command, &scratch, Limits::OF_A_BUILD, false);
+            let command = self.command(&scratch, chart)?;
+            let bytes = sandbox::run(command, &scratch, Limits::OF_A_BUILD, false);
             Ok(
                 yaml::decode_text(&bytes.map_err(|failure| self.explain(failure, &scratch))?)
                     .into_owned(),
@@ -87,7 +87,8 @@ impl Release {
                 .map(|()| name)
                 .map_err(|error| sandbox::cannot_copy(&error, &self.chart.at))
         };
-        let mut command = program::command(scratch);
+        let mut command =
+            program::command(scratch).ok_or_else(|| self.explain(sandbox::not_found(), scratch))?;
         command
             .current_dir(scratch.root())
             .args(["template", NO_SCHEMA]);

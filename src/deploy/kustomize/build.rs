@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
@@ -24,18 +24,16 @@ fn run(
     needs_kernel: bool,
     add_flags: impl Fn(&mut Command) -> io::Result<()>,
 ) -> Result<String, Failure> {
-    let run = |program, subcommand| {
-        let mut command = Command::new(program);
-        command.arg(subcommand).arg(scratch.path_of(folder));
-        add_flags(&mut command).map_err(Failure::CannotStart)?;
-        sandbox::run(&mut command, scratch, Limits::OF_A_BUILD, needs_kernel)
-    };
-    let output = match run("kustomize", "build") {
-        Err(Failure::CannotStart(error)) if error.kind() == io::ErrorKind::NotFound => {
-            run("kubectl", "kustomize")
-        }
-        other => other,
-    };
+    static PROGRAM: LazyLock<Option<(PathBuf, &str)>> = LazyLock::new(|| {
+        [("kustomize", "build"), ("kubectl", "kustomize")]
+            .into_iter()
+            .find_map(|(name, subcommand)| Some((sandbox::find(name)?, subcommand)))
+    });
+    let (program, subcommand) = PROGRAM.as_ref().ok_or_else(sandbox::not_found)?;
+    let mut command = Command::new(program);
+    command.arg(subcommand).arg(scratch.path_of(folder));
+    add_flags(&mut command).map_err(Failure::CannotStart)?;
+    let output = sandbox::run(command, scratch, Limits::OF_A_BUILD, needs_kernel);
     Ok(yaml::decode_text(&output?).into_owned())
 }
 

@@ -10,8 +10,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use crate::diagnostic::{Form, Location};
-use crate::model;
-use crate::yaml::{self, Node, Value};
+use crate::yaml::{self, Chunk, Node, Value};
 
 pub(crate) struct WrittenFile<'a> {
     pub at: Location,
@@ -69,7 +68,12 @@ pub(crate) fn trace<'a>(
             written.add_patches(&file.text, &file.at, 0, true);
         }
     }
-    let mut origins = BTreeMap::new();
+    let untraced = yaml::split(text)
+        .into_iter()
+        .filter(|chunk| !is_worth_tracing(chunk));
+    let mut origins: BTreeMap<u32, Location> = untraced
+        .map(|chunk| (chunk.first_line, kustomization.clone()))
+        .collect();
     for object in outlines(text) {
         let Some((at, original)) = written.original_of(&object) else {
             // One that is nested and was not found is put down to what holds it.
@@ -179,11 +183,29 @@ impl Written {
     }
 }
 
+/// These are most of a build, and are hardly ever cited. Then their kustomization is.
+fn is_worth_tracing(chunk: &Chunk) -> bool {
+    let kinds = [
+        "CustomResourceDefinition",
+        "DaemonSet",
+        "Deployment",
+        "Service",
+        "ServiceMonitor",
+        "StatefulSet",
+    ];
+    let is_common = |(key, value): &(&str, Option<&str>)| {
+        *key == "kind" && value.is_some_and(|kind| kinds.contains(&kind))
+    };
+    !chunk
+        .outline()
+        .is_some_and(|headings| headings.iter().any(is_common))
+}
+
 fn outlines(text: &str) -> Vec<Outline> {
     let mut objects = Vec::new();
     for chunk in yaml::split(text)
         .iter()
-        .filter(|chunk| !model::is_plainly_crd(chunk))
+        .filter(|chunk| is_worth_tracing(chunk))
     {
         if let Ok(root) = chunk.parse() {
             objects.push(outline(&root, false));

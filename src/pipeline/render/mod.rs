@@ -11,7 +11,7 @@ use clusters::followed_clusters;
 use self::clusters::{check_output, clusters_to_render, folders, orphaned_folders};
 use self::pooled::pooled;
 use super::state::ClusterState;
-use crate::deploy::{Cluster, Scope};
+use crate::deploy::Scope;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Level};
 use crate::evaluate::Neighbours;
 use crate::installers::Install;
@@ -123,9 +123,7 @@ fn render_once(
         );
     }
     diagnostics.check()?;
-    side.loader
-        .builds
-        .prepare(clusters.iter().flat_map(Cluster::recipes));
+    side.loader.prepare(&clusters);
 
     let (mut rendered, mut build) = (Vec::new(), destination.build);
     for (cluster, folder) in clusters.iter().zip(folders) {

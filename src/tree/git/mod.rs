@@ -33,6 +33,17 @@ pub(crate) fn top_of(folder: &Path) -> Option<PathBuf> {
     }
 }
 
+/// The URLs of the remotes of the repository at `top`.
+pub(crate) fn remotes(top: &Path) -> Vec<String> {
+    let lines = Git::at_top(top.into())
+        .line(["config", "--get-regexp", r"^remote\..*\.url$"])
+        .unwrap_or_default();
+    lines
+        .lines()
+        .filter_map(|line| Some(line.split_once(' ')?.1.into()))
+        .collect()
+}
+
 /// The work tree, made whole if it is a sparse checkout. Git is run only then.
 pub(crate) fn whole_work_tree(disk: &Files) -> Result<Files, Diagnostic> {
     let is_sparse = top_of(disk.working_directory()).is_some_and(|top| {
@@ -120,18 +131,6 @@ impl Repository {
         };
         let stored = Stored::new(&self.git, self.git.tree(&base)?, &self.index);
         Ok(self.disk.in_tree(stored, format!("{label}:")))
-    }
-
-    /// Their URLs.
-    pub(crate) fn remotes(&self) -> Vec<String> {
-        let lines = self
-            .git
-            .line(["config", "--get-regexp", r"^remote\..*\.url$"])
-            .unwrap_or_default();
-        lines
-            .lines()
-            .filter_map(|line| Some(line.split_once(' ')?.1.into()))
-            .collect()
     }
 
     /// `None` for a branch, and for what this checkout lacks.

@@ -15,6 +15,22 @@ URL = "https://git.example.com/fleet.git"
 RBAC = "rbac.authorization.k8s.io"
 
 
+def block(value: Any, indent: str = "") -> str:
+    """In the style in which people write YAML."""
+    if isinstance(value, dict):
+        return "".join(f"\n{indent}{key}:{block(inner, indent + '  ')}" for key, inner in value.items())
+    if isinstance(value, list):
+        return "".join(f"\n{indent}-{block(item, indent + '  ')}" for item in value)
+    return f" {value}" if isinstance(value, str) and value.isalpha() else f" {json.dumps(value)}"
+
+
+def crd(component: str) -> dict[str, Any]:
+    properties = {f"field{n}": {"type": "string", "description": "What the operator does with this field."} for n in range(200)}
+    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object", "properties": properties}}}
+    spec = {"group": "example.com", "scope": "Namespaced", "names": {"kind": "Part", "plural": f"{component}s"}, "versions": [version]}
+    return {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": f"{component}s.example.com"}, "spec": spec}
+
+
 def service(name: str) -> list[dict[str, Any]]:
     """A workload with its account, its role and its settings."""
     metadata = {"name": name, "labels": {"app": name}}
@@ -45,8 +61,9 @@ def build(folder: Path, base: Path) -> None:
     for component in (f"part{n}" for n in range(COMPONENTS)):
         names = [f"{component}-{n}" for n in range(SERVICES)]
         for name in names:
-            write(folder / f"base/{component}/{name}.yaml", "".join(f"---\n{json.dumps(one, indent=2)}\n" for one in service(name)))
-        write(folder / f"base/{component}/kustomization.yaml", json.dumps({"resources": [f"{name}.yaml" for name in names]}))
+            write(folder / f"base/{component}/{name}.yaml", "".join(f"---{block(one)}\n" for one in service(name)))
+        write(folder / f"base/{component}/crd.yaml", block(crd(component)))
+        write(folder / f"base/{component}/kustomization.yaml", block({"resources": [f"{name}.yaml" for name in [*names, "crd"]]}))
         for cluster in (f"site{n}" for n in range(CLUSTERS)):
             write(folder / f"clusters/{cluster}/{component}/kustomization.yaml", overlay(cluster, component, "events"))
     spec = {"project": "default", "destination": {"name": "{{path[1]}}"}, "source": {"repoURL": URL, "path": "{{path}}"}}

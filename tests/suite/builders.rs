@@ -423,3 +423,37 @@ fn a_failed_build_quotes_no_secret() {
         .prints("[build-failed]")
         .hides("swordfish");
 }
+
+#[test]
+#[ignore = "needs kustomize"]
+fn the_suggested_config_gives_the_same_clusters() {
+    let artifacts =
+        json!([{"name": "apps", "copy": [{"from": "@own/apps/**", "to": "@artifact/"}]}]);
+    let spec = json!({"sources": [{"alias": "own", "kind": "GitRepository", "name": "flux-system"}], "artifacts": artifacts});
+    let generator = yaml(&object(
+        "source.extensions.fluxcd.io/v1beta1",
+        "ArtifactGenerator",
+        "flux-system/apps",
+        json!({"spec": spec}),
+    ));
+    let mut tree = Tree::new();
+    for name in ["prod", "test"] {
+        let deployer = flux("Kustomization", json!({"path": name}))
+            .replace("GitRepository", "ExternalArtifact")
+            .replace("name: flux-system", "name: apps");
+        tree = tree
+            .with(
+                &format!("clusters/{name}/app.yaml"),
+                format!("{deployer}---\n{generator}"),
+            )
+            .with(&format!("apps/{name}/a.yaml"), admin(name));
+    }
+    assert_eq!(found(&tree), ["prod: prod", "test: test"]);
+    let suggested = tree
+        .shell("rolecast clusters | sed -n 's/^  //; /^apiVersion/,/^$/p'")
+        .succeeds()
+        .stdout;
+    tree.write("rolecast.yaml", suggested);
+    assert!(tree.read("rolecast.yaml").contains("- clusters/prod"));
+    assert_eq!(found(&tree), ["prod: prod", "test: test"]);
+}

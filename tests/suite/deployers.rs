@@ -293,6 +293,18 @@ fn a_selector_stands_for_a_cluster_until_the_config_lists_them() {
         config("clusters: {east: {labels: {tier: prod}}, lab: {labels: {tier: test}}}"),
     );
     assert_eq!(found(&tree), ["east: east viewer"]);
+    let unmatched = set(
+        json!([{"clusters": {"selector": {"matchLabels": {"tier": "none"}}}}]),
+        "{{name}}",
+        "viewers",
+        false,
+    );
+    tree.write(
+        "apps/unmatched.yaml",
+        unmatched.replace("name: set", "name: unmatched"),
+    );
+    tree.rolecast("clusters")
+        .prints("selects none of the clusters");
     PullRequest::on(tree)
         .after("sed -i s/test/prod/ rolecast.yaml")
         .diff()

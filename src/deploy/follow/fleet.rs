@@ -255,6 +255,9 @@ impl Step<'_> {
                 Gap::new(reason.at(&self.held.at), content).if_changed(),
             ));
         }
+        if knows_fleet && members.is_empty() {
+            self.remark(Diagnostic::incomplete(Code::Clusters, "this selects none of the clusters that are listed, so what it deploys is not judged"));
+        }
         if knows_fleet || !members.is_empty() {
             return members;
         }

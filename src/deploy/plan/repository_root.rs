@@ -52,7 +52,7 @@ pub(super) fn find(planner: &Planner, mentions: &Mentions) -> PathBuf {
     let all: Vec<(&Files, &Entry)> = loose.chain(of_tops).map(|entry| (files, entry)).collect();
     let deployers: Vec<&Entry> = all
         .iter()
-        .zip(mentions.in_files(&all, Clue::Deployer))
+        .zip(mentions.in_files(&all, Clue::Any))
         .filter(|(_, is_one)| *is_one)
         .map(|((_, entry), _)| *entry)
         .collect();
@@ -92,13 +92,17 @@ pub(super) fn find(planner: &Planner, mentions: &Mentions) -> PathBuf {
 
 /// Each as far as it is literal.
 fn add_paths(node: &Node, paths: &mut BTreeSet<PathBuf>) {
-    for key in ["path", "chart"] {
+    // Its path starts in the artifact, which an ArtifactGenerator's `from` leads to.
+    if node.text_at(&["sourceRef", "kind"]) == "ExternalArtifact" {
+        return;
+    }
+    for key in ["path", "chart", "from"] {
         let literal = node
             .text_at(&[key])
             .split('/')
             .take_while(|name| !name.contains(['*', '{', '$']));
         let path: PathBuf = literal
-            .filter(|name| !matches!(*name, "" | "." | ".."))
+            .filter(|name| !matches!(*name, "" | "." | "..") && !name.starts_with('@'))
             .collect();
         if !path.as_os_str().is_empty() {
             paths.insert(path);

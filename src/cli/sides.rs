@@ -107,7 +107,9 @@ pub(crate) fn of_revision(
 }
 
 /// The configs of OLD and NEW for each reading. Only OLD's is trusted to say what may be left out.
-fn readings(old: Option<Layer>, new: Layer, new_files: &Files) -> [[Layer; 2]; 2] {
+fn readings(old: Option<Layer>, mut new: Layer, new_files: &Files) -> [[Layer; 2]; 2] {
+    // With one, a chart could read any file of the machine.
+    new.checkouts = old.as_ref().and_then(|old| old.checkouts.clone());
     match old {
         Some(old) => {
             // A catalog that has moved can be found only by NEW's config.

@@ -11,6 +11,7 @@ use super::checkout::Checkout;
 use crate::diagnostic::{Code, Diagnostic, message};
 use crate::fingerprint::Fingerprint;
 use crate::settings::Deploy;
+use crate::tree::Obstacle;
 use crate::tree::{Entry, Files, git};
 
 pub(crate) struct Repository {
@@ -90,10 +91,11 @@ impl Repository {
             .repo_urls
             .iter()
             .map(|url| (normalized_url(url), None));
+
         let others = settings
             .checkouts
             .iter()
-            .map(|(url, path)| (normalized_url(url), Some(files.find(path).real)));
+            .map(|(url, path)| (normalized_url(url), Some(path.clone())));
         Self {
             work_tree: Checkout::new(files.fenced_in(root.into()), root, anchor).into(),
             files: files.clone(),
@@ -186,17 +188,30 @@ impl Repository {
             })
         };
         match self.stated.get(&key) {
-            Some(Some(root)) => {
+            Some(Some(path)) => {
                 let make = || {
+                    // A revision of this repository has no copy of another.
+                    let files = if self.files.find(path).is_folder() {
+                        self.files.clone()
+                    } else {
+                        Files::on_disk()?
+                    };
+                    let root = files.find(path).real;
+                    // A link in this repository must not stand in for one.
+                    if self.files.absolute(path).starts_with(&self.root)
+                        && !root.starts_with(&self.root)
+                    {
+                        return Err(files.error(&files.find(path), &Obstacle::OutsideFence));
+                    }
                     Ok(Checkout::new(
-                        self.files.fenced_in(root.clone()),
-                        root,
+                        files.fenced_in(root.clone()),
+                        &root,
                         &self.anchor,
                     ))
                 };
                 assumed.extend(self.branch(revision.name()));
                 return Ok(Source {
-                    checkout: self.derived(Fingerprint::of(root), make)?,
+                    checkout: self.derived(Fingerprint::of(path), make)?,
                     assumed,
                 });
             }

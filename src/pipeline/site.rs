@@ -165,7 +165,7 @@ impl<'a> Site<'a> {
 
     /// `written` with all that their deployers and wrappers lead to.
     pub(crate) fn plan(&self, written: Vec<Cluster>) -> Plan {
-        if !self.may_deploy() {
+        if self.configuration.common.input.raw || !self.may_deploy() {
             return Plan {
                 clusters: written,
                 ..Plan::default()

@@ -377,6 +377,25 @@ fn another_repository_is_read_from_its_checkout() {
         )),
     );
     assert_eq!(found(&tree)[0], "edge: far");
+
+    // A comparison trusts only OLD's, and reads it for both sides.
+    let stated = tree.read("rolecast.yaml");
+    let request = PullRequest::on(tree);
+    request.exits(0);
+    let request = request
+        .after("git rm -q rolecast.yaml && git commit -qm less")
+        .with("rolecast.yaml", stated);
+    request.diff().hides("far").prints("another repository");
+    let link = format!("ln -s {} copy", other.path().display());
+    let request = request.after(&link).with(
+        "rolecast.yaml",
+        config("checkouts: {'https://git.example.com/other': copy}"),
+    );
+    request
+        .0
+        .rolecast("audit --cluster edge")
+        .exits(3)
+        .hides("far");
 }
 
 #[test]
@@ -509,4 +528,13 @@ fn a_plugins_named_file_and_an_operation_are_inputs() {
     PullRequest::on(two_clusters())
         .after("echo 'operation: {sync: {revision: other}}' >> apps/prod.yaml")
         .is_unjudged(&["deployer"]);
+}
+
+#[test]
+fn raw_follows_nothing() {
+    two_clusters()
+        .rolecast("audit --raw")
+        .exits(1)
+        .prints("is not followed")
+        .hides("in:");
 }

@@ -1,5 +1,6 @@
 //! Short stand-ins for content, to tell whether two sides of a comparison hold the same thing.
 
+use sha2::{Digest, Sha256};
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -27,4 +28,14 @@ impl Fingerprint {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         Self::of(("unique", NEXT.fetch_add(1, Ordering::Relaxed)))
     }
+}
+
+/// The first `bytes` of the SHA-256 of `text`, in hex. Unlike a fingerprint, it is the same in
+/// every run.
+pub(crate) fn short_hash(text: &str, bytes: usize) -> String {
+    Sha256::digest(text)
+        .iter()
+        .take(bytes)
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }

@@ -48,7 +48,7 @@ pub(crate) const CHART_DEPTH: usize = 10;
 pub(crate) const CHART_FILES: usize = 20_000;
 /// Applications from one ApplicationSet, and sets of parameters from one generator.
 pub(crate) const GENERATED: usize = 10_000;
-/// Text that the templates of one ApplicationSet make, and that one object grows to by variables.
+/// Text that the templates of one ApplicationSet make, or the parameters of one Template.
 pub(crate) const EXPANDED_BYTES: usize = 64 * MIB;
 /// Units of all clusters, and those of them that must be built to find further deployers.
 pub(crate) const DEPLOYMENTS: usize = 50_000;

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::deployment::{Applied, Applier, Options, UNKNOWN};
 use super::follow::Held;
 use super::{Builds, Gap, Recipe};
-use crate::diagnostic::{Code, Diagnostic, Level, Link, Location, message, words};
+use crate::diagnostic::{Code, Diagnostic, Link, Location, message, words};
 use crate::fingerprint::Fingerprint;
 use crate::model::{self, Manifest, ParsedFile, Reader, item_type, stated_type};
 use crate::tree::{Entry, Files};
@@ -188,16 +188,9 @@ impl<'a> Applying<'a> {
         let reason = Diagnostic::incomplete(Code::Hook, cause)
             .at(at)
             .help("review it by hand");
-        self.applied.gaps.push(
-            Gap::new(
-                Diagnostic {
-                    level: Level::Note,
-                    ..reason.clone()
-                },
-                content,
-            )
-            .if_changed(),
-        );
+        self.applied
+            .gaps
+            .push(Gap::new(reason.clone(), content).if_changed());
         self.applied.remarks.push(reason);
     }
 

@@ -109,7 +109,7 @@ impl Deployment {
             .unwrap_or_else(|| self.written.get_or_init(|| self.apply(None, reader)))
     }
 
-    /// Whether a build could give other objects than its files show.
+    /// Whether its files show just what a build would give.
     pub(super) fn is_as_written(&self) -> bool {
         self.recipes.iter().all(|recipe| match recipe {
             Recipe::Kustomization(overlay) => overlay.only_gathers(),

@@ -1,6 +1,6 @@
 //! One way to come by manifests: reading files, or building a kustomization or a chart.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::builds::Output;
@@ -83,6 +83,13 @@ impl Recipe {
                 .collect(),
             Self::Release(release) => release.inputs(),
         }
+    }
+
+    pub(super) fn real_inputs(&self) -> Vec<PathBuf> {
+        self.inputs()
+            .into_iter()
+            .map(|(_, entry)| entry.real.clone())
+            .collect()
     }
 
     /// Equal for two that come to the same, wherever they are.

@@ -262,12 +262,11 @@ impl Repository {
 
     /// A tag that the checkout lacks can be told from a branch only by its looks.
     fn is_pinned(&self, name: &str) -> bool {
-        let is_hash = name.len() >= 7 && name.bytes().all(|b| b.is_ascii_hexdigit());
         let version = name.trim_start_matches(['v', '^', '~', '>', '<', '=', ' ']);
         let is_version = name == "*"
             || (version.starts_with(|c: char| c.is_ascii_digit()) && version.contains('.'));
         let is_usual = matches!(name, "" | "HEAD" | "main" | "master");
-        is_hash
+        git::is_hash(name)
             || is_version
             || name.starts_with("refs/tags/")
             || (!is_usual && self.commit(name).is_ok())

@@ -25,7 +25,14 @@ pub(in crate::deploy) fn application_set(step: &Step) -> Result<(), Diagnostic> 
         made: 0.into(),
         read: Default::default(),
     };
-    let (open_spec, mut applications) = (with_unknowns(&spec["template"]["spec"]), Vec::new());
+    // It stands for any Application that the template could make.
+    let open = Application {
+        step,
+        name: UNKNOWN,
+        spec: &with_unknowns(&spec["template"]["spec"]),
+        target: step.here.clone(),
+    };
+    let mut applications = Vec::new();
     for generator in items(&spec["generators"]) {
         let made = generating.parameters(generator, 0).and_then(|all| {
             let mut template = spec["template"].clone();
@@ -44,12 +51,6 @@ pub(in crate::deploy) fn application_set(step: &Step) -> Result<(), Diagnostic> 
         match made {
             Ok(made) => applications.extend(made),
             Err(reason) => {
-                let open = Application {
-                    step,
-                    name: UNKNOWN,
-                    spec: &open_spec,
-                    target: step.here.clone(),
-                };
                 let inputs: Vec<_> = open
                     .sources()
                     .iter()
@@ -92,12 +93,7 @@ pub(in crate::deploy) fn application_set(step: &Step) -> Result<(), Diagnostic> 
         }
     }
     if spec["generators"].to_string().contains("\"clusters\":") && !step.is_fleet_stated() {
-        values_of_other_clusters(Application {
-            step,
-            name: UNKNOWN,
-            spec: &open_spec,
-            target: step.here.clone(),
-        });
+        values_of_other_clusters(open);
     }
     Ok(())
 }

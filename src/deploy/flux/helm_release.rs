@@ -3,10 +3,9 @@
 //! <https://github.com/fluxcd/helm-controller/tree/0f61a86/internal>
 
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::source::{self, namespace_of};
-use super::variables::absent;
+use super::variables::{absent, kind_of};
 use crate::deploy::apply::is_unknown;
 use crate::deploy::deployment::{Applier, Options};
 use crate::deploy::follow::{Held, Kind, Step, unread};
@@ -14,6 +13,7 @@ use crate::deploy::helm::{Capabilities, Parameter, Release, Values};
 use crate::deploy::json::{document, items, pairs, text};
 use crate::deploy::{Deployment, Recipe};
 use crate::diagnostic::{Code, Diagnostic, message, words};
+use crate::fingerprint::short_hash;
 
 /// Helm's limit.
 const LONGEST_NAME: usize = 53;
@@ -91,10 +91,7 @@ fn name(held: &Held) -> String {
     };
     match name.get(..40) {
         Some(start) if name.len() > LONGEST_NAME => {
-            let hash: String = Sha256::digest(&name)[..6]
-                .iter()
-                .map(|byte| format!("{byte:02x}"))
-                .collect();
+            let hash = short_hash(&name, 6);
             format!("{start}-{hash}")
         }
         _ => name,
@@ -238,13 +235,7 @@ struct Given {
 
 fn values(step: &Step) -> Result<Given, Diagnostic> {
     let (spec, mut given) = (step.held.spec(), Given::default());
-    let kind_of = |reference: &Value| {
-        if reference["kind"] == "Secret" {
-            Kind::Secret
-        } else {
-            Kind::ConfigMap
-        }
-    };
+
     let references = items(&spec["valuesFrom"]);
     let found: Vec<_> = references
         .iter()

@@ -31,14 +31,7 @@ impl Variables {
     pub(super) fn of(step: &Step) -> Result<Option<Self>, Diagnostic> {
         let (post_build, mut variables) = (&step.held.spec()["postBuild"], Self::default());
         for reference in items(&post_build["substituteFrom"]) {
-            let (kind, name) = (
-                if reference["kind"] == "Secret" {
-                    Kind::Secret
-                } else {
-                    Kind::ConfigMap
-                },
-                text(&reference["name"]),
-            );
+            let (kind, name) = (kind_of(reference), text(&reference["name"]));
             let stated = &step.settings(step.here).deploy.variables;
             match step.find(kind, &step.held.namespace, name)? {
                 Some(source) => {
@@ -199,6 +192,15 @@ impl Variables {
                 _ => return None,
             },
         )
+    }
+}
+
+/// Of an entry of `substituteFrom` or `valuesFrom`.
+pub(super) fn kind_of(reference: &serde_json::Value) -> Kind {
+    if reference["kind"] == "Secret" {
+        Kind::Secret
+    } else {
+        Kind::ConfigMap
     }
 }
 

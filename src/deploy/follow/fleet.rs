@@ -11,7 +11,7 @@ use super::world::Target;
 use crate::deploy::Gap;
 use crate::deploy::deployment::UNKNOWN;
 use crate::deploy::json::text;
-use crate::diagnostic::{Code, Diagnostic, message};
+use crate::diagnostic::{Code, Diagnostic};
 use crate::fingerprint::Fingerprint;
 use crate::rbac::{labels, selector};
 
@@ -263,27 +263,21 @@ impl Step<'_> {
         }
         let (labels, name) = selector.example();
         let is = |key, value| labels.get(key).is_some_and(|own| own == value);
-        let is_hub = is(LOCAL_CLUSTER, "true") || is("name", LOCAL_CLUSTER);
-        if !is_hub {
-            let assumed = message!(
-                "no clusters are listed, so each `assumed-` one stands for all that a selector matches (list them under `clusters`)"
-            );
-            self.remark(Diagnostic::assumption(Code::Clusters, assumed));
-        }
-        let target = if is_hub {
+        let target = if is(LOCAL_CLUSTER, "true") || is("name", LOCAL_CLUSTER) {
             self.here.clone()
         } else {
-            Target {
+            let assumed = "no clusters are listed, so each `assumed-` one stands for all that a selector matches (list them under `clusters`)";
+            self.remark(Diagnostic::assumption(Code::Clusters, assumed));
+            let target = Target {
                 hub: self.here.hub,
                 member: Some(name),
-            }
-        };
-        if !is_hub {
+            };
             self.outcome
                 .borrow_mut()
                 .assumed_clusters
                 .push((target.clone(), labels.clone()));
-        }
+            target
+        };
         vec![Member {
             target,
             name: UNKNOWN.into(),

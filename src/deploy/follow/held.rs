@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use base64::Engine as _;
-use sha2::{Digest, Sha256};
 
 use crate::deploy::apply::is_unknown;
 use crate::deploy::deployment::UNKNOWN;
 use crate::deploy::json::pairs;
 use crate::diagnostic::Location;
 use crate::fingerprint::Fingerprint;
+use crate::fingerprint::short_hash;
 use crate::model::{group_of, stated_type};
 use crate::yaml::{Node, OwnedNode};
 
@@ -160,10 +160,7 @@ impl Held {
             .filter(|value| value.starts_with("ENC[") && is_unknown(value))
         {
             // It is another unknown once it has been encrypted afresh.
-            let hash: String = Sha256::digest(&value)[..8]
-                .iter()
-                .map(|byte| format!("{byte:02x}"))
-                .collect();
+            let hash = short_hash(value, 8);
             *value = format!("{UNKNOWN}-{hash}");
         }
         data

@@ -16,9 +16,8 @@ use crate::{parallel, yaml};
 #[derive(Clone, Copy, Hash)]
 pub(in crate::deploy) enum Clue<'a> {
     Deployer,
-    /// A wrapper, or what directs one.
     Wrapper,
-    /// Any of those.
+    /// Either of those, or what directs one.
     Any,
     Words(&'a BTreeSet<String>),
     /// kustomize and kubectl read YAML's merge key differently.

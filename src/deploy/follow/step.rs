@@ -192,10 +192,7 @@ impl Step<'_> {
             .deployments
             .iter()
             .flat_map(|(_, deployment)| &deployment.recipes);
-        recipes
-            .flat_map(Recipe::inputs)
-            .map(|(_, file)| file.real.clone())
-            .collect()
+        recipes.flat_map(Recipe::real_inputs).collect()
     }
 
     /// A comparison tells a cluster by this, where it is known.

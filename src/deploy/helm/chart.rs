@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::catalog::range::{Range, Syntax, parse_version};
+use crate::deploy::json;
 use crate::deploy::repository::shown_url;
 use crate::diagnostic::{Code, Diagnostic, Location, message};
 use crate::limits;
 use crate::tree::{self, Entry, EntryType, Files, Obstacle, Scratch};
-use crate::yaml::{self, Node};
+use crate::yaml::{self};
 
 pub(crate) struct Chart {
     pub files: Files,
@@ -34,15 +35,11 @@ pub(crate) struct Chart {
 fn read(files: &Files, file: &Entry) -> Result<Value, Diagnostic> {
     let bytes = files.require(file)?;
     let text = yaml::decode_text(&bytes);
-    let parsed: Result<Vec<Node>, _> = yaml::split(&text)
-        .iter()
-        .map(|chunk| chunk.parse())
-        .collect();
-    let documents = parsed.map_err(|error| error.at(&files.location(&file.path)))?;
+    let documents = json::documents(&text, &files.location(&file.path))?;
     Ok(documents
-        .iter()
-        .find(|node| !node.entries().is_empty())
-        .map_or(Value::Null, Node::to_json))
+        .into_iter()
+        .find(|one| one.as_object().is_some_and(|keys| !keys.is_empty()))
+        .unwrap_or_default())
 }
 
 /// A version is often written without quotes.

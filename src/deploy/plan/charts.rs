@@ -106,11 +106,7 @@ pub(super) fn render_the_rest(
     are_declared: bool,
 ) {
     let recipes: Vec<Recipe> = clusters.iter().flat_map(Cluster::recipes).collect();
-    let mut used: Paths = recipes
-        .iter()
-        .flat_map(Recipe::inputs)
-        .map(|(_, entry)| entry.real.clone())
-        .collect();
+    let mut used: Paths = recipes.iter().flat_map(Recipe::real_inputs).collect();
     used.extend(workshop.repository.read_files());
     let (files, mut releases) = (&workshop.repository.files, Vec::new());
     for (position, cluster) in clusters.iter().enumerate() {
@@ -136,12 +132,8 @@ pub(super) fn render_the_rest(
     }
     // One that another depends on is part of that.
     for (own, _, deployment) in &releases {
-        let inputs = deployment.recipes.iter().flat_map(Recipe::inputs);
-        used.extend(
-            inputs
-                .map(|(_, entry)| entry.real.clone())
-                .filter(|real| real != own),
-        );
+        let inputs = deployment.recipes.iter().flat_map(Recipe::real_inputs);
+        used.extend(inputs.filter(|real| real != own));
     }
     releases.retain(|(own, ..)| !used.contains(own));
     used.extend(releases.iter().map(|(own, ..)| own.clone()));

@@ -46,10 +46,7 @@ fn inputs_of<'a>(deployments: impl IntoIterator<Item = &'a Arc<Deployment>>) -> 
     let recipes = deployments
         .into_iter()
         .flat_map(|deployment| &deployment.recipes);
-    recipes
-        .flat_map(Recipe::inputs)
-        .map(|(_, entry)| entry.real.clone())
-        .collect()
+    recipes.flat_map(Recipe::real_inputs).collect()
 }
 
 impl Planner<'_> {

@@ -26,11 +26,7 @@ pub(super) fn rest(
     repository: &Repository,
 ) -> Vec<Cluster> {
     let recipes: Vec<Recipe> = followed.iter().flat_map(Cluster::recipes).collect();
-    let mut used: Paths = recipes
-        .iter()
-        .flat_map(Recipe::inputs)
-        .map(|(_, entry)| entry.real.clone())
-        .collect();
+    let mut used: Paths = recipes.iter().flat_map(Recipe::real_inputs).collect();
     used.extend(
         followed
             .iter()
@@ -73,11 +69,7 @@ pub(super) fn rest(
         }
     }
     let kept: Vec<Recipe> = clusters.iter().flat_map(Cluster::recipes).collect();
-    used.extend(
-        kept.iter()
-            .flat_map(Recipe::inputs)
-            .map(|(_, entry)| entry.real.clone()),
-    );
+    used.extend(kept.iter().flat_map(Recipe::real_inputs));
     used.extend(
         clusters
             .iter()

@@ -33,6 +33,11 @@ pub(crate) fn top_of(folder: &Path) -> Option<PathBuf> {
     }
 }
 
+/// Whether it looks like a commit's id, whole or shortened.
+pub(crate) fn is_hash(name: &str) -> bool {
+    name.len() >= 7 && name.bytes().all(|b| b.is_ascii_hexdigit())
+}
+
 /// The URLs of the remotes of the repository at `top`.
 pub(crate) fn remotes(top: &Path) -> Vec<String> {
     let lines = Git::at_top(top.into())
@@ -136,8 +141,8 @@ impl Repository {
     /// `None` for a branch, and for what this checkout lacks.
     pub(crate) fn tag_or_commit(&self, name: &str) -> Option<Files> {
         let name = name.trim_start_matches("refs/tags/");
-        let is_hash = name.len() >= 7 && name.bytes().all(|b| b.is_ascii_hexdigit());
-        let commit = if is_hash {
+
+        let commit = if is_hash(name) {
             self.git.line([
                 "rev-parse",
                 "--verify",

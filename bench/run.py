@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
 """Times every command and host entry point, and prints the tables of docs/performance.md.
 
-Needs hyperfine, yq (the Go one), kustomize and git on PATH, a release build, and 6 GB of disk.
+Needs hyperfine, yq (the Go one), kustomize, git, crane, skopeo and docker-registry on PATH, a release build, and 6 GB of disk.
 Exits 1 if a goal is missed.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import statistics
@@ -16,6 +17,7 @@ from pathlib import Path
 
 import fleet
 import inputs
+import registry
 
 SIZES = ["1", "300", "3000"]
 YQ = "yq .spec.install.spec.permissions"
@@ -99,6 +101,28 @@ def fleet_goals() -> list[tuple[str, float, str, float]]:
     ]
 
 
+def vendor_goals(sample: Path, scripts: Path) -> list[tuple[str, float, str, float]]:
+    """Each run starts with no lock and no cache."""
+    vendor = f"XDG_CACHE_HOME=$PWD/cache rolecast vendor subscriber --image index={registry.HOST}/index:v1 --insecure-registry {registry.HOST}"
+    cold, by_hand = f"rm -rf cache rolecast.lock && {vendor}", "rm -rf out && mkdir out && sh -e by-hand.sh out"
+    Path("vendor").mkdir(exist_ok=True)
+    with contextlib.chdir("vendor"):
+        subprocess.run([scripts / "test-registry", "registry", registry.HOST.split(":")[1]], check=True)
+        try:
+            if not Path("by-hand.sh").exists():
+                registry.build(sample, scripts)
+            figure, (sent, _) = measure(cold), registry.downloaded(cold)
+            name = f"Vendoring ten Subscriptions ({figure.seconds * 1000:.0f} ms, {sent / 1e6:.1f} MB downloaded)"
+            return [
+                (f"{name}: bytes / crane's", sent / registry.downloaded(by_hand)[0], "at most", 0.2),
+                (f"{name}: time / crane's with tar", ratio(cold, by_hand, 3), "at most", 0.2),
+                (f"{name}: MB of memory", figure.megabytes, "at most", 200),
+                ("--update with nothing new and no cache: blobs", registry.downloaded(f"rm -r cache && {vendor} --update")[1], "at most", 0),
+            ]
+        finally:
+            subprocess.run("kill $(cat registry/pids)", shell=True, check=True)
+
+
 def goals(figures: dict[str, list[Figure]]) -> list[tuple[str, float, str, float]]:
     """Each goal as its name, the measured value, `at least` or `at most`, and the bound."""
     csvs, bundles = figures["render, CSVs alone"], figures["render"]
@@ -143,10 +167,11 @@ def goals(figures: dict[str, list[Figure]]) -> list[tuple[str, float, str, float
 def main() -> int:
     root = Path(__file__).resolve().parent.parent
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("operators", type=Path, help="a folder of <package>/<version>/{manifests,metadata}")
+    parser.add_argument("operators", type=Path, help="a folder of <package>/<version>/{manifests,metadata}, beside catalogs/ and subscriptions.tsv")
     parser.add_argument("--work", type=Path, default=root / "target/bench", help="where the inputs are built and kept")
     parser.add_argument("--binaries", type=Path, default=root / "target/release", help="the folder that holds rolecast")
     arguments = parser.parse_args()
+    sample = arguments.operators.resolve().parent
     os.environ["PATH"] = f"{arguments.binaries.resolve()}{os.pathsep}{os.environ['PATH']}"
     if not arguments.work.exists():
         # In a process of its own, because a child's peak memory starts at its parent's size.
@@ -169,7 +194,7 @@ def main() -> int:
         print(f"| {name} | {' | '.join(map(str, figures[name]))} |", flush=True)
     print("\n| Goal | Measured | Bound |\n|---|---|---|")
     missed = False
-    for name, value, relation, bound in goals(figures):
+    for name, value, relation, bound in goals(figures) + vendor_goals(sample, root / "tests"):
         is_met = value >= bound if relation == "at least" else value <= bound
         missed |= not is_met
         print(f"| {name} | {value:.3g}{'' if is_met else ' (missed)'} | {relation} {bound} |")

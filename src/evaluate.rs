@@ -5,18 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 
-use crate::catalog::{Bundle, Catalogs, Offer};
+use crate::catalog::{Bundle, Catalogs, Locked, Offer};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Level, Location, message, values};
 use crate::dump::Dump;
 use crate::fingerprint::Fingerprint;
 use crate::installers::{self, Context, Install};
-use crate::load::{Inventory, Ledger};
+use crate::load::{Inventory, Ledger, Unread};
+use crate::lock::{Lock, PIN_FILE, Want, repository_of};
 use crate::mode::{Coverage, Mode};
 use crate::model::{self, Header, Manifest};
 use crate::rbac::authorizer::Authorizer;
 use crate::rbac::baseline::Baseline;
 use crate::rbac::{Body, Class, Identity, Object, Rules, set};
-use crate::resolve::{self, Namespaces, Request, Selection};
+use crate::resolve::{self, Images, Namespaces, Request, Selection};
 use crate::settings::Settings;
 use crate::tree::normalized;
 use crate::yaml::KeyCase;
@@ -27,6 +28,9 @@ pub(crate) struct Inputs<'a> {
     pub settings: &'a Settings,
     pub mode: Mode,
     pub catalogs: &'a Catalogs,
+    pub lock: &'a Lock,
+    /// See [`Images::elsewhere`].
+    pub images_elsewhere: &'a [(String, String)],
     pub baseline: &'a Baseline,
     pub dump: Option<&'a Dump>,
     pub neighbours: &'a Neighbours,
@@ -69,7 +73,10 @@ pub(crate) fn evaluate(inventory: &Inventory, inputs: Inputs) -> Evaluation {
         ..
     } = inputs;
     let (mut diagnostics, mut ledger) = (inventory.diagnostics.clone(), inventory.ledger.clone());
-    let selections = select(inventory, inputs, &mut diagnostics);
+    let (selections, locked) = select(inventory, inputs, &mut diagnostics);
+    for unread in unstated_images(&locked, inputs.lock) {
+        ledger.add(unread.if_changed().only_in_reports());
+    }
     let context = Context {
         inventory,
         selections: &selections,
@@ -160,6 +167,13 @@ pub(crate) fn evaluate(inventory: &Inventory, inputs: Inputs) -> Evaluation {
         ledger,
         judged,
     }
+}
+
+/// What resolving asks of the lock, and what it has to say.
+pub(crate) fn wants(inventory: &Inventory, inputs: Inputs) -> (BTreeSet<Want>, Diagnostics) {
+    let mut diagnostics = Diagnostics::default();
+    let (_, locked) = select(inventory, inputs, &mut diagnostics);
+    (locked.wants.into_inner(), diagnostics)
 }
 
 impl Evaluation {
@@ -303,10 +317,12 @@ fn select<'a>(
     inventory: &'a Inventory,
     inputs: Inputs<'a>,
     diagnostics: &mut Diagnostics,
-) -> Vec<Selection<'a>> {
+) -> (Vec<Selection<'a>>, Locked<'a>) {
     let (facts, catalogs) = (&inputs.settings.facts, &inputs.settings.input.catalogs);
     let has_named_catalog = catalogs.iter().any(|catalog| catalog.source.is_some());
-    let catalog_objects = if has_named_catalog {
+    let asks = !(inventory.subscriptions.is_empty() && inventory.extensions.is_empty());
+    let has_lock = asks && inputs.lock.exists();
+    let catalog_objects = if has_named_catalog || has_lock {
         &inventory.catalog_objects[..]
     } else {
         &[]
@@ -320,14 +336,30 @@ fn select<'a>(
             |header| Some(&header.namespace),
             diagnostics,
         ),
+        registries: inventory
+            .registries
+            .iter()
+            .filter_map(|one| one.read(KeyCase::Exact).ok())
+            .collect(),
+        has_lock,
         namespaces: Namespaces::new(&inventory.operator_groups, facts),
         facts,
         dump: inputs.dump,
         mode: inputs.mode,
     };
-    let mut selections = Vec::new();
+    let mut images = BTreeMap::new();
+    if has_lock {
+        images = Images {
+            request: &request,
+            locked: inputs.lock.sources(),
+            prefers_locked: inputs.lock.is_superseded,
+            elsewhere: inputs.images_elsewhere,
+        }
+        .sources();
+    }
+    let (locked, mut selections) = (Locked::new(inputs.lock, images), Vec::new());
     if !request.packages().is_empty() {
-        let resolved = resolve_from_catalogs(&request, inventory, inputs, diagnostics);
+        let resolved = resolve_from_catalogs(&request, inventory, inputs, &locked, diagnostics);
         selections = diagnostics.ok(resolved).unwrap_or_default();
     }
     let elsewhere = &inputs.neighbours.requested;
@@ -339,13 +371,43 @@ fn select<'a>(
         diagnostics,
     );
     selections.extend(direct);
-    selections
+    (selections, locked)
+}
+
+/// `vendor --verify` shows that the lock is true to the images that it names. If nothing else names
+/// them, a change could point it at any.
+fn unstated_images(locked: &Locked, lock: &Lock) -> Vec<Unread> {
+    let mut unread = BTreeMap::new();
+    for key in locked.wants.borrow().iter().map(Want::key) {
+        if let Some((source, stored)) = key.source().zip(lock.get(key))
+            && locked
+                .sources
+                .get(&source.name)
+                .is_some_and(|image| image.is_only_in_lock)
+        {
+            let cause = message!(
+                "only the lock says that the catalog {} is the image {}",
+                source.name,
+                source.image
+            );
+            let reason = Diagnostic::unread(Code::CatalogImage, cause)
+                .at(&lock.files.location(&stored.folder.path.join(PIN_FILE)))
+                .help("check that, and state it under `image` in rolecast.yaml");
+            let content =
+                Fingerprint::of((&source.name, &source.declared, repository_of(&source.image)));
+            unread
+                .entry(content)
+                .or_insert(Unread::new(reason, [content]));
+        }
+    }
+    unread.into_values().collect()
 }
 
 fn resolve_from_catalogs<'a>(
     request: &Request<'a>,
     inventory: &Inventory,
     inputs: Inputs,
+    locked: &Locked,
     diagnostics: &mut Diagnostics,
 ) -> Result<Vec<Selection<'a>>, Diagnostic> {
     diagnostics.extend(check_sources(request, inputs.settings)?);
@@ -358,7 +420,7 @@ fn resolve_from_catalogs<'a>(
         .extend_from_slice(&inputs.neighbours.offer.catalog_files);
     let sources = inputs
         .catalogs
-        .sources(&inputs.settings.input, offer, diagnostics)?;
+        .sources(&inputs.settings.input, offer, locked, diagnostics)?;
     let mut index = sources.empty_index();
     loop {
         match resolve::resolve(request, &index) {

@@ -16,6 +16,7 @@ pub use crate::review::permissions::gained;
 pub use crate::review::query::{Answer, Question, What};
 pub use crate::settings::Layer;
 pub use crate::severity::Severity;
+pub use crate::vendor::Reference;
 
 pub mod yaml {
     pub use crate::yaml::{Error, Node, decode_text, split, write_document, write_flow};

@@ -9,6 +9,7 @@
 //!
 //! The command is the stable interface. This library changes freely.
 
+mod cache;
 mod catalog;
 mod cli;
 mod deploy;
@@ -22,6 +23,7 @@ mod installers;
 pub mod internals;
 mod limits;
 mod load;
+mod lock;
 mod mode;
 mod model;
 mod output;
@@ -35,6 +37,7 @@ mod settings;
 mod severity;
 mod text;
 mod tree;
+mod vendor;
 mod yaml;
 
 pub use cli::main;

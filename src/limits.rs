@@ -46,6 +46,8 @@ pub(crate) const BUILD_MEMORY_BYTES: u64 = 4 << 30;
 /// Charts inside each other, and files in one chart with all of those.
 pub(crate) const CHART_DEPTH: usize = 10;
 pub(crate) const CHART_FILES: usize = 20_000;
+/// A chart's archive, unpacked. It is Helm's limit too.
+pub(crate) const CHART_BYTES: u64 = 100 << 20;
 /// Applications from one ApplicationSet, and sets of parameters from one generator.
 pub(crate) const GENERATED: usize = 10_000;
 /// Text that the templates of one ApplicationSet make, or the parameters of one Template.
@@ -55,3 +57,20 @@ pub(crate) const DEPLOYMENTS: usize = 50_000;
 pub(crate) const BUILDS_TO_FOLLOW: usize = 2_000;
 /// Deployers and wrappers on the way to one object.
 pub(crate) const CHAIN: usize = 12;
+
+/// A manifest, an image's config, or a token.
+pub(crate) const MANIFEST_BYTES: u64 = 4 << 20;
+pub(crate) const LAYERS: usize = 128;
+/// All layers of a bundle, packed or unpacked, and the files in them.
+pub(crate) const BUNDLE_BYTES: u64 = 64 << 20;
+pub(crate) const BUNDLE_FILES: usize = 10_000;
+/// One layer of a catalog as it is downloaded, and the catalog's files in it.
+pub(crate) const LAYER_BYTES: u64 = 8 << 30;
+pub(crate) const LAYER_FILES: usize = 200_000;
+/// It may unpack to this many times its size beyond [`BUNDLE_BYTES`], and to at most twice
+/// [`LAYER_BYTES`].
+pub(crate) const LAYER_FACTOR: u64 = 100;
+/// What the cache keeps.
+pub(crate) const CACHE_BYTES: u64 = 4 << 30;
+/// How often `vendor` finds that what it has fetched needs more.
+pub(crate) const VENDOR_ROUNDS: usize = 100;

@@ -1,9 +1,12 @@
 //! The one place that starts worker threads. Results never depend on how many there are.
 
 use std::cmp::Ordering;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rayon::prelude::*;
 
 pub(crate) use rayon::join;
-use rayon::prelude::*;
 
 /// Maps `items` in order, on all cores.
 pub(crate) fn map<'a, T: Sync, U: Send>(
@@ -49,4 +52,33 @@ fn map_in_runs<'a, T: Sync, U: Send>(
     } else {
         items.par_iter().with_max_len(longest).map(work).collect()
     }
+}
+
+/// For work that waits on a server: four at a time, however many cores there are. These threads
+/// take on no other work while they wait, so they may hold a lock.
+pub(crate) fn map_waiting<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
+    let next = AtomicUsize::new(0);
+    let worker = || {
+        let take = || {
+            let position = next.fetch_add(1, Relaxed);
+            Some((position, work(items.get(position)?)))
+        };
+        std::iter::from_fn(take).collect::<Vec<_>>()
+    };
+    let mut results = std::thread::scope(|scope| {
+        let helpers: Vec<_> = (1..items.len().min(4))
+            .filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, worker).ok())
+            .collect();
+        let mut results = worker();
+        for helper in helpers {
+            results.extend(
+                helper
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            );
+        }
+        results
+    });
+    results.sort_by_key(|(position, _)| *position);
+    results.into_iter().map(|(_, result)| result).collect()
 }

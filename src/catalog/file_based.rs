@@ -144,7 +144,7 @@ fn scan_document(
 }
 
 /// As opposed to a script that only mentions a schema.
-fn is_meant_as_record(text: &str) -> bool {
+pub(crate) fn is_meant_as_record(text: &str) -> bool {
     let is_key = |line: &str| {
         let key = line
             .trim_start_matches([' ', '\t', '"', '\''])
@@ -171,11 +171,28 @@ fn member(entry: &Node) -> ChannelEntry {
     }
 }
 
-fn inline_objects<'a>(bundle: &'a Node) -> impl Iterator<Item = &'a Node<'a>> {
+pub(crate) fn inline_objects<'a>(bundle: &'a Node) -> impl Iterator<Item = &'a Node<'a>> {
     bundle
         .items_at("properties")
         .iter()
         .filter(|property| property.text_at(&["type"]) == "olm.bundle.object")
+}
+
+/// `at` is the file that holds `object`.
+pub(crate) fn inline_bytes(object: &Node, at: &Location) -> Result<Vec<u8>, Diagnostic> {
+    let data = object.text_at(&["value", "data"]).replace(['\r', '\n'], "");
+    base64::engine::general_purpose::STANDARD
+        .decode(data)
+        .ok()
+        .filter(|bytes| !bytes.is_empty())
+        .ok_or_else(|| {
+            Diagnostic::error(
+                Code::Catalog,
+                "this `olm.bundle.object` has no base64 `data`",
+            )
+            .at(&at.on(object.line))
+            .help("render the catalog again with `opm render`")
+        })
 }
 
 impl Inline {
@@ -193,19 +210,7 @@ impl Inline {
                 return Ok(());
             };
             for object in inline_objects(&chunk.parse().map_err(|error| error.at(&at))?) {
-                let data = object.text_at(&["value", "data"]).replace(['\r', '\n'], "");
-                let bytes = base64::engine::general_purpose::STANDARD
-                    .decode(data)
-                    .ok()
-                    .filter(|bytes| !bytes.is_empty())
-                    .ok_or_else(|| {
-                        Diagnostic::error(
-                            Code::Catalog,
-                            "this `olm.bundle.object` has no base64 `data`",
-                        )
-                        .at(&at.on(object.line))
-                        .help("render the catalog again with `opm render`")
-                    })?;
+                let bytes = inline_bytes(object, &at)?;
                 // Its own lines are in no file, so each is cited as the line of the data.
                 let encoded = at.on(object.line);
                 let origins = BTreeMap::from([(0, encoded.clone())]);
@@ -219,7 +224,7 @@ impl Inline {
 }
 
 /// Calls `visit` with the file's documents and their positions, a few megabytes at a time.
-fn for_each_piece(
+pub(crate) fn for_each_piece(
     files: &Files,
     file: &Entry,
     mut visit: impl FnMut(&[(usize, Chunk)]) -> Result<(), Diagnostic>,

@@ -3,12 +3,12 @@
 //! A *source* is what a Subscription's `spec.source` names. The empty name stands for the input
 //! and the catalogs that were given no name, which are also part of every other source.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
 use super::requirement::Api;
-use super::{Bundle, BundleInfo, Package};
+use super::{Bundle, BundleInfo, Package, Serves};
 use crate::diagnostic::Diagnostic;
 use crate::model::Depth;
 
@@ -16,7 +16,7 @@ use crate::model::Depth;
 #[derive(Default)]
 pub(crate) struct Index {
     /// Those that have a name.
-    pub sources: BTreeSet<String>,
+    pub sources: BTreeMap<String, Serves>,
     /// `None` if the source has no such package.
     pub packages: HashMap<PackageQuery, Result<Option<Package>, Diagnostic>>,
     pub providers: HashMap<ProviderQuery, Result<BTreeSet<String>, Diagnostic>>,

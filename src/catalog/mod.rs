@@ -5,9 +5,10 @@
 
 mod bundle;
 mod extract;
-mod file_based;
+pub(crate) mod file_based;
 mod from_bundles;
 mod index;
+mod locked;
 mod metadata;
 mod package;
 pub(crate) mod range;
@@ -19,11 +20,11 @@ mod suspicion;
 pub(crate) use bundle::{Bundle, Layout};
 pub(crate) use extract::{Extracted, extract_bundles};
 pub(crate) use index::{BundleQuery, Index, Lack, PackageQuery, ProviderQuery};
+pub(crate) use locked::{ImageSource, Locked, Serves};
+pub(crate) use metadata::{read_first_document, word_at};
 pub(crate) use package::{Basis, BundleInfo, Package};
-pub(crate) use requirement::Requirement;
-pub(crate) use sources::{Catalogs, Offer};
 #[cfg(test)]
-pub(crate) use {
-    package::{Channel, ChannelEntry},
-    requirement::Api,
-};
+pub(crate) use package::{Channel, ChannelEntry};
+pub(crate) use reader::CatalogReader;
+pub(crate) use requirement::{Api, Requirement};
+pub(crate) use sources::{Catalogs, Offer};

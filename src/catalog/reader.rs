@@ -121,6 +121,11 @@ impl CatalogReader {
         catalog
     }
 
+    /// Those that may hold entries of a file-based catalog.
+    pub(crate) fn catalog_files(&self) -> &[Entry] {
+        &self.other_files
+    }
+
     pub(crate) fn has_file(&self, file: &Entry) -> bool {
         self.other_files.iter().any(|own| own.path == file.path)
     }

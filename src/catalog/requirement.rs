@@ -1,5 +1,7 @@
 //! What a bundle depends on.
 
+use std::fmt;
+
 use super::metadata::word_at;
 use super::package::BundleInfo;
 use super::range::Syntax;
@@ -13,7 +15,23 @@ pub(crate) struct Api {
     pub kind: String,
 }
 
+impl fmt::Display for Api {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.kind, self.version, self.group)
+    }
+}
+
 impl Api {
+    /// The reverse of `to_string`.
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let mut parts = text.splitn(3, '.').map(String::from);
+        Some(Self {
+            kind: parts.next()?,
+            version: parts.next()?,
+            group: parts.next()?,
+        })
+    }
+
     pub(super) fn from_node(node: &Node) -> Self {
         Self {
             group: word_at(node, "group"),
@@ -144,10 +162,7 @@ impl ToMessage for Requirement {
             Self::Package { name, range } => {
                 message!("the package {} in the range {}", name, range)
             }
-            Self::Api(api) => message!(
-                "the API {}",
-                format!("{}.{}.{}", api.kind, api.version, api.group)
-            ),
+            Self::Api(api) => message!("the API {}", api.to_string()),
             Self::All(parts) => message!("(one bundle with {})", joined(parts, " and ")),
             Self::Any(parts) => message!("({})", joined(parts, " or ")),
             Self::Not(parts) => message!("(anything but {})", joined(parts, " or ")),

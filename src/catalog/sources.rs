@@ -10,9 +10,10 @@ use super::metadata::Metadata;
 use super::package::BrokenBundle;
 use super::reader::CatalogReader;
 use super::{
-    Basis, BundleInfo, Index, Lack, Package, PackageQuery, ProviderQuery, file_based, from_bundles,
+    Basis, BundleInfo, BundleQuery, Index, Lack, Locked, Package, PackageQuery, ProviderQuery,
+    Serves, file_based, from_bundles,
 };
-use crate::diagnostic::{Code, Diagnostic, Diagnostics, Form, ToMessage, message};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Form, message};
 use crate::model::{Manifest, ManifestKind, Reader, given_twice};
 use crate::settings::{Input, Patterns};
 use crate::tree::{self, Entry, Files};
@@ -35,7 +36,10 @@ pub(crate) struct Offer {
 }
 
 /// The input and the catalogs of one cluster, each with the name of the source that it is tied to.
-pub(crate) struct Sources(Vec<(Option<String>, Rc<CatalogReader>)>);
+pub(crate) struct Sources<'a> {
+    readers: Vec<(Option<String>, Rc<CatalogReader>)>,
+    locked: &'a Locked<'a>,
+}
 
 impl Catalogs {
     pub(crate) fn new(files: &Files, work_tree: &Files) -> Self {
@@ -46,12 +50,13 @@ impl Catalogs {
         }
     }
 
-    pub(crate) fn sources(
+    pub(crate) fn sources<'a>(
         &self,
         input: &Input,
         offer: Offer,
+        locked: &'a Locked<'a>,
         diagnostics: &mut Diagnostics,
-    ) -> Result<Sources, Diagnostic> {
+    ) -> Result<Sources<'a>, Diagnostic> {
         let of_input = CatalogReader::of_input(
             &input.view(&self.files)?,
             offer.bundles,
@@ -63,7 +68,7 @@ impl Catalogs {
             diagnostics.extend(reader.problems.clone());
             readers.push((catalog.source.clone(), reader));
         }
-        Ok(Sources(readers))
+        Ok(Sources { readers, locked })
     }
 
     fn open(&self, path: &Path, input: &Input) -> Result<Rc<CatalogReader>, Diagnostic> {
@@ -85,10 +90,19 @@ impl Catalogs {
     }
 }
 
-impl Sources {
+impl Sources<'_> {
     pub(crate) fn empty_index(&self) -> Index {
+        let images = self
+            .locked
+            .sources
+            .iter()
+            .map(|(name, image)| (name.clone(), image.serves));
+        let tied = self
+            .readers
+            .iter()
+            .filter_map(|(name, _)| Some((name.clone()?, Serves::Both)));
         Index {
-            sources: self.0.iter().filter_map(|(name, _)| name.clone()).collect(),
+            sources: images.chain(tied).collect(),
             ..Index::default()
         }
     }
@@ -99,31 +113,80 @@ impl Sources {
                 index
                     .packages
                     .entry(query)
-                    .or_insert_with_key(|query| self.source(&query.source).package(query));
+                    .or_insert_with_key(|query| self.package(query));
             }
             Lack::Providers(query) => {
                 index
                     .providers
                     .entry(query)
-                    .or_insert_with_key(|query| self.source(&query.source).providers(query));
+                    .or_insert_with_key(|query| self.providers(query));
             }
             Lack::Bundle(query, info) => {
                 index.bundles.entry(query).or_insert_with_key(|query| {
                     let mut remarks = Diagnostics::default();
-                    let bundle = self.source(&query.source).bundle(
-                        &info,
-                        Reader::new(query.depth),
-                        &mut remarks,
-                    );
+                    let bundle = self.bundle(query, &info, &mut remarks);
                     (remarks.ok(bundle), remarks.into_iter().collect())
                 });
             }
         }
     }
 
+    /// A `--catalog` comes before the lock, and the lock before the input: a bundle that a change
+    /// adds must not take the place of the catalog's.
+    fn package(&self, query: &PackageQuery) -> Result<Option<Package>, Diagnostic> {
+        let (local, name) = (self.source(&query.source), &query.source);
+        let given = local.given();
+        if self.locked.has_package(name, &query.name) && given.package(query)?.is_none() {
+            return self.locked.package(name, &query.name);
+        }
+        let found = local.package(query)?;
+        let is_only_local = !given.0.is_empty() && self.locked.source(name).is_none();
+        if found.is_some() || is_only_local {
+            Ok(found)
+        } else {
+            self.locked.package(name, &query.name)
+        }
+    }
+
+    fn providers(&self, query: &ProviderQuery) -> Result<BTreeSet<String>, Diagnostic> {
+        let local = self.source(&query.source);
+        let mut packages = local.providers(query)?;
+        if let Some(key) = self.locked.providers_key(&query.source, query.api.as_ref())
+            && (self.locked.has(&key)
+                || self.locked.serves(&query.source, None)
+                || (packages.is_empty() && local.given().0.is_empty()))
+        {
+            packages.extend(self.locked.providers(key)?.iter().cloned());
+        }
+        Ok(packages)
+    }
+
+    /// Reads the whole bundle.
+    fn bundle(
+        &self,
+        query: &BundleQuery,
+        info: &BundleInfo,
+        remarks: &mut Diagnostics,
+    ) -> Result<Bundle, Diagnostic> {
+        let (local, reader) = (self.source(&query.source), Reader::new(query.depth));
+        let found = if self.locked.serves(&query.source, Some(&info.package)) {
+            Err(missing_content(info))
+        } else {
+            local.find_content(info, reader, remarks)
+        };
+        let bundle = match found {
+            Err(missing) if missing.code == Code::MissingBundle => self
+                .locked
+                .bundle(&query.source, info, reader)
+                .unwrap_or(Err(missing)),
+            other => other,
+        };
+        local.agreeing_with_input(bundle?)
+    }
+
     fn source(&self, name: &str) -> CatalogSource<'_> {
         let serving = self
-            .0
+            .readers
             .iter()
             .filter(|(source, _)| source.as_ref().is_none_or(|source| source == name));
         CatalogSource(serving.map(|(_, reader)| &**reader).collect())
@@ -136,6 +199,17 @@ struct CatalogSource<'a>(Vec<&'a CatalogReader>);
 type BundleCopy<'a> = (&'a Files, Bundle);
 
 impl<'a> CatalogSource<'a> {
+    /// Without the input.
+    fn given(&self) -> Self {
+        Self(
+            self.0
+                .iter()
+                .copied()
+                .filter(|reader| !reader.is_input)
+                .collect(),
+        )
+    }
+
     fn package(&self, query: &PackageQuery) -> Result<Option<Package>, Diagnostic> {
         let name = query.name.as_str();
         let mut records = Vec::new();
@@ -219,14 +293,7 @@ impl<'a> CatalogSource<'a> {
         Ok(copies)
     }
 
-    /// Reads the whole bundle.
-    fn bundle(
-        &self,
-        info: &BundleInfo,
-        reader: Reader,
-        remarks: &mut Diagnostics,
-    ) -> Result<Bundle, Diagnostic> {
-        let bundle = self.find_content(info, reader, remarks)?;
+    fn agreeing_with_input(&self, bundle: Bundle) -> Result<Bundle, Diagnostic> {
         // An overlay changes a lone copy's metadata, so only what it grants must be the same.
         let granted = |bundle: &Bundle| {
             let strategy = bundle.csv.read(KeyCase::Folded).ok()?.value.strategy();
@@ -238,7 +305,8 @@ impl<'a> CatalogSource<'a> {
             .filter(|reader| reader.is_input)
             .flat_map(|reader| reader.bundles(""))
             .flatten();
-        match in_input.find(|copy| copy.csv.name == info.name && granted(copy) != granted(&bundle))
+        match in_input
+            .find(|copy| copy.csv.name == bundle.csv.name && granted(copy) != granted(&bundle))
         {
             Some(copy) => Err(given_twice(&bundle.csv, &copy.csv)),
             None => Ok(bundle),
@@ -358,17 +426,6 @@ fn rbac_beside(files: &Files, reader: Reader, lone: &Bundle) -> Option<Diagnosti
 }
 
 fn missing_content(info: &BundleInfo) -> Diagnostic {
-    let is_reference = info.image.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && info
-            .image
-            .bytes()
-            .all(|b| b.is_ascii_alphanumeric() || b"._-/:@".contains(&b));
-    // The command is for pasting into a shell, so it takes nothing but a plain image reference.
-    let image = if is_reference {
-        info.image.to_message()
-    } else {
-        "IMAGE".into()
-    };
     let cause = message!(
         "the catalog lists the bundle {} without its permissions, which are in the image {}",
         info.name,
@@ -376,9 +433,5 @@ fn missing_content(info: &BundleInfo) -> Diagnostic {
     );
     Diagnostic::error(Code::MissingBundle, cause)
         .at(&info.at)
-        .help(message!(
-            "extract it, and add `--catalog bundle`: mkdir bundle && oc image extract {} --path \
-             /:bundle",
-            image
-        ))
+        .help("run `rolecast vendor`, or add the bundle with --catalog")
 }

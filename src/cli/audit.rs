@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::options::Options;
+use super::options::ReportOptions;
 use super::{Outcome, Session, sides};
 use crate::diagnostic::Failed;
 use crate::pipeline::UnreadEntry;
@@ -39,7 +39,7 @@ pub(crate) struct Arguments {
     format: Format,
 
     #[command(flatten)]
-    options: Options,
+    options: ReportOptions,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

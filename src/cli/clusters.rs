@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::options::Options;
+use super::options::ReportOptions;
 use super::{Outcome, Session};
 use crate::diagnostic::Failed;
 use crate::report::Preface;
@@ -18,7 +18,7 @@ pub(crate) struct Arguments {
     #[arg(long, default_value = "text", ignore_case = true)]
     format: Format,
     #[command(flatten)]
-    options: Options,
+    options: ReportOptions,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

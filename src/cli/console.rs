@@ -28,7 +28,7 @@ impl Console {
             std::thread::spawn(move || {
                 std::thread::sleep(PROGRESS_AFTER);
                 if let Ok(style) = ProgressStyle::with_template(
-                    "{spinner} working for {elapsed}: {pos} of {len} files read",
+                    "{spinner} working for {elapsed}: {pos} of {len} files read{msg}",
                 ) && !shown.is_finished()
                 {
                     shown.set_style(style);

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::options::Options;
+use super::options::ReportOptions;
 use super::{Outcome, Session, sides};
 use crate::diagnostic::{Code, Diagnostic, Failed};
+use crate::pipeline::Comparison;
 use crate::report::Preface;
 use crate::report::diff::Difference;
 use crate::review::change;
@@ -29,11 +30,11 @@ pub(crate) struct Arguments {
     format: Format,
 
     #[command(flatten)]
-    options: Options,
+    options: ReportOptions,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+pub(super) enum Format {
     Text,
     Markdown,
     Json,
@@ -51,6 +52,15 @@ pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome
             return Err(session.diagnostics.fail(error));
         }
     };
+    report(comparison, changed_settings, arguments.format, session)
+}
+
+pub(super) fn report(
+    comparison: &Comparison,
+    changed_settings: Vec<String>,
+    format: Format,
+    session: &mut Session,
+) -> Result<Outcome, Failed> {
     let change = session
         .diagnostics
         .require(change::permissions(comparison))?;
@@ -58,7 +68,7 @@ pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome
     let mut preface = Preface::take(&mut session.diagnostics, &comparison.unread);
     preface.changed_settings = changed_settings;
     let difference = Difference::new(&preface, change);
-    let stdout = match arguments.format {
+    let stdout = match format {
         Format::Text => difference.text(session.has_colour),
         Format::Markdown => difference.markdown(),
         Format::Json => session.diagnostics.require(difference.json())?,

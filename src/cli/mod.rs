@@ -6,11 +6,13 @@ mod clusters;
 mod console;
 mod diff;
 mod explain;
+mod fetch;
 mod options;
 mod pre_commit;
 mod question;
 mod render;
 mod sides;
+mod vendor;
 mod who_can;
 mod workflow_commands;
 
@@ -55,6 +57,8 @@ enum Command {
     Audit(audit::Arguments),
     /// Show which clusters the input deploys to, from where, and what is unread
     Clusters(clusters::Arguments),
+    /// Store the bundles, charts and remote bases that the input needs in rolecast.lock/
+    Vendor(vendor::Arguments),
     /// Ask whether a user may do something; exit 1 for no
     CanI(can_i::Arguments),
     /// List the subjects that may do something
@@ -163,6 +167,7 @@ fn command() -> clap::Command {
         "diff",
         "audit",
         "clusters",
+        "vendor",
         "pre-commit",
     ]
     .into_iter()
@@ -224,6 +229,7 @@ fn run(session: &mut Session) -> Result<Outcome, Failed> {
         Command::Diff(arguments) => diff::run(arguments, session),
         Command::Audit(arguments) => audit::run(arguments, session),
         Command::Clusters(arguments) => clusters::run(arguments, session),
+        Command::Vendor(arguments) => vendor::run(arguments, session),
         Command::CanI(arguments) => can_i::run(arguments, session),
         Command::WhoCan(arguments) => who_can::run(arguments, session),
         Command::Argocd => argocd::generate(files, diagnostics).map(Outcome::from),

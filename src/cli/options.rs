@@ -1,9 +1,11 @@
 //! The flags that every command shares, resolved with `rolecast.yaml` once, before any work starts.
 
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use super::fetch::Fetch;
 use super::{Session, until_exit};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed};
 use crate::model::Depth;
@@ -76,7 +78,26 @@ impl Options {
             }
         }
     }
+}
 
+/// Those of a command that reports, and so may fetch.
+#[derive(Args)]
+pub(crate) struct ReportOptions {
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    pub fetch: Fetch,
+}
+
+impl Deref for ReportOptions {
+    type Target = Options;
+
+    fn deref(&self) -> &Options {
+        &self.options
+    }
+}
+
+impl ReportOptions {
     /// Every cluster in `paths`, as a report judges it.
     pub(crate) fn judge(
         &self,
@@ -128,6 +149,8 @@ impl Options {
         let configuration = self.resolve(&files, paths, &mut session.diagnostics)?;
         let mut side = Side::new(&files, &files, Depth::Embedded);
         side.loader.reader.keeps_objects = keeps_objects;
+        self.fetch
+            .complete(vec![(&mut side, vec![&configuration])], &files, session)?;
         Ok(until_exit(judge(
             until_exit(side),
             &configuration,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::options::Options;
+use super::options::ReportOptions;
 use super::{Session, until_exit};
 use crate::diagnostic::Failed;
 use crate::evaluate::Evaluation;
@@ -36,7 +36,7 @@ pub(crate) struct QuestionArguments {
     pub paths: Vec<PathBuf>,
 
     #[command(flatten)]
-    pub options: Options,
+    pub options: ReportOptions,
 }
 
 impl QuestionArguments {

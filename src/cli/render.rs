@@ -187,7 +187,7 @@ fn pruning_note(changes: &[Change], rendered: &Rendered) -> Option<Diagnostic> {
     )
 }
 
-fn unified_diff(out: &Path, changes: &[Change], has_colour: bool) -> String {
+pub(super) fn unified_diff(out: &Path, changes: &[Change], has_colour: bool) -> String {
     let mut page = Page::new(has_colour);
     for Change { name, old, new } in changes {
         let path = out.join(name).to_string_lossy().into_owned();

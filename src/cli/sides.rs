@@ -1,12 +1,11 @@
 //! The two sides of `diff` and `audit --base`, and the configs that each is read under.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use super::options::Options;
+use super::options::ReportOptions;
 use super::{Session, until_exit};
-use crate::deploy::Builds;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed};
+use crate::lock::Lock;
 use crate::model::Depth;
 use crate::pipeline::{self, Comparison, Side, Sides};
 use crate::settings::{self, Configuration, Layer, STDIN};
@@ -18,7 +17,7 @@ pub(crate) type Compared = (&'static Comparison, Vec<String>);
 
 /// Both are read under the one config of the working directory.
 pub(crate) fn of_paths(
-    options: &Options,
+    options: &ReportOptions,
     paths: [&PathBuf; 2],
     session: &mut Session,
 ) -> Result<Compared, Failed> {
@@ -30,21 +29,67 @@ pub(crate) fn of_paths(
             .resolve(&files, std::slice::from_ref(path), diagnostics)?
             .for_path(path))
     });
-    let side = until_exit(Side::new(&files, &files, Depth::Embedded));
-    let sides = Sides {
-        old: side,
-        new: side,
-        are_paths: true,
+    let configurations = [old?, new?];
+    let side = || Side::new(&files, &files, Depth::Embedded);
+    let [old_lock, new_lock] = configurations.each_ref().map(|one| {
+        Lock::new(&files, &one.common.input.lock_homes)
+            .folder()
+            .map(|folder| folder.real.clone())
+    });
+    // One side for both has each file read once, but it has room for only one lock.
+    let sides = if old_lock == new_lock && !options.fetch.is_on() {
+        let both = until_exit(side());
+        Sides {
+            old: both,
+            new: both,
+            are_paths: true,
+        }
+    } else {
+        two_sides(
+            [side(), side()],
+            std::slice::from_ref(&configurations),
+            true,
+            options,
+            &files,
+            session,
+        )?
     };
     Ok((
-        until_exit(pipeline::compare(&sides, &[[old?, new?]], diagnostics)?),
+        until_exit(pipeline::compare(
+            &sides,
+            &[configurations],
+            &mut session.diagnostics,
+        )?),
         Vec::new(),
     ))
 }
 
+fn two_sides(
+    [mut old, mut new]: [Side; 2],
+    configurations: &[[Configuration; 2]],
+    are_paths: bool,
+    options: &ReportOptions,
+    work_tree: &Files,
+    session: &mut Session,
+) -> Result<Sides<'static>, Failed> {
+    old.loader.builds = new.loader.builds.clone();
+    let of = |side: usize| configurations.iter().map(|both| &both[side]).collect();
+    // NEW first, since a build that both share cites the files of the first.
+    options.fetch.complete(
+        vec![(&mut new, of(1)), (&mut old, of(0))],
+        work_tree,
+        session,
+    )?;
+    Ok(Sides {
+        old: until_exit(old),
+        new: until_exit(new),
+        are_paths,
+    })
+}
+
 /// `paths` in the work tree, against the commit at which it branched from `revision`.
 pub(crate) fn of_revision(
-    options: &Options,
+    options: &ReportOptions,
     revision: &str,
     paths: &[PathBuf],
     session: &mut Session,
@@ -89,19 +134,14 @@ pub(crate) fn of_revision(
             }
         }
     }
-    let builds = Arc::new(Builds::default());
-    let side = |files| {
-        let mut side = Side::new(files, &new_files, Depth::Embedded);
-        side.loader.builds = builds.clone();
-        until_exit(side)
-    };
-    let sides = Sides {
-        old: side(&old_files),
-        new: side(&new_files),
-        are_paths: false,
-    };
+    let both = [&old_files, &new_files].map(|files| Side::new(files, &new_files, Depth::Embedded));
+    let sides = two_sides(both, &configurations, false, options, &new_files, session)?;
     Ok((
-        until_exit(pipeline::compare(&sides, &configurations, diagnostics)?),
+        until_exit(pipeline::compare(
+            &sides,
+            &configurations,
+            &mut session.diagnostics,
+        )?),
         changed_keys,
     ))
 }
@@ -113,7 +153,7 @@ fn readings(old: Option<Layer>, mut new: Layer, new_files: &Files) -> [[Layer; 2
     match old {
         Some(old) => {
             // A catalog that has moved can be found only by NEW's config.
-            let mut carried_over = old.clone();
+            let mut carried_over = old.clone().with_releases_of(&new);
             let mut catalogs = old.catalog.iter().flatten();
             if catalogs.any(|catalog| new_files.find(&catalog.path).is_missing()) {
                 carried_over.catalog.clone_from(&new.catalog);

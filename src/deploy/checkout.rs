@@ -11,6 +11,7 @@ use super::helm::Chart;
 use super::kustomize::{Edits, Kustomizations, Overlay};
 use crate::diagnostic::{Code, Diagnostic, message};
 use crate::fingerprint::Fingerprint;
+use crate::lock::Lock;
 use crate::tree::{self, Entry, EntryType, Files, Obstacle};
 
 pub(crate) struct Checkout {
@@ -18,6 +19,7 @@ pub(crate) struct Checkout {
     pub root: Entry,
     /// See [`Found::place`](super::Found::place).
     anchor: PathBuf,
+    lock: Arc<Lock>,
     kustomizations: RefCell<Kustomizations>,
     overlays: RefCell<HashMap<Fingerprint, Arc<Overlay>>>,
     charts: RefCell<HashMap<PathBuf, Result<Arc<Chart>, Diagnostic>>>,
@@ -51,11 +53,12 @@ pub(super) fn glob(pattern: &str, star: Star) -> Result<GlobMatcher, Diagnostic>
 
 impl Checkout {
     /// `files` are fenced in already.
-    pub(super) fn new(files: Files, root: &Path, anchor: &Path) -> Self {
+    pub(super) fn new(files: Files, root: &Path, anchor: &Path, lock: &Arc<Lock>) -> Self {
         Self {
             root: files.find(&tree::relative(root, files.working_directory())),
             anchor: anchor.to_owned(),
-            kustomizations: Kustomizations::new(&files).into(),
+            lock: lock.clone(),
+            kustomizations: Kustomizations::new(&files, lock).into(),
             overlays: RefCell::default(),
             charts: RefCell::default(),
             files,
@@ -64,7 +67,7 @@ impl Checkout {
 
     /// The same root, or another, in a tree that is made from this one.
     pub(super) fn derived(&self, files: Files, root: &Path) -> Self {
-        Self::new(files, root, &self.anchor)
+        Self::new(files, root, &self.anchor, &self.lock)
     }
 
     /// `path` starts at `folder`, or with a slash at the root.
@@ -206,7 +209,7 @@ impl Checkout {
 
     /// `chart` is its folder, or its archive.
     pub(super) fn chart(&self, chart: &Entry) -> Result<Arc<Chart>, Diagnostic> {
-        let load = || Chart::load(&self.files, chart, self.place(chart)).map(Arc::new);
+        let load = || Chart::load(&self.files, chart, self.place(chart), &self.lock).map(Arc::new);
         self.charts
             .borrow_mut()
             .entry(chart.path.clone())

@@ -253,7 +253,9 @@ mod tests {
             looks_under_overlays: true,
             ..Scope::default()
         };
-        let survey = Survey::new(&Files::in_memory(files), &input, None, scope).unwrap();
+        let files = Files::in_memory(files);
+        let lock = crate::lock::Lock::new(&files, &[]).into();
+        let survey = Survey::new(&files, &input, None, scope, &lock).unwrap();
         survey
             .clusters(&Grouping::default())
             .into_iter()

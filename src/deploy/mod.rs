@@ -32,6 +32,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use self::kustomize::Overlay;
+use crate::lock::Key;
 use crate::tree::{Entry, Obstacle};
 
 pub(crate) use builds::Builds;
@@ -120,6 +121,22 @@ impl Cluster {
             Unit::Kustomization(overlay) => Some(overlay),
             _ => None,
         })
+    }
+
+    /// The charts, repositories and files that it asks of the lock.
+    pub(crate) fn wants(&self) -> BTreeSet<Key> {
+        let mut wants: BTreeSet<Key> = self
+            .trails()
+            .flat_map(|trail| trail.wants.clone())
+            .collect();
+        for recipe in self.recipes() {
+            match recipe {
+                Recipe::Kustomization(overlay) => wants.extend(overlay.wants.clone()),
+                Recipe::Release(release) => wants.extend(release.chart.wants.clone()),
+                Recipe::Files(..) => {}
+            }
+        }
+        wants
     }
 
     pub(crate) fn has_stdin(&self) -> bool {

@@ -4,21 +4,23 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::apply::is_unknown;
 use super::checkout::Checkout;
 use crate::diagnostic::{Code, Diagnostic, message};
 use crate::fingerprint::Fingerprint;
+use crate::lock::{Key, Lock, without_login};
 use crate::settings::Deploy;
-use crate::tree::Obstacle;
-use crate::tree::{Entry, Files, git};
+use crate::tree::{Entry, Files, Obstacle, git};
 
 pub(crate) struct Repository {
     /// Not fenced in.
     pub(super) files: Files,
     root: PathBuf,
-    anchor: PathBuf,
+    pub(super) lock: Arc<Lock>,
     pub(super) work_tree: Rc<Checkout>,
     /// What the settings say, by normalized URL. `None` is this repository.
     stated: BTreeMap<String, Option<PathBuf>>,
@@ -73,20 +75,26 @@ pub(super) fn normalized_url(url: &str) -> String {
     format!("{host}/{}", path.trim_matches('/').trim_end_matches(".git"))
 }
 
-/// A URL may hold a password.
+/// A URL may hold a password, and its query a token.
 pub(super) fn shown_url(url: &str) -> String {
-    match url.split_once("://") {
-        Some((scheme, rest)) => format!(
-            "{scheme}://{}",
-            rest.rsplit_once('@').map_or(rest, |(_, host)| host)
-        ),
-        None => url.into(),
+    let bare = without_login(url);
+    match bare.split_once('?') {
+        Some((address, query)) if !query.starts_with("ref=") && !query.starts_with("version=") => {
+            address.into()
+        }
+        _ => bare,
     }
 }
 
 impl Repository {
     /// `root` is a real path.
-    pub(super) fn new(files: &Files, root: &Path, anchor: &Path, settings: &Deploy) -> Self {
+    pub(super) fn new(
+        files: &Files,
+        root: &Path,
+        anchor: &Path,
+        settings: &Deploy,
+        lock: &Arc<Lock>,
+    ) -> Self {
         let own = settings
             .repo_urls
             .iter()
@@ -97,10 +105,10 @@ impl Repository {
             .iter()
             .map(|(url, path)| (normalized_url(url), Some(path.clone())));
         Self {
-            work_tree: Checkout::new(files.fenced_in(root.into()), root, anchor).into(),
+            work_tree: Checkout::new(files.fenced_in(root.into()), root, anchor, lock).into(),
             files: files.clone(),
             root: root.into(),
-            anchor: anchor.into(),
+            lock: lock.clone(),
             stated: own.chain(others).collect(),
             git: OnceCell::new(),
             remotes: OnceCell::new(),
@@ -179,7 +187,13 @@ impl Repository {
         self.found.borrow().len()
     }
 
-    pub(super) fn source(&self, url: &str, revision: Revision) -> Result<Source, Diagnostic> {
+    /// What it asks of the lock is added to `wants`.
+    pub(super) fn source(
+        &self,
+        url: &str,
+        revision: Revision,
+        wants: &mut BTreeSet<Key>,
+    ) -> Result<Source, Diagnostic> {
         let (key, mut assumed) = (normalized_url(url), Vec::new());
         let has_most_paths = || {
             let claims = self.claims.borrow();
@@ -203,11 +217,7 @@ impl Repository {
                     {
                         return Err(files.error(&files.find(path), &Obstacle::OutsideFence));
                     }
-                    Ok(Checkout::new(
-                        files.fenced_in(root.clone()),
-                        &root,
-                        &self.anchor,
-                    ))
+                    Ok(self.work_tree.derived(files.fenced_in(root.clone()), &root))
                 };
                 assumed.extend(self.branch(revision.name()));
                 return Ok(Source {
@@ -229,9 +239,10 @@ impl Repository {
                 ));
             }
             None => {
-                let cause = message!("it deploys from another repository, {}", shown_url(url));
-                let help = "name a copy of it under `checkouts`, or if it is this one, name it under `repoURLs`";
-                return Err(Diagnostic::unread(Code::Deployer, cause).help(help));
+                return Ok(Source {
+                    checkout: self.vendored(url, revision, wants)?,
+                    assumed,
+                });
             }
         }
         let checkout = match revision {
@@ -243,6 +254,33 @@ impl Repository {
             }
         };
         Ok(Source { checkout, assumed })
+    }
+
+    fn vendored(
+        &self,
+        url: &str,
+        revision: Revision,
+        wants: &mut BTreeSet<Key>,
+    ) -> Result<Rc<Checkout>, Diagnostic> {
+        let cause = message!("it deploys from another repository, {}", shown_url(url));
+        let help = "run `rolecast vendor`, or name a copy of it under `checkouts`; if it is this one, name it under `repoURLs`";
+        let unread = Diagnostic::unread(Code::Deployer, cause).help(help);
+        if url.starts_with("oci://")
+            || !url.contains(':')
+            || [url, revision.name()].into_iter().any(is_unknown)
+        {
+            return Err(unread.help("name a copy of it under `checkouts`, or if it is this one, name it under `repoURLs`"));
+        }
+        let key = Key::git(url, revision.name());
+        wants.insert(key.clone());
+        let mount = self
+            .lock
+            .mount(&key)
+            .unwrap_or_else(|| Err(self.lock.lacks(&key, unread)))?;
+        self.derived(Fingerprint::of(&key), || {
+            let root = self.lock.mount_point(&key, "@source");
+            Ok(self.work_tree.derived(self.files.only(&root, mount), &root))
+        })
     }
 
     fn branch(&self, name: &str) -> Option<(Diagnostic, Option<Fingerprint>)> {
@@ -285,11 +323,9 @@ impl Repository {
                     Diagnostic::unread(Code::Git, cause)
                         .help("fetch it, for example with `git fetch --tags --unshallow`")
                 })?;
-            Ok(Checkout::new(
-                files.fenced_in(self.root.clone()),
-                &self.root,
-                &self.anchor,
-            ))
+            Ok(self
+                .work_tree
+                .derived(files.fenced_in(self.root.clone()), &self.root))
         })
     }
 

@@ -8,6 +8,7 @@ use super::Found;
 use super::clusters::{is_alternative, is_common_part};
 use super::kustomize::{self, Edits, Kustomizations, Overlay};
 use crate::diagnostic::{Code, Diagnostic};
+use crate::lock::{self, Lock};
 use crate::settings::{Input, STDIN};
 use crate::tree::{self, Entry, EntryType, Files, Obstacle};
 
@@ -39,6 +40,7 @@ pub(crate) struct Top {
 pub(crate) struct Survey {
     /// Without what is excluded.
     pub files: Files,
+    pub(super) lock: Arc<Lock>,
     pub has_stdin: bool,
     pub named_files: Vec<Found>,
     /// Every file of any name, sorted by place.
@@ -63,6 +65,7 @@ impl Survey {
         input: &Input,
         output: Option<&Path>,
         scope: Scope,
+        lock: &Arc<Lock>,
     ) -> Result<Self, Diagnostic> {
         let files = input.view(files)?;
         let anchor = match &input.paths[..] {
@@ -70,7 +73,8 @@ impl Survey {
             _ => files.working_directory().to_owned(),
         };
         let mut survey = Self {
-            kustomizations: Kustomizations::new(&fenced(&files, input, scope)),
+            kustomizations: Kustomizations::new(&fenced(&files, input, scope), lock),
+            lock: lock.clone(),
             has_stdin: false,
             named_files: Vec::new(),
             walked: Vec::new(),
@@ -186,6 +190,7 @@ impl Survey {
                 continue;
             }
             match &entry.entry_type {
+                EntryType::File if lock::is_stored_text(&entry.real) => {}
                 EntryType::File => self.walked.push(self.found(entry, false)),
                 EntryType::Missing if scope.may_be_partial => {
                     self.blocked.push((entry, Obstacle::Missing))

@@ -70,6 +70,13 @@ codes! {
     Choice = "choice",
     Approval = "approval",
 
+    // The lock, and filling it.
+    Lock = "lock",
+    LockFormat = "lock-format",
+    CatalogImage = "catalog-image",
+    Fetch = "fetch",
+    Login = "login",
+    Image = "image",
     // Installers, and the RBAC that they make.
     Namespace = "namespace",
     OperatorGroup = "operator-group",

@@ -26,13 +26,15 @@ pub enum Shape {
 }
 
 /// The allow-list. `plugin.yaml` announces the same.
-pub const PARAMETERS: [(&str, Shape); 26] = [
+pub const PARAMETERS: [(&str, Shape); 28] = [
     ("inputs", Shape::List),
     ("config", Shape::Text),
     ("cluster", Shape::Text),
     ("installNamespace", Shape::Text),
     ("targetNamespaces", Shape::List),
     ("catalog", Shape::List),
+    ("openshiftVersion", Shape::Text),
+    ("image", Shape::List),
     ("pin", Shape::List),
     ("skipPackage", Shape::List),
     ("exclude", Shape::List),

@@ -13,6 +13,7 @@ use crate::model::kubermatic::KkpObject;
 use crate::model::olm::{CatalogObject, ClusterExtension, OperatorGroup, Subscription};
 use crate::model::openshift::Group;
 use crate::model::rbac::RoleOrBinding;
+use crate::model::registries::Registries;
 use crate::model::{
     Document, Generated, Header, Manifest, ManifestKind, ParsedFile, Unmodelled, Unparsed, kots,
 };
@@ -29,6 +30,7 @@ pub(crate) struct Inventory {
     pub operator_groups: Bucket<OperatorGroup>,
     pub extensions: Bucket<ClusterExtension>,
     pub catalog_objects: Bucket<CatalogObject>,
+    pub registries: Bucket<Registries>,
     pub kots: Bucket<kots::Application>,
     pub kubermatic: Bucket<KkpObject>,
     pub che: Bucket<CheCluster>,
@@ -91,6 +93,10 @@ impl Inventory {
             Manifest::OperatorGroup(document) => self.operator_groups.push(document.clone()),
             Manifest::ClusterExtension(document) => self.extensions.push(document.clone()),
             Manifest::Catalog(document) => self.catalog_objects.push(document.clone()),
+            Manifest::Registries(document) => {
+                self.of_openshift.push(Arc::new(Header::clone(document)));
+                return self.registries.push(document.clone());
+            }
             Manifest::Kots(document) => self.kots.push(document.clone()),
             Manifest::Kubermatic(document) => self.kubermatic.push(document.clone()),
             Manifest::Che(document) => self.che.push(document.clone()),

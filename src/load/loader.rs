@@ -115,8 +115,8 @@ impl Loader {
 
     pub(crate) fn stdin(&self) -> Result<ParsedFile, Diagnostic> {
         let read = || {
-            let bytes = tree::read_stdin()?;
-            let text = yaml::decode_text(&bytes);
+            let bytes = tree::kept_stdin()?;
+            let text = yaml::decode_text(bytes);
             if text.trim().is_empty() {
                 return Err(Diagnostic::error(Code::Usage, "standard input is empty")
                     .help("check the command that was to write it"));

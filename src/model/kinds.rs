@@ -11,6 +11,7 @@ pub enum ManifestKind {
     OperatorGroup,
     ClusterExtension,
     Catalog,
+    Registries,
     Kots,
     Kubermatic,
     Che,
@@ -112,6 +113,17 @@ pub(crate) const MODELLED: &[(ManifestKind, Signature)] = &[
     (
         ManifestKind::Catalog,
         Signature::new(olm::V1_GROUP, &["ClusterCatalog"]),
+    ),
+    (
+        ManifestKind::Registries,
+        Signature::new(
+            "config.openshift.io",
+            &["ImageDigestMirrorSet", "ImageTagMirrorSet", "OperatorHub"],
+        ),
+    ),
+    (
+        ManifestKind::Registries,
+        Signature::new("operator.openshift.io", &["ImageContentSourcePolicy"]),
     ),
     (
         ManifestKind::Kots,

@@ -20,6 +20,7 @@ pub(crate) mod rbac;
 mod reader;
 mod recognize;
 pub(crate) mod recorded;
+pub(crate) mod registries;
 mod suspect;
 mod unmodelled;
 
@@ -46,6 +47,7 @@ pub enum Manifest {
     OperatorGroup(Arc<Document<olm::OperatorGroup>>),
     ClusterExtension(Arc<Document<olm::ClusterExtension>>),
     Catalog(Arc<Document<olm::CatalogObject>>),
+    Registries(Arc<Document<registries::Registries>>),
     Kots(Arc<Document<kots::Application>>),
     Kubermatic(Arc<Document<kubermatic::KkpObject>>),
     Che(Arc<Document<che::CheCluster>>),
@@ -83,6 +85,7 @@ impl Manifest {
             Self::OperatorGroup(document) => document,
             Self::ClusterExtension(document) => document,
             Self::Catalog(document) => document,
+            Self::Registries(document) => document,
             Self::Kots(document) => document,
             Self::Kubermatic(document) => document,
             Self::Che(document) => document,
@@ -107,6 +110,7 @@ impl Manifest {
             Self::OperatorGroup(_) => &[ManifestKind::OperatorGroup],
             Self::ClusterExtension(_) => &[ManifestKind::ClusterExtension],
             Self::Catalog(_) => &[ManifestKind::Catalog],
+            Self::Registries(_) => &[ManifestKind::Registries],
             Self::Kots(_) => &[ManifestKind::Kots],
             Self::Kubermatic(_) => &[ManifestKind::Kubermatic],
             Self::Che(_) => &[ManifestKind::Che],

@@ -120,6 +120,55 @@ pub struct CatalogObject {
 pub struct CatalogSpec {
     pub priority: i64,
     pub availability_mode: String,
+    /// A CatalogSource's.
+    image: String,
+    grpc_pod_config: PodConfig,
+    /// A ClusterCatalog's.
+    source: CatalogOrigin,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct PodConfig {
+    extract_content: ExtractContent,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct ExtractContent {
+    catalog_dir: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CatalogOrigin {
+    image: ImageOrigin,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ImageOrigin {
+    r#ref: String,
+}
+
+impl CatalogObject {
+    /// Empty for a server or a ConfigMap. A template is filled in on the cluster, and wins.
+    pub fn image(&self) -> &str {
+        let candidates = [
+            self.metadata.annotations.value("olm.catalogImageTemplate"),
+            &self.spec.image,
+            &self.spec.source.image.r#ref,
+        ];
+        candidates
+            .into_iter()
+            .find(|image| !image.is_empty())
+            .unwrap_or_default()
+    }
+
+    /// Empty if the image's label decides.
+    pub fn folder(&self) -> &str {
+        &self.spec.grpc_pod_config.extract_content.catalog_dir
+    }
 }
 
 #[derive(Default, Deserialize)]

@@ -151,6 +151,7 @@ fn decode(kind: ManifestKind, header: Header, node: &Node) -> Option<Manifest> {
             Manifest::ClusterExtension(Document::decode(header, node))
         }
         ManifestKind::Catalog => Manifest::Catalog(Document::decode(header, node)),
+        ManifestKind::Registries => Manifest::Registries(Document::decode(header, node)),
         ManifestKind::Kots => Manifest::Kots(Document::decode(header, node)),
         ManifestKind::Kubermatic => Manifest::Kubermatic(Document::decode(header, node)),
         ManifestKind::Che => Manifest::Che(Document::decode(header, node)),

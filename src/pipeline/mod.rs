@@ -3,6 +3,7 @@
 
 mod compare;
 mod judge;
+mod needs;
 mod render;
 mod rendered;
 mod site;
@@ -11,6 +12,7 @@ mod unread;
 
 pub(crate) use compare::{Compared, Comparison, Reading, Sides, compare};
 pub(crate) use judge::{Judged, Judgement, judge, judge_one};
+pub(crate) use needs::{Needs, needs};
 pub(crate) use render::{Destination, Rendered, render};
 pub(crate) use site::Side;
 pub(crate) use unread::UnreadEntry;

@@ -13,9 +13,10 @@ use crate::deploy::kustomize::Role;
 use crate::deploy::{Cluster, Deployment, Grouping, Plan, Planner, Scope, Survey, Unit};
 use crate::diagnostic::Diagnostic;
 use crate::dump::Dump;
-use crate::evaluate::{self, Evaluation, Neighbours};
+use crate::evaluate::{self, Evaluation, Inputs, Neighbours};
 use crate::installers::Install;
 use crate::load::{Inventory, Loader, Overlays};
+use crate::lock::Lock;
 use crate::mode::Mode;
 use crate::model::{Depth, Manifest, ManifestKind};
 use crate::settings::{Configuration, Settings, unknown_cluster};
@@ -25,6 +26,8 @@ use crate::yaml::KeyCase;
 /// One tree, with what has been read of it.
 pub(crate) struct Side {
     pub loader: Loader,
+    /// It stands in for the one in the tree, as with `--fetch`.
+    pub lock: Option<Arc<Lock>>,
     catalogs: Catalogs,
     work_tree: Files,
     dumps: RefCell<HashMap<PathBuf, Arc<Dump>>>,
@@ -34,7 +37,8 @@ impl Side {
     /// `work_tree` serves the catalogs and the dumps that `files` lack.
     pub(crate) fn new(files: &Files, work_tree: &Files, depth: Depth) -> Self {
         Self {
-            loader: Loader::new(files, depth),
+            loader: Loader::new(&files.unmounted(), depth),
+            lock: None,
             catalogs: Catalogs::new(files, work_tree),
             work_tree: work_tree.clone(),
             dumps: RefCell::default(),
@@ -62,6 +66,7 @@ impl Side {
 pub(crate) struct Site<'a> {
     pub side: &'a Side,
     pub configuration: &'a Configuration,
+    pub lock: Arc<Lock>,
     /// One for each declared cluster, or else one without a name.
     pub surveys: Vec<(Option<&'a str>, Survey)>,
     /// For the cluster without a name, and for the others.
@@ -80,6 +85,10 @@ impl<'a> Site<'a> {
         scope: Scope,
     ) -> Result<Self, Diagnostic> {
         let files = &side.loader.files;
+        let lock = side
+            .lock
+            .clone()
+            .unwrap_or_else(|| Lock::new(files, &configuration.common.input.lock_homes).into());
         let mut surveys = Vec::new();
         for (name, settings) in &configuration.declared {
             let output = if scope.includes_output {
@@ -97,7 +106,7 @@ impl<'a> Site<'a> {
             };
             surveys.push((
                 Some(name.as_str()),
-                Survey::new(files, &settings.input, output.as_deref(), scope)?,
+                Survey::new(files, &settings.input, output.as_deref(), scope, &lock)?,
             ));
         }
         if surveys.is_empty() {
@@ -107,11 +116,12 @@ impl<'a> Site<'a> {
             } else {
                 None
             };
-            surveys.push((None, Survey::new(files, input, output, scope)?));
+            surveys.push((None, Survey::new(files, input, output, scope, &lock)?));
         }
         Ok(Self {
             side,
             configuration,
+            lock,
             surveys,
             neighbours: OnceCell::new(),
             written: OnceCell::new(),
@@ -287,19 +297,31 @@ impl<'a> Site<'a> {
         mode: Mode,
         counterparts: &[Install],
     ) -> Evaluation {
-        let settings = self.settings(cluster);
-        evaluate::evaluate(
-            inventory,
-            evaluate::Inputs {
-                settings,
-                mode,
-                catalogs: &self.side.catalogs,
-                baseline: &state.baseline,
-                dump: state.dump.as_deref(),
-                neighbours,
-                counterparts,
-            },
-        )
+        let inputs = Inputs {
+            neighbours,
+            counterparts,
+            ..self.inputs(cluster, state, mode)
+        };
+        evaluate::evaluate(inventory, inputs)
+    }
+
+    pub(super) fn inputs<'i>(
+        &'i self,
+        cluster: &Cluster,
+        state: &'i ClusterState,
+        mode: Mode,
+    ) -> Inputs<'i> {
+        Inputs {
+            settings: self.settings(cluster),
+            mode,
+            catalogs: &self.side.catalogs,
+            lock: &self.lock,
+            images_elsewhere: &[],
+            baseline: &state.baseline,
+            dump: state.dump.as_deref(),
+            neighbours: self.neighbours(cluster),
+            counterparts: &[],
+        }
     }
 
     /// Bundles that lie loose in a repository are there for its overlays to subscribe to.

@@ -16,7 +16,7 @@ use crate::model::{Depth, Valid};
 use crate::rbac::selector;
 
 /// The label that OLM gives each ClusterCatalog.
-const NAME_LABEL: &str = "olm.operatorframework.io/metadata.name";
+pub(super) const NAME_LABEL: &str = "olm.operatorframework.io/metadata.name";
 
 struct Candidate<'r> {
     source: &'r str,

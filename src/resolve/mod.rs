@@ -6,6 +6,7 @@
 mod dependencies;
 mod direct;
 mod extensions;
+mod images;
 mod namespaces;
 mod resolver;
 mod subscriptions;
@@ -21,11 +22,12 @@ use crate::dump::Dump;
 use crate::mode::Mode;
 use crate::model::Valid;
 use crate::model::olm::{CatalogObject, ClusterExtension, Subscription};
+use crate::model::registries::Registries;
 use crate::settings::Facts;
 
 pub(crate) use direct::installed_directly;
+pub(crate) use images::{Images, default_priority};
 pub(crate) use namespaces::Namespaces;
-pub(crate) use resolver::default_priority;
 
 /// A bundle that will be installed.
 pub(crate) struct Selection<'a> {
@@ -56,6 +58,9 @@ pub(crate) struct Request<'a> {
     pub extensions: Vec<Valid<'a, ClusterExtension>>,
     /// CatalogSources and ClusterCatalogs.
     pub catalog_objects: Vec<Valid<'a, CatalogObject>>,
+    /// Among them is OpenShift's OperatorHub.
+    pub registries: Vec<Valid<'a, Registries>>,
+    pub has_lock: bool,
     pub namespaces: Namespaces<'a>,
     pub facts: &'a Facts,
     pub dump: Option<&'a Dump>,

@@ -2,27 +2,14 @@
 
 use std::cmp::Reverse;
 
-use super::Request;
-use crate::catalog::{Bundle, BundleInfo, BundleQuery, Index, Lack, Package, PackageQuery};
+use super::{Request, default_priority};
+use crate::catalog::{Bundle, BundleInfo, BundleQuery, Index, Lack, Package, PackageQuery, Serves};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Location, Message, message, values};
 use crate::model::olm::{CatalogObject, Subscription};
 use crate::model::{Depth, Valid};
 
 /// Where OpenShift and OLM's own installs keep the catalogs that every namespace sees.
 const GLOBAL_CATALOG_NAMESPACES: [&str; 2] = ["olm", "openshift-marketplace"];
-
-/// OpenShift's default catalogs are in nobody's Git. Their ClusterCatalogs have a prefix.
-///
-/// <https://github.com/operator-framework/operator-marketplace/tree/1b7ac84cc/defaults>
-pub(crate) fn default_priority(source: &str) -> i64 {
-    match source.trim_start_matches("openshift-") {
-        "redhat-operators" => -100,
-        "certified-operators" => -200,
-        "redhat-marketplace" => -300,
-        "community-operators" => -400,
-        _ => 0,
-    }
-}
 
 /// Why a step has no result.
 pub(crate) enum Stop {
@@ -101,7 +88,7 @@ impl<'r, 'a> Resolver<'r, 'a> {
         ];
         let query = PackageQuery {
             // Every source without a catalog of its own is the same one.
-            source: if self.index.sources.contains(source) {
+            source: if self.index.sources.contains_key(source) {
                 source.into()
             } else {
                 String::new()
@@ -121,9 +108,18 @@ impl<'r, 'a> Resolver<'r, 'a> {
         }
     }
 
-    /// By priority, then by name.
+    fn sources_without(&self, other: Serves) -> Vec<&'r str> {
+        let sources = self
+            .index
+            .sources
+            .iter()
+            .filter(|(_, serves)| **serves != other);
+        sources.map(|(name, _)| name.as_str()).collect()
+    }
+
+    /// Those that OLM v1 can see, by priority and then by name.
     pub(crate) fn named_sources(&self) -> Vec<&'r str> {
-        let mut names: Vec<&str> = self.index.sources.iter().map(String::as_str).collect();
+        let mut names = self.sources_without(Serves::V0);
         names.sort_by_key(|name| Reverse(self.priority(name)));
         names
     }
@@ -137,13 +133,13 @@ impl<'r, 'a> Resolver<'r, 'a> {
             .namespaces
             .of(&subscription.document.namespace, None);
         let mut ranked = Vec::new();
-        for name in &self.index.sources {
+        for name in self.sources_without(Serves::V1) {
             let objects = self.request.catalog_objects.iter();
             let objects: Vec<_> = objects
                 .filter(|one| one.name() == name && one.document.kind == "CatalogSource")
                 .collect();
             if objects.is_empty() {
-                ranked.push((Reverse(default_priority(name)), true, name.as_str()));
+                ranked.push((Reverse(default_priority(name)), true, name));
             }
             for object in objects {
                 let namespace = object.document.namespace.as_str();
@@ -152,7 +148,7 @@ impl<'r, 'a> Resolver<'r, 'a> {
                 let is_global = GLOBAL_CATALOG_NAMESPACES.contains(&namespace)
                     || namespace == subscription.spec.source_namespace;
                 if is_local || is_global {
-                    ranked.push((Reverse(object.spec.priority), !is_local, name.as_str()));
+                    ranked.push((Reverse(object.spec.priority), !is_local, name));
                 }
             }
         }
@@ -192,10 +188,13 @@ impl<'r, 'a> Resolver<'r, 'a> {
             for_source,
             package
         );
-        Diagnostic::error(Code::MissingPackage, cause).help(
-            "add its catalog and bundle with --catalog (`oc image extract INDEX --path \
-             /configs/PACKAGE/:DIR` fetches the catalog), or leave it out with --skip-package",
-        )
+        let is_locked = self.index.sources.contains_key(source) && self.request.has_lock;
+        let help = if is_locked {
+            "check its name; if the catalog has gained it, run `rolecast vendor --update`; or leave it out with --skip-package"
+        } else {
+            "run `rolecast vendor`; or add its catalog and bundle with --catalog, or leave it out with --skip-package"
+        };
+        Diagnostic::error(Code::MissingPackage, cause).help(help)
     }
 
     /// Without channels, a choice is certain only if there is no other. `fitting` has the likeliest

@@ -150,6 +150,8 @@ fn run(specs: &[&str], catalog: &[Package], mode: Mode) -> Outcome {
         subscriptions: model::distinct(&subscriptions, |_| None, &mut Diagnostics::default()),
         extensions: model::distinct(&extensions, |_| None, &mut Diagnostics::default()),
         catalog_objects: Vec::new(),
+        registries: Vec::new(),
+        has_lock: false,
         namespaces: Namespaces::new(&[], &facts),
         facts: &facts,
         mode,

@@ -80,6 +80,10 @@ impl Configuration {
         }
         let mut common = request.flags.clone().over(file).resolve()?;
 
+        common.input.lock_homes.push(request.folder.clone());
+        if let [only] = &request.paths[..] {
+            common.input.lock_homes.push(only.clone());
+        }
         let mut selected = request.clusters.clone();
         if !declared.is_empty() && !selected.is_empty() && !request.paths.is_empty() {
             if let Some(unknown) = selected.iter().find(|name| !declared.contains_key(*name)) {
@@ -135,7 +139,12 @@ impl Configuration {
         } else {
             None
         };
+        let homes = [path.to_owned()]
+            .into_iter()
+            .chain(self.common.input.lock_homes.clone())
+            .collect();
         let mut common = only.unwrap_or(self.common);
+        common.input.lock_homes = homes;
         common.input.paths = vec![path.to_owned()];
         common.output.folder = None;
         Self {

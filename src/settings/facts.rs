@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use super::values::{BundleChoice, Release};
+use super::values::{BundleChoice, Release, SourceImage};
 use crate::diagnostic::{Code, Diagnostic, message};
 use crate::rbac::validate::is_dns_label;
 
@@ -32,6 +32,8 @@ pub struct Facts {
     pub destination_namespace: Option<String>,
     pub target_namespaces: Vec<String>,
     pub platform: Option<Platform>,
+    pub openshift_version: Option<Release>,
+    pub images: Vec<SourceImage>,
     pub pin: Vec<BundleChoice>,
     pub skip_package: Vec<String>,
     pub olm_version: Option<Release>,
@@ -86,6 +88,22 @@ impl Facts {
                  --olm-v1-version 1.1 for 4.18",
             ));
         }
+        for one in &self.images {
+            if self.image_of(&one.source) != Some(&one.image) {
+                let cause = message!("two images are named for the source {}", one.source);
+                return Err(Diagnostic::error(Code::Config, cause).help("keep one"));
+            }
+        }
+        if self
+            .openshift_version
+            .is_some_and(|release| release < Release(4, 6, 0))
+        {
+            return Err(Diagnostic::error(
+                Code::Config,
+                "OpenShift has catalog images from 4.6 on",
+            )
+            .help("give OpenShift's own release, such as 4.20; in YAML, put it in quotes"));
+        }
         for choices in [&self.pin, &self.upgrade_from] {
             for choice in choices {
                 if chosen(choices, &choice.package) != Some(&choice.csv) {
@@ -121,6 +139,11 @@ impl Facts {
     /// The name of the CSV of `package` that a ClusterExtension has now.
     pub fn installed(&self, package: &str) -> Option<&str> {
         chosen(&self.upgrade_from, package)
+    }
+
+    pub fn image_of(&self, source: &str) -> Option<&str> {
+        let stated = self.images.iter().find(|one| one.source == source);
+        stated.map(|one| one.image.as_str())
     }
 
     pub fn skips(&self, package: &str) -> bool {

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::deploy::{ChartInput, Deploy};
-use super::values::{self, BundleChoice, CatalogPath, Release};
+use super::values::{self, BundleChoice, CatalogPath, Release, SourceImage};
 use super::{Acceptance, Facts, Input, KubermaticCluster, Output, Patterns, Platform, Settings};
 use crate::diagnostic::Diagnostic;
+use crate::lock::repository_of;
 
 /// Each field is a flag, and a camelCase key under `spec` in `rolecast.yaml`.
 /// `None` leaves the setting to the layer below.
@@ -33,6 +34,13 @@ pub struct Layer {
     #[serde(deserialize_with = "values::one_or_many")]
     pub catalog: Option<Vec<CatalogPath>>,
 
+    /// OpenShift's release, which tells the images of its default catalogs [default: the lock's]
+    #[arg(long, value_name = "VERSION")]
+    pub openshift_version: Option<Release>,
+    /// The image of a catalog; SOURCE is a Subscription's spec.source, or a ClusterCatalog
+    #[arg(long, value_name = "SOURCE=REF")]
+    #[serde(deserialize_with = "values::one_or_many")]
+    pub image: Option<Vec<SourceImage>>,
     /// Use this bundle for the package
     #[arg(long, value_name = "PACKAGE=CSV")]
     #[serde(deserialize_with = "values::one_or_many")]
@@ -196,6 +204,8 @@ impl Layer {
             install_namespace: self.install_namespace.or(below.install_namespace),
             target_namespaces: self.target_namespaces.or(below.target_namespaces),
             catalog: self.catalog.or(below.catalog),
+            openshift_version: self.openshift_version.or(below.openshift_version),
+            image: self.image.or(below.image),
             pin: self.pin.or(below.pin),
             skip_package: self.skip_package.or(below.skip_package),
             exclude: self.exclude.or(below.exclude),
@@ -271,6 +281,8 @@ impl Layer {
             destination_namespace: None,
             target_namespaces: self.target_namespaces.unwrap_or_default(),
             platform: self.platform,
+            openshift_version: self.openshift_version,
+            images: self.image.unwrap_or_default(),
             pin: self.pin.unwrap_or_default(),
             skip_package: self.skip_package.unwrap_or_default(),
             olm_version: self.olm_version,
@@ -303,6 +315,7 @@ impl Layer {
                 .as_deref()
                 .is_some_and(super::lifts_load_restrictions),
             cluster_dump: self.cluster_dump,
+            lock_homes: Vec::new(),
         };
         let output = Output {
             folder: self.out,
@@ -365,6 +378,7 @@ impl Layer {
             cluster_dump: None,
             exclude: None,
             raw: None,
+            image: None,
             pin: None,
             skip_package: None,
             out: None,
@@ -378,6 +392,27 @@ impl Layer {
             charts: None,
             ..self
         }
+    }
+
+    /// With the releases of the catalogs that `newer` has, since its lock holds no others. An image
+    /// from another repository is not taken over.
+    pub fn with_releases_of(mut self, newer: &Self) -> Self {
+        self.openshift_version = newer.openshift_version;
+        for own in self.image.iter_mut().flatten() {
+            let is_release = |other: &&SourceImage| {
+                other.source == own.source
+                    && repository_of(&other.image) == repository_of(&own.image)
+            };
+            if let Some(other) = newer.image.iter().flatten().find(is_release) {
+                own.image.clone_from(&other.image);
+            }
+        }
+        for (name, cluster) in &mut self.clusters {
+            if let Some(other) = newer.clusters.get(name) {
+                *cluster = cluster.clone().with_releases_of(other);
+            }
+        }
+        self
     }
 
     pub fn without_acceptances(mut self) -> Self {

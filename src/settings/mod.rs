@@ -49,6 +49,8 @@ pub struct Input {
     /// A kustomization may name files outside its folder.
     pub loads_from_anywhere: bool,
     pub cluster_dump: Option<PathBuf>,
+    /// The folders that may hold the lock. `vendor` writes it in the first.
+    pub lock_homes: Vec<PathBuf>,
 }
 
 /// `.gitignore` patterns, and the folder that they are anchored at.

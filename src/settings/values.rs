@@ -53,16 +53,8 @@ impl FromStr for BundleChoice {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text
-            .split_once('=')
-            .map(|(package, csv)| (package.trim(), csv.trim()))
-        {
-            Some((package, csv)) if !package.is_empty() && !csv.is_empty() => Ok(Self {
-                package: package.into(),
-                csv: csv.into(),
-            }),
-            _ => Err("expected PACKAGE=CSV"),
-        }
+        let (package, csv) = pair(text).ok_or("expected PACKAGE=CSV")?;
+        Ok(Self { package, csv })
     }
 }
 
@@ -70,6 +62,34 @@ impl fmt::Display for BundleChoice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}={}", self.package, self.csv)
     }
+}
+
+/// `SOURCE=REF`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SourceImage {
+    pub source: String,
+    pub image: String,
+}
+
+impl FromStr for SourceImage {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (source, image) = pair(text).ok_or("expected SOURCE=REF")?;
+        Ok(Self { source, image })
+    }
+}
+
+impl fmt::Display for SourceImage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.source, self.image)
+    }
+}
+
+fn pair(text: &str) -> Option<(String, String)> {
+    let (name, value) = text.split_once('=')?;
+    let (name, value) = (name.trim(), value.trim());
+    (!name.is_empty() && !value.is_empty()).then(|| (name.into(), value.into()))
 }
 
 /// `[SOURCE=]PATH`. A path with `=` in its first part can be written `./a=b`.
@@ -126,7 +146,7 @@ macro_rules! serde_as_text {
     )*};
 }
 
-serde_as_text!(Release, BundleChoice, CatalogPath);
+serde_as_text!(Release, BundleChoice, SourceImage, CatalogPath);
 
 /// A list, a single value, or for `A=B` values a map from each A to its B.
 pub(crate) fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use indicatif::ProgressBar;
 
 use super::disk::Disk;
 use super::fence::Fence;
 use super::layers::{IgnoreRules, Ignoring, Linked};
+use super::mounts::{Mount, Mounted, Mounts};
 use super::{EntryType, Exclude, Obstacle, OpenFile, Tree, normalized, parent};
 use crate::diagnostic::{Code, Diagnostic, Location, message, words};
 use crate::fingerprint::Fingerprint;
@@ -63,6 +64,9 @@ pub struct Files {
     exclude: Option<Exclude>,
     /// Files that go by the name of another. Both paths are absolute.
     aliases: Option<Arc<Links>>,
+    /// Shared with all that are made from these. No fence holds for them.
+    mounts: Arc<Mounts>,
+    is_fenced: bool,
     pub progress: ProgressBar,
 }
 
@@ -74,6 +78,8 @@ impl Files {
             label: String::new(),
             exclude: None,
             aliases: None,
+            mounts: Arc::default(),
+            is_fenced: false,
             progress: ProgressBar::hidden(),
         }
     }
@@ -98,13 +104,78 @@ impl Files {
 
     /// `folder` must be a real path.
     pub fn fenced_in(&self, folder: PathBuf) -> Self {
-        self.in_tree(
-            Fence {
-                tree: self.tree.clone(),
-                inside: folder,
-            },
-            self.label.clone(),
-        )
+        let fence = Fence {
+            tree: self.tree.clone(),
+            inside: folder,
+        };
+        Self {
+            is_fenced: true,
+            ..self.in_tree(fence, self.label.clone())
+        }
+    }
+
+    /// The same working directory and label, in another tree.
+    pub(crate) fn with_only(&self, tree: impl Tree + 'static) -> Self {
+        self.in_tree(tree, self.label.clone()).unmounted()
+    }
+
+    pub(crate) fn is_fenced(&self) -> bool {
+        self.is_fenced
+    }
+
+    /// With no mounts, and sharing none that are added.
+    pub(crate) fn unmounted(&self) -> Self {
+        Self {
+            mounts: Arc::default(),
+            ..self.clone()
+        }
+    }
+
+    /// Puts `mount` at a real path, and returns what is there.
+    pub(crate) fn mount(&self, at: &Path, mount: Mount) -> Entry {
+        self.mounts.add(Arc::new(Mounted {
+            at: at.into(),
+            mount,
+            is_shared: true,
+        }));
+        self.find(&super::relative(at, &self.working_directory))
+    }
+
+    /// Files of nothing but `mount`, at a real path. Unlike a shared mount, it can be filtered.
+    pub(crate) fn only(&self, at: &Path, mount: Mount) -> Self {
+        let tree = Arc::new(Mounted {
+            at: at.into(),
+            mount,
+            is_shared: false,
+        });
+        self.mounts.add(tree.clone());
+        Self {
+            tree,
+            exclude: None,
+            ..self.clone()
+        }
+        .fenced_in(at.into())
+    }
+
+    /// The root of the mount that holds `real`.
+    pub(crate) fn mount_of(&self, real: &Path) -> Option<PathBuf> {
+        Some(self.mounts.holding(real)?.at.clone())
+    }
+
+    fn ask<T>(&self, real: &Path, question: impl FnOnce(&dyn Tree, &Path) -> T) -> T {
+        match self.mounts.holding(real) {
+            Some(mounted) if mounted.is_shared => question(&*mounted, real),
+            _ => question(&*self.tree, real),
+        }
+    }
+
+    fn entry_type(&self, real: &Path) -> EntryType {
+        match self.ask(real, |tree, real| tree.entry_type(real)) {
+            EntryType::Missing | EntryType::Blocked(_) if self.mounts.lie_under(real) => {
+                EntryType::Folder
+            }
+            other => other,
+        }
     }
 
     /// With a `folder` that holds only `links`. Its files are named as those that they lead to.
@@ -149,14 +220,24 @@ impl Files {
 
     /// The name of `path` in messages and reports.
     pub fn location(&self, path: &Path) -> Location {
-        match self
+        if self.aliases.is_none() && self.mounts.is_empty() {
+            return Location::of_path(&self.label, path);
+        }
+        let absolute = self.absolute(path);
+        let alias = self
             .aliases
             .as_ref()
-            .and_then(|aliases| aliases.get(&self.absolute(path)))
-        {
-            Some(real) => {
-                Location::of_path(&self.label, &super::relative(real, &self.working_directory))
-            }
+            .and_then(|aliases| aliases.get(&absolute));
+        let real = alias.unwrap_or(&absolute);
+        let stored = self
+            .mounts
+            .holding(real)
+            .map(|mounted| mounted.stored_name(real));
+        match stored.as_ref().or(alias) {
+            Some(other) => Location::of_path(
+                &self.label,
+                &super::relative(other, &self.working_directory),
+            ),
             None => Location::of_path(&self.label, path),
         }
     }
@@ -283,7 +364,7 @@ impl Files {
                 Component::RootDir | Component::Prefix(_) => real.push(part),
                 Component::Normal(name) => {
                     real.push(name);
-                    entry_type = self.tree.entry_type(&real);
+                    entry_type = self.entry_type(&real);
                     if entry_type == EntryType::Link {
                         (real, entry_type) = self.follow(real, links, followed);
                     }
@@ -303,7 +384,7 @@ impl Files {
         if *followed > MOST_LINKS {
             return (link, EntryType::Blocked(Obstacle::LinkLoop));
         }
-        match self.tree.link_target(&link) {
+        match self.ask(&link, |tree, real| tree.link_target(real)) {
             Ok(target) => {
                 let (real, entry_type) =
                     self.resolve(link.parent().unwrap_or(&link), &target, links, followed);
@@ -317,7 +398,7 @@ impl Files {
     /// What is directly in `folder` and not excluded, in name order.
     pub fn list(&self, folder: &Entry) -> Result<Vec<Entry>, Obstacle> {
         check_present(folder)?;
-        let mut children = self.tree.list(&folder.real)?;
+        let mut children = self.ask(&folder.real, |tree, real| tree.list(real))?;
         children.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
         let mut entries = Vec::with_capacity(children.len());
         for (name, entry_type) in children {
@@ -339,7 +420,7 @@ impl Files {
 
     pub fn open(&self, file: &Entry) -> Result<OpenFile, Obstacle> {
         check_present(file)?;
-        self.tree.open(&file.real)
+        self.ask(&file.real, |tree, real| tree.open(real))
     }
 
     pub fn read(&self, file: &Entry) -> Result<Vec<u8>, Obstacle> {
@@ -384,6 +465,12 @@ pub(crate) fn check_not_pointer(start_of_file: &[u8]) -> Result<(), Obstacle> {
         ));
     }
     Ok(())
+}
+
+/// It can be read only once, and `vendor` reads its input in rounds.
+pub(crate) fn kept_stdin() -> Result<&'static [u8], Diagnostic> {
+    static BYTES: LazyLock<Result<Vec<u8>, Diagnostic>> = LazyLock::new(read_stdin);
+    BYTES.as_deref().map_err(Clone::clone)
 }
 
 pub(crate) fn read_stdin() -> Result<Vec<u8>, Diagnostic> {

@@ -3,13 +3,15 @@
 //! A [`Tree`] answers for *real* paths: absolute, and with no link in them. [`Files`] takes paths
 //! as users write them, and follows links itself, so that a link means the same in every tree.
 
+pub(crate) mod archive;
 mod disk;
 mod exclude;
 mod fence;
 mod files;
 pub(crate) mod git;
 mod layers;
-mod memory;
+mod listed;
+mod mounts;
 mod obstacle;
 mod paths;
 mod scratch;
@@ -20,8 +22,10 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 pub(crate) use exclude::Exclude;
-pub(crate) use files::{Entry, Files, Links, check_not_pointer, read_stdin};
+pub(crate) use files::{Entry, Files, Links, check_not_pointer, kept_stdin, read_stdin};
 pub(crate) use layers::IgnoreRules;
+pub(crate) use listed::{Blob, Item, Listed, Store};
+pub(crate) use mounts::Mount;
 pub(crate) use obstacle::Obstacle;
 pub(crate) use paths::{has_manifest_extension, normalized, parent, relative};
 pub(crate) use scratch::{Running, Scratch};

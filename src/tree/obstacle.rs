@@ -22,6 +22,8 @@ pub enum Obstacle {
     NotFetched(String),
     /// With the pointer's text, which names the content.
     LfsPointer(String),
+    /// It is in a vendored repository, and was not needed when that was stored.
+    NotVendored,
     /// In the system's words.
     Other(String),
 }
@@ -81,6 +83,11 @@ impl Obstacle {
                 "this is a Git LFS pointer, not the file itself",
             )
             .help("run `git lfs pull`, or leave it out with --exclude"),
+            Self::NotVendored => Diagnostic::error(
+                Code::Lock,
+                "rolecast.lock has this repository, but not this part of it",
+            )
+            .help("run `rolecast vendor`"),
             Self::Other(cause) => Diagnostic::error(
                 Code::CannotRead,
                 message!("cannot read this: {}", words(cause)),
@@ -97,6 +104,7 @@ impl Obstacle {
             | Self::LinkLoop
             | Self::AbsentSubmodule(Some(_))
             | Self::NotFetched(_)
+            | Self::NotVendored
             | Self::LfsPointer(_) => Fingerprint::of(self),
             _ => Fingerprint::unique(),
         }

@@ -42,7 +42,7 @@ impl UnknownKey {
 }
 
 /// Go folds by Unicode's rules, under which the long s and the Kelvin sign are ASCII letters.
-pub(super) fn folds_to(key: &str, field: &str) -> bool {
+pub(crate) fn folds_to(key: &str, field: &str) -> bool {
     key.eq_ignore_ascii_case(field)
         || (!key.is_ascii()
             && key

@@ -18,7 +18,7 @@ mod stream;
 mod write;
 
 pub(crate) use de::{Decoded, decode};
-pub(crate) use keys::{KeyCase, UnknownKey};
+pub(crate) use keys::{KeyCase, UnknownKey, folds_to};
 pub(crate) use located::Located;
 pub use node::Node;
 pub(crate) use node::{Field, Value};

@@ -159,7 +159,7 @@ fn nothing_is_guessed() {
         .refuses("has the package \"harbour\"")
         .says("--skip-package");
     rolecast("render fixtures/subscription --catalog fixtures/catalog/index")
-        .refuses("oc image extract \"example.com/harbour-bundle:2.0.0\"");
+        .refuses("run `rolecast vendor`");
 
     let two_heads = lib().replace("\"replaces\":\"lib.v1.1.0\"", "\"replaces\":null");
     with_catalog(&two_heads, &[subscription("lib", json!({}))])

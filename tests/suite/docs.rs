@@ -34,7 +34,10 @@ fn each_console_example_prints_what_it_shows() {
             .into_iter()
             .filter(|(_, language, _)| *language == "console")
         {
-            let (command, shown) = body.strip_prefix("$ ").unwrap().split_once('\n').unwrap();
+            // Its commands run one after the other, in one shell.
+            let lines = || body.split_inclusive('\n');
+            let command: String = lines().filter_map(|line| line.strip_prefix("$ ")).collect();
+            let shown: String = lines().filter(|line| !line.starts_with("$ ")).collect();
             let printed = Tree::new()
                 .with_fixture("fixtures", "")
                 .shell(&format!("exec 2>&1; {command}"))

@@ -370,6 +370,8 @@ const SETTINGS: [(&str, &[&str]); 23] = [
         "exclude",
         &["/in/che", "/che", "kots.yaml", "./in/lone", "in/*"],
     ),
+    ("openshiftVersion", &["4.20"]),
+    ("image", &["example=example.com/index:v1"]),
     ("raw", &["true", "false"]),
     ("all", &["true", "false"]),
     ("platform", &["kubernetes", "openshift", "eks"]),

@@ -129,14 +129,19 @@ pub fn overlays() -> Tree {
         )
 }
 
-/// The commands of the documented workflow that run `program`.
-pub fn gate_steps(program: &str) -> Vec<String> {
-    let workflow = documents(&fixture("hosts/github/rbac-gate.yaml")).remove(0);
-    let commands = list(&workflow["jobs"]["gate"]["steps"])
-        .iter()
-        .map(|step| text(&step["run"]));
-    commands
-        .filter(|run| run.starts_with(program))
+/// The scripts of one of the documented workflows.
+pub fn steps_of(workflow: &str) -> Vec<String> {
+    let workflow = documents(&fixture(&format!("hosts/github/{workflow}"))).remove(0);
+    let jobs = workflow["jobs"].as_object().unwrap().values();
+    jobs.flat_map(|job| list(&job["steps"]))
+        .filter_map(|step| step["run"].as_str())
         .map(String::from)
         .collect()
+}
+
+/// The commands of the documented gate that start with `program`.
+pub fn gate_steps(program: &str) -> Vec<String> {
+    let mut steps = steps_of("rbac-gate.yaml");
+    steps.retain(|run| run.starts_with(program));
+    steps
 }

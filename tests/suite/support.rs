@@ -95,6 +95,16 @@ pub fn command(program: &str, folder: &Path) -> Command {
         .env("GIT_CONFIG_GLOBAL", "/dev/null")
         .env_remove("GIT_DIR")
         .env_remove("GIT_INDEX_FILE");
+    // No login, mirror, proxy or cache of this machine's user.
+    let own = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    command
+        .env("XDG_CACHE_HOME", own.join("cache"))
+        .env("XDG_CONFIG_HOME", own.join("config"))
+        .env("REGISTRY_AUTH_FILE", own.join("no-logins"))
+        .env("CONTAINERS_REGISTRIES_CONF", own.join("no-mirrors"));
+    for name in ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "ALL_PROXY"] {
+        command.env_remove(name).env_remove(name.to_lowercase());
+    }
     for who in ["AUTHOR", "COMMITTER"] {
         command
             .env(format!("GIT_{who}_NAME"), "test")

@@ -1,5 +1,7 @@
 //! One source of an Application: its type, and how it is built.
 
+use std::rc::Rc;
+
 use serde_json::{Value, json};
 
 use super::application::Application;
@@ -7,12 +9,12 @@ use crate::deploy::checkout::{Checkout, Star, glob};
 use crate::deploy::deployment::UNKNOWN;
 use crate::deploy::follow::{Kind, unread};
 use crate::deploy::helm::{Chart, Values};
-use crate::deploy::json::{document, items, pairs, text};
+use crate::deploy::json::{coerced_text, document, items, pairs, text};
 use crate::deploy::kustomize::Edits;
-use crate::deploy::repository::shown_url;
 use crate::deploy::{Gap, Recipe, merge};
-use crate::diagnostic::{Code, Diagnostic, message};
+use crate::diagnostic::{Code, Diagnostic};
 use crate::fingerprint::Fingerprint;
+use crate::lock::Key;
 use crate::settings::lifts_load_restrictions;
 use crate::tree::Entry;
 use crate::yaml;
@@ -43,15 +45,15 @@ impl Application<'_> {
     pub(super) fn recipe(&self, source: &Value) -> Result<Option<Recipe>, Diagnostic> {
         let [url, path, chart] = ["repoURL", "path", "chart"].map(|key| text(&source[key]));
         if !chart.is_empty() {
-            let cause = message!(
-                "the chart {} is in a chart repository, {}",
+            // Argo CD takes a URL without a scheme for a registry.
+            let scheme = if url.contains("://") { "" } else { "oci://" };
+            let key = Key::chart(
+                &format!("{scheme}{url}"),
                 chart,
-                shown_url(url)
+                &coerced_text(&source["targetRevision"]),
             );
-            return Err(Diagnostic {
-                code: Code::Chart,
-                ..unread(cause)
-            });
+            let checkout = self.step.remote_chart(key)?;
+            return self.release(source, &checkout, &checkout.root).map(Some);
         }
         if path.is_empty() && is_given(&source["ref"]) {
             return Ok(None);
@@ -97,12 +99,16 @@ impl Application<'_> {
         }
     }
 
+    fn checkout_if_any(&self, source: &Value) -> Option<Rc<Checkout>> {
+        if is_given(&source["chart"]) {
+            return None;
+        }
+        self.checkout(source).ok()
+    }
+
     /// What in this repository may go into a source that was not built.
     pub(super) fn local_inputs(&self, source: &Value) -> Vec<Fingerprint> {
-        let checkout = self
-            .checkout(source)
-            .ok()
-            .filter(|_| !is_given(&source["chart"]));
+        let checkout = self.checkout_if_any(source);
         let mut inputs = Vec::new();
         if let Some(checkout) = &checkout {
             let path = text(&source["path"]);
@@ -136,10 +142,7 @@ impl Application<'_> {
 
     /// The files that the `wanted` entries of `valueFiles` could stand for, whatever is not known.
     pub(super) fn possible_values(&self, source: &Value, wanted: fn(&str) -> bool) -> Vec<Values> {
-        let checkout = self
-            .checkout(source)
-            .ok()
-            .filter(|_| !is_given(&source["chart"]));
+        let checkout = self.checkout_if_any(source);
         let own = checkout.as_ref().map(|checkout| {
             (
                 &**checkout,

@@ -10,10 +10,11 @@ use crate::deploy::apply::is_unknown;
 use crate::deploy::deployment::{Applier, Options};
 use crate::deploy::follow::{Held, Kind, Step, unread};
 use crate::deploy::helm::{Capabilities, Parameter, Release, Values};
-use crate::deploy::json::{document, items, pairs, text};
+use crate::deploy::json::{coerced_text, document, items, pairs, text};
 use crate::deploy::{Deployment, Recipe};
 use crate::diagnostic::{Code, Diagnostic, message, words};
 use crate::fingerprint::short_hash;
+use crate::lock::Key;
 
 /// Helm's limit.
 const LONGEST_NAME: usize = 53;
@@ -179,30 +180,20 @@ fn chart(step: &Step) -> Result<Option<Release>, Diagnostic> {
         },
         text(&chart["chart"]),
     );
-    if let kind @ ("HelmRepository" | "OCIRepository") = text(&source["kind"]) {
-        let (name, kind) = (
-            text(&source["name"]),
-            if kind == "HelmRepository" {
-                Kind::HelmRepository
-            } else {
-                Kind::OciRepository
-            },
-        );
-        step.find(kind, namespace_of(source, referrer), name)?;
-        let cause = message!(
-            "the chart {} is in a chart repository",
-            if path.is_empty() { name } else { path }
-        );
-        return Err(Diagnostic {
-            code: Code::Chart,
-            ..unread(cause)
-        });
-    }
-    let checkout = source::checkout(step, source, referrer, path)?;
-    let archive = Some(checkout.find(path)).filter(|entry| entry.is_file());
-    let Some(entry) =
-        archive.map_or_else(|| step.reach(&checkout, path), |archive| Ok(Some(archive)))?
-    else {
+    let (checkout, entry) = if matches!(text(&source["kind"]), "HelmRepository" | "OCIRepository") {
+        let checkout = step.remote_chart(remote_key(step, chart, source, referrer)?)?;
+        (checkout.clone(), Some(checkout.root.clone()))
+    } else {
+        let checkout = source::checkout(step, source, referrer, path)?;
+        let archive = checkout.find(path);
+        let entry = if archive.is_file() {
+            Some(archive)
+        } else {
+            step.reach(&checkout, path)?
+        };
+        (checkout, entry)
+    };
+    let Some(entry) = entry else {
         return Ok(None);
     };
     let mut release = Release::new(
@@ -223,6 +214,59 @@ fn chart(step: &Step) -> Result<Option<Release>, Diagnostic> {
         }
     }
     Ok(Some(release))
+}
+
+/// `reference` is to a HelmRepository, or to an OCIRepository, which is one chart.
+fn remote_key(
+    step: &Step,
+    chart: &Value,
+    reference: &Value,
+    referrer: &Held,
+) -> Result<Key, Diagnostic> {
+    let name = text(&reference["name"]);
+    let kind = if reference["kind"] == "HelmRepository" {
+        Kind::HelmRepository
+    } else {
+        Kind::OciRepository
+    };
+    let Some(source) = step.find(kind, namespace_of(reference, referrer), name)? else {
+        let cause = message!(
+            "its chart is in the {} {}, which is not in the repository",
+            words(kind.name()),
+            name
+        );
+        return Err(Diagnostic {
+            code: Code::Chart,
+            ..unread(cause).help("commit it")
+        });
+    };
+    let (url, wanted) = (
+        text(&source.spec()["url"]).trim_end_matches('/'),
+        &source.spec()["ref"],
+    );
+    if kind == Kind::HelmRepository {
+        return Ok(Key::chart(
+            url,
+            text(&chart["chart"]),
+            &coerced_text(&chart["version"]),
+        ));
+    }
+    if !wanted["semverFilter"].is_null() {
+        return Err(Diagnostic {
+            code: Code::Chart,
+            ..unread("its chart is chosen by `semverFilter`, which is not evaluated")
+        });
+    }
+    // In order of precedence.
+    let version = ["digest", "semver", "tag"]
+        .iter()
+        .find_map(|key| wanted.get(key));
+    let (repository, name) = url.rsplit_once('/').unwrap_or_default();
+    Ok(Key::chart(
+        repository,
+        name,
+        &version.map_or("latest".into(), coerced_text),
+    ))
 }
 
 #[derive(Default)]

@@ -1,6 +1,6 @@
 //! The clusters that a hub knows, and choosing among them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::Value;
@@ -12,7 +12,7 @@ use crate::deploy::Gap;
 use crate::deploy::deployment::UNKNOWN;
 use crate::deploy::json::text;
 use crate::diagnostic::{Code, Diagnostic};
-use crate::fingerprint::Fingerprint;
+use crate::fingerprint::{Fingerprint, short_hash};
 use crate::rbac::{labels, selector};
 
 pub(in crate::deploy) const IN_CLUSTER: &str = "in-cluster";
@@ -68,48 +68,61 @@ impl Selector {
         )
     }
 
-    /// The labels that a match must have, and a name that is the same however it is written.
-    fn example(&self) -> (BTreeMap<String, String>, String) {
-        let mut labels = self.0.match_labels.clone().unwrap_or_default();
-        // Without the domain of a key.
-        let term = |key: &str, words: &[&str]| {
-            [&[key.rsplit('/').next().unwrap_or(key)], words]
-                .concat()
-                .join(".")
+    /// Each key with the words that say what is asked of it. They are the same however it is written.
+    fn terms(&self) -> BTreeSet<(String, Vec<String>)> {
+        let labels = self
+            .0
+            .match_labels
+            .iter()
+            .flatten()
+            .filter(|(key, _)| *key != SECRET_TYPE);
+        let mut terms: BTreeSet<_> = labels
+            .map(|(key, value)| (key.clone(), vec![value.clone()]))
+            .collect();
+        for expression in self.0.match_expressions.iter().flatten() {
+            let mut words = expression.values.clone().unwrap_or_default();
+            words.sort();
+            match &*expression.operator {
+                "In" | "Exists" => {}
+                "NotIn" => words.insert(0, "not".into()),
+                _ => words.push("absent".into()),
+            }
+            terms.insert((expression.key.clone(), words));
+        }
+        terms
+    }
+
+    /// For the cluster that stands for its matches. A hash takes the place of the keys' domains.
+    fn name(&self) -> String {
+        let terms = self.terms();
+        let short = |(key, words): &(String, Vec<String>)| {
+            let key = key.rsplit('/').next().unwrap_or(key);
+            format!("{key}.{}", words.join("."))
                 .trim_end_matches('.')
                 .to_owned()
         };
-        let mut terms: Vec<String> = labels
-            .iter()
-            .filter(|(key, _)| *key != SECRET_TYPE)
-            .map(|(key, value)| term(key, &[value]))
-            .collect();
+        let mut parts: Vec<String> = terms.iter().map(short).collect();
+        if terms.iter().any(|(key, _)| key.contains('/')) {
+            parts.push(short_hash(&format!("{terms:?}"), 3));
+        }
+        if parts.is_empty() {
+            parts.push("any".into());
+        }
+        format!("assumed-{}", parts.join("_"))
+    }
+
+    /// The labels that a match must have.
+    fn example(&self) -> BTreeMap<String, String> {
+        let mut labels = self.0.match_labels.clone().unwrap_or_default();
         for expression in self.0.match_expressions.iter().flatten() {
-            let (key, mut values) = (
-                &expression.key,
-                expression.values.clone().unwrap_or_default(),
-            );
-            values.sort();
-            terms.push(match &*expression.operator {
-                "In" => term(key, &[&values.join(".")]),
-                "NotIn" => term(key, &["not", &values.join(".")]),
-                "Exists" => term(key, &[]),
-                _ => term(key, &["absent"]),
-            });
-            match (&*expression.operator, &values[..]) {
-                ("In", [only]) => _ = labels.insert(key.clone(), only.clone()),
-                ("In" | "Exists", _) => _ = labels.entry(key.clone()).or_insert(UNKNOWN.into()),
+            let key = expression.key.clone();
+            match (&*expression.operator, expression.values.as_deref()) {
+                ("In", Some([only])) => _ = labels.insert(key, only.clone()),
+                ("In" | "Exists", _) => _ = labels.entry(key).or_insert(UNKNOWN.into()),
                 _ => {}
             }
         }
-        terms.sort();
-        terms.dedup();
-        let name = if terms.is_empty() {
-            "any".into()
-        } else {
-            terms.join("_")
-        };
-        (labels, format!("assumed-{name}"))
+        labels
     }
 }
 
@@ -249,7 +262,7 @@ impl Step<'_> {
             let reason =
                 unread("its selector may also match clusters that are not in the repository")
                     .help("list the clusters under `clusters` in rolecast.yaml");
-            let content = Fingerprint::of(("selector", &self.held.name, selector.example().1));
+            let content = Fingerprint::of(("selector", &self.held.name, selector.terms()));
             self.outcome.borrow_mut().gaps.push((
                 self.here.clone(),
                 Gap::new(reason.at(&self.held.at), content).if_changed(),
@@ -261,7 +274,7 @@ impl Step<'_> {
         if knows_fleet || !members.is_empty() {
             return members;
         }
-        let (labels, name) = selector.example();
+        let labels = selector.example();
         let is = |key, value| labels.get(key).is_some_and(|own| own == value);
         let target = if is(LOCAL_CLUSTER, "true") || is("name", LOCAL_CLUSTER) {
             self.here.clone()
@@ -270,7 +283,7 @@ impl Step<'_> {
             self.remark(Diagnostic::assumption(Code::Clusters, assumed));
             let target = Target {
                 hub: self.here.hub,
-                member: Some(name),
+                member: Some(selector.name()),
             };
             self.outcome
                 .borrow_mut()

@@ -230,6 +230,7 @@ impl Follower<'_> {
                 .chain([held.key]),
         );
         trail.remarks.extend(outcome.remarks);
+        trail.wants.extend(outcome.remote);
         world
             .reached
             .extend(outcome.reached.into_iter().map(|path| (here.hub, path)));

@@ -9,11 +9,13 @@ use std::sync::Arc;
 use super::Follower;
 use super::held::{Held, Kind};
 use super::world::{Store, Target, World};
+use crate::deploy::apply::is_unknown;
 use crate::deploy::checkout::Checkout;
 use crate::deploy::repository::{Repository, Revision};
-use crate::deploy::{Deployment, Gap, Recipe, UNKNOWN};
-use crate::diagnostic::{Code, Diagnostic, Link, Message};
+use crate::deploy::{Deployment, Gap, Recipe, UNKNOWN, helm};
+use crate::diagnostic::{Code, Diagnostic, Level, Link, Message};
 use crate::fingerprint::Fingerprint;
+use crate::lock::Key;
 use crate::model::Reader;
 use crate::settings::Settings;
 use crate::tree::Entry;
@@ -43,6 +45,8 @@ pub(super) struct Outcome {
     pub listed: BTreeSet<Fingerprint>,
     /// Words by which to tell the files that may hold what was asked for.
     pub wanted: BTreeSet<(Target, String)>,
+    /// What it asks of the lock.
+    pub remote: BTreeSet<Key>,
 }
 
 /// A deployer that cannot be followed, for a reason that lies in it.
@@ -161,7 +165,9 @@ impl Step<'_> {
         url: &str,
         revision: Revision,
     ) -> Result<Rc<Checkout>, Diagnostic> {
-        let source = self.repository.source(url, revision)?;
+        let source =
+            self.repository
+                .source(url, revision, &mut self.outcome.borrow_mut().remote)?;
         self.outcome.borrow_mut().assumed.extend(
             source
                 .assumed
@@ -169,6 +175,30 @@ impl Step<'_> {
                 .map(|(assumed, content)| (assumed.at(&self.held.at), content)),
         );
         Ok(source.checkout)
+    }
+
+    /// A chart from a chart repository, as the one thing in a tree.
+    pub(in crate::deploy) fn remote_chart(&self, key: Key) -> Result<Rc<Checkout>, Diagnostic> {
+        if is_unknown(&format!("{key:?}")) {
+            return Err(Diagnostic {
+                code: Code::Chart,
+                ..unread("its chart depends on a value that is not in the repository")
+            });
+        }
+        self.outcome.borrow_mut().remote.insert(key.clone());
+        let (lock, here) = (&self.repository.lock, &self.repository.work_tree);
+        let Some(folder) = helm::mounted(&key, &here.files, lock) else {
+            let reason = helm::not_vendored(&key, lock);
+            let level = if lock.exists() {
+                reason.level
+            } else {
+                Level::Unread
+            };
+            return Err(Diagnostic { level, ..reason });
+        };
+        self.repository.derived(Fingerprint::of(&key), || {
+            Ok(here.derived(here.files.excluding(None), &folder?.real))
+        })
     }
 
     /// The folder at `path`, which is then no root. `None` if the settings exclude it.

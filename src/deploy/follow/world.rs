@@ -9,6 +9,7 @@ use super::held::{Held, Kind};
 use crate::deploy::{Deployment, Gap};
 use crate::diagnostic::Diagnostic;
 use crate::fingerprint::Fingerprint;
+use crate::lock::Key;
 
 /// A cluster: a hub itself, or one that it deploys to and that the settings do not name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,6 +23,8 @@ pub(in crate::deploy) struct Target {
 pub(crate) struct Trail {
     pub gaps: Vec<Gap>,
     pub remarks: Vec<Diagnostic>,
+    /// What the deployers ask of the lock.
+    pub wants: BTreeSet<Key>,
     /// The keys of the objects that were followed, and so are not unread.
     pub followed: HashSet<Fingerprint>,
     /// It is about the whole repository, and the same in each cluster.

@@ -2,16 +2,18 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use crate::catalog::range::{Range, Syntax, parse_version};
-use crate::deploy::json;
+use crate::deploy::json::{self, coerced_text as text};
 use crate::deploy::repository::shown_url;
 use crate::diagnostic::{Code, Diagnostic, Location, message};
 use crate::limits;
+use crate::lock::{Key, Lock, RUN_VENDOR};
 use crate::tree::{self, Entry, EntryType, Files, Obstacle, Scratch};
-use crate::yaml::{self};
+use crate::yaml;
 
 pub(crate) struct Chart {
     pub files: Files,
@@ -24,8 +26,11 @@ pub(crate) struct Chart {
     pub is_library: bool,
     /// By path in the chart, as after `helm dependency build`.
     pub contents: Vec<(PathBuf, Entry)>,
-    /// The dependencies that are in no folder here, each with where it is asked for.
-    pub remote: Vec<(Value, Location)>,
+    /// The dependencies that are neither here nor in the lock, each with the reason to give.
+    pub remote: Vec<(Value, Diagnostic)>,
+    /// What it and its dependencies ask of the lock.
+    pub wants: Vec<Key>,
+    lock: Arc<Lock>,
     /// The text of the files that list those, without them.
     rewritten: Vec<(PathBuf, String)>,
     /// The path of each subchart, by its path in Helm's `# Source` comments.
@@ -42,26 +47,17 @@ fn read(files: &Files, file: &Entry) -> Result<Value, Diagnostic> {
         .unwrap_or_default())
 }
 
-/// A version is often written without quotes.
-fn text(value: &Value) -> String {
-    value.as_str().map_or_else(
-        || {
-            if value.is_number() {
-                value.to_string()
-            } else {
-                String::new()
-            }
-        },
-        String::from,
-    )
-}
-
 impl Chart {
     pub(crate) fn is_in(files: &Files, folder: &Entry) -> bool {
         !files.find_in(folder, "Chart.yaml").is_missing()
     }
 
-    pub(crate) fn load(files: &Files, entry: &Entry, place: PathBuf) -> Result<Self, Diagnostic> {
+    pub(crate) fn load(
+        files: &Files,
+        entry: &Entry,
+        place: PathBuf,
+        lock: &Arc<Lock>,
+    ) -> Result<Self, Diagnostic> {
         let mut chart = Self {
             // Helm knows nothing of `exclude`.
             files: files.excluding(None),
@@ -72,6 +68,8 @@ impl Chart {
             is_library: false,
             contents: Vec::new(),
             remote: Vec::new(),
+            wants: Vec::new(),
+            lock: lock.clone(),
             rewritten: Vec::new(),
             aliases: Vec::new(),
         };
@@ -132,7 +130,11 @@ impl Chart {
             if self.add_dependency(dependency, folder, [inner, alias], depth)? {
                 kept.push(dependency.clone());
             } else {
-                self.remote.push((dependency.clone(), at));
+                let reason = match remote_key(dependency, &files, folder) {
+                    Some(key) => not_vendored(&key, &self.lock),
+                    None => not_at_hand(dependency),
+                };
+                self.remote.push((dependency.clone(), reason.at(&at)));
             }
         }
         if kept.len() < wanted.len() {
@@ -177,6 +179,15 @@ impl Chart {
             || self.contents.iter().any(|(path, _)| path.starts_with(&own))
         {
             return Ok(true);
+        }
+        if let Some(key) = remote_key(dependency, &files, folder) {
+            self.wants.push(key.clone());
+            let Some(source) = mounted(&key, &files, &self.lock) else {
+                return Ok(false);
+            };
+            return self
+                .add_folder(&source?, [&own, &alias], depth + 1)
+                .map(|_| true);
         }
         let repository = text(&dependency["repository"]);
         let Some(path) = repository.strip_prefix("file://") else {
@@ -240,14 +251,61 @@ impl Chart {
     }
 }
 
-/// For one of [`Chart::remote`].
-pub(crate) fn not_at_hand(dependency: &Value, at: &Location) -> Diagnostic {
+/// The folder of a vendored chart.
+pub(in crate::deploy) fn mounted(
+    key: &Key,
+    files: &Files,
+    lock: &Lock,
+) -> Option<Result<Entry, Diagnostic>> {
+    Some(
+        lock.mount(key)?
+            .map(|mount| files.mount(&lock.mount_point(key, "@chart"), mount)),
+    )
+}
+
+/// `helm dependency build` takes the version that the chart's own lock file has, if any.
+fn remote_key(dependency: &Value, files: &Files, folder: &Entry) -> Option<Key> {
+    let [name, repository, range] =
+        ["name", "repository", "version"].map(|key| text(&dependency[key]));
+    if !["https://", "http://", "oci://"]
+        .iter()
+        .any(|scheme| repository.starts_with(scheme))
+    {
+        return None;
+    }
+    let locks = ["Chart.lock", "requirements.lock"]
+        .map(|name| read(files, &files.find_in(folder, name)).unwrap_or_default());
+    let fits = |version: &String| {
+        Range::parse(&range, Syntax::Extension)
+            .zip(parse_version(version))
+            .is_some_and(|(range, version)| range.contains(&version))
+    };
+    let locked = locks
+        .iter()
+        .flat_map(|lock| json::items(&lock["dependencies"]))
+        .filter(|one| one["name"] == *name && one["repository"] == *repository);
+    let version = locked.map(|one| text(&one["version"])).find(fits);
+    Some(Key::chart(
+        &repository,
+        &name,
+        version.as_ref().unwrap_or(&range),
+    ))
+}
+
+pub(crate) fn not_vendored(key: &Key, lock: &Lock) -> Diagnostic {
+    lock.lacks(
+        key,
+        Diagnostic::error(Code::Chart, message!("{} is not vendored", key)).help(RUN_VENDOR),
+    )
+}
+
+/// Its repository is a name that only its author's helm knows.
+fn not_at_hand(dependency: &Value) -> Diagnostic {
     let cause = message!(
         "the dependency {} is in a chart repository, {}",
         text(&dependency["name"]),
         shown_url(&text(&dependency["repository"]))
     );
     Diagnostic::error(Code::Chart, cause)
-        .at(at)
         .help("commit it under `charts/`, as `helm dependency build` leaves it")
 }

@@ -6,7 +6,8 @@ mod program;
 mod release;
 mod render;
 
-pub(crate) use chart::{Chart, not_at_hand};
+pub(super) use chart::mounted;
+pub(crate) use chart::{Chart, not_vendored};
 pub(super) use program::{is_installed, wrapper_for_kustomize};
 pub(crate) use release::Release;
 pub(super) use release::{Capabilities, Parameter, Values};

@@ -245,7 +245,7 @@ impl Release {
 
     pub(crate) fn gaps(&self) -> Vec<Gap> {
         let (chart, mut gaps) = (&self.chart, Vec::new());
-        for (dependency, at) in &chart.remote {
+        for (dependency, reason) in &chart.remote {
             let defaults = chart
                 .contents
                 .iter()
@@ -254,7 +254,7 @@ impl Release {
                 .map(|(_, file)| chart.files.fingerprint(file))
                 .collect();
             let content = self.hashed((dependency, defaults), Values::fingerprint);
-            gaps.push(Gap::new(super::not_at_hand(dependency, at), content));
+            gaps.push(Gap::new(reason.clone(), content));
         }
         gaps.extend(self.other_renderings());
         gaps

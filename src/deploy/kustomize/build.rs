@@ -219,10 +219,9 @@ impl Overlay {
             .join(" ")
             .replace(&*here.to_string_lossy(), "")
             .replace(&*scratch.root().to_string_lossy(), "");
-        let is_partial = self
-            .kustomizations
-            .iter()
-            .any(|own| !own.remote.is_empty() || own.charts.is_some());
+        let is_partial = self.kustomizations.iter().any(|own| {
+            !own.remote.is_empty() || own.charts.is_some() || !own.lacking_charts.is_empty()
+        });
         let how = words(if is_partial {
             " without its remote bases and charts"
         } else {

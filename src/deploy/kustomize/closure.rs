@@ -7,18 +7,21 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 use serde_json::{Map, Value};
 
-use super::Edits;
 use super::kustomization::{Kustomization, Reference, Role, is_like_url, plugin_references};
 use super::overlay::{BuildInput, Overlay, Passage};
+use super::{Edits, remote};
 use crate::deploy::helm::Chart;
+use crate::deploy::repository::shown_url;
 use crate::diagnostic::{Code, Diagnostic, Location, message};
 use crate::fingerprint::Fingerprint;
+use crate::lock::{Key, Lock, RUN_VENDOR};
 use crate::tree::{self, Entry, EntryType, Files, Links};
 use crate::yaml;
 
 /// The kustomizations of one tree. Each is parsed once, however many include it.
 pub(crate) struct Kustomizations {
     files: Files,
+    lock: Arc<Lock>,
     /// By real folder.
     loaded: HashMap<PathBuf, Option<Loaded>>,
 }
@@ -46,6 +49,7 @@ struct Closure {
     kustomizations: Vec<Arc<Kustomization>>,
     links: Links,
     pending: Vec<Visit>,
+    wants: BTreeSet<Key>,
     /// The top kustomization by its real folder, if a deployer changes it.
     edited: Option<(PathBuf, Loaded)>,
     /// Some file lies outside the folder of the kustomization that names it.
@@ -53,10 +57,11 @@ struct Closure {
 }
 
 impl Kustomizations {
-    pub(crate) fn new(files: &Files) -> Self {
+    pub(crate) fn new(files: &Files, lock: &Arc<Lock>) -> Self {
         // kustomize knows nothing of `exclude`.
         Self {
             files: files.excluding(None),
+            lock: lock.clone(),
             loaded: HashMap::default(),
         }
     }
@@ -66,7 +71,8 @@ impl Kustomizations {
         let load = || {
             let found = Kustomization::files_in(files, folder);
             let kustomization =
-                Kustomization::load(files, folder, found.first()?, &Edits::default()).map(Arc::new);
+                Kustomization::load(files, folder, found.first()?, &Edits::default(), &self.lock)
+                    .map(Arc::new);
             Some(Loaded {
                 files: found,
                 kustomization,
@@ -119,7 +125,7 @@ impl Kustomizations {
                 .cloned()
                 .unwrap_or_else(|| self.files.find_in(folder, "kustomization.yaml"));
             let kustomization =
-                Kustomization::load(&self.files, folder, &file, edits).map(Arc::new);
+                Kustomization::load(&self.files, folder, &file, edits, &self.lock).map(Arc::new);
             closure.edited = Some((
                 folder.real.clone(),
                 Loaded {
@@ -182,6 +188,7 @@ impl Kustomizations {
                 .clone()
                 .map(|by| (by, Value::from(added).to_string())),
             files: self.files.clone(),
+            lock: self.lock.clone(),
             folder: folder.clone(),
             place: place.to_owned(),
             at,
@@ -190,6 +197,7 @@ impl Kustomizations {
             problem: closure.problem,
             kustomizations: closure.kustomizations,
             links: closure.links,
+            wants: closure.wants,
             builds_plugin_configurations,
             contents: OnceLock::new(),
         }
@@ -205,11 +213,12 @@ impl Kustomizations {
             .collect();
         let mut charts = Vec::new();
         for folder in folders.values() {
-            match Chart::load(&self.files, folder, PathBuf::new()) {
+            match Chart::load(&self.files, folder, PathBuf::new(), &self.lock) {
                 Ok(chart) => {
                     for (_, file) in &chart.contents {
                         closure.add(file.clone(), Role::Chart, Passage::default(), &self.files);
                     }
+                    closure.wants.extend(chart.wants.iter().cloned());
                     charts.push(chart.into());
                 }
                 Err(error) => _ = closure.problem.get_or_insert(error),
@@ -260,6 +269,7 @@ impl Kustomizations {
             alters: visit.passage.alters || own.alters(),
             relocates: visit.passage.relocates || own.relocates(),
         };
+        closure.wants.extend(own.wants.iter().cloned());
         for reference in &own.references {
             let (role, configures) = match reference.role {
                 Role::Plugin => (Role::Plugin, Some(folder)),
@@ -329,13 +339,35 @@ impl Kustomizations {
         if is_like_url(text)
             && (text.contains("://") || (*role == Role::Plugin && !entry.is_file()))
         {
-            let error = Diagnostic::error(
-                Code::RemoteBase,
-                message!("this kustomization needs the remote file {}", text),
+            let cause = message!(
+                "this kustomization needs the remote file {}",
+                shown_url(text)
             );
-            closure
-                .problem
-                .get_or_insert(error.at(&at).help("copy it into the repository"));
+            let error = Diagnostic::error(Code::RemoteBase, cause)
+                .at(&at)
+                .help("copy it into the repository");
+            let is_wanted = |key: &Key| closure.wants.contains(key);
+            let error = match remote::key_of(reference).filter(|(key, _)| is_wanted(key)) {
+                Some((key, _)) => self.lock.lacks(&key, error.help(RUN_VENDOR)),
+                None => error,
+            };
+            closure.problem.get_or_insert(error);
+            return;
+        }
+        // As kustomize has it. The way to another vendored base is rolecast's own.
+        if let Some(root) = self.files.mount_of(&folder.real)
+            && !entry.real.starts_with(root)
+            && self.files.mount_of(&entry.real).is_none()
+        {
+            let cause = message!(
+                "this remote base includes {}, which is outside its repository",
+                text
+            );
+            closure.problem.get_or_insert(
+                Diagnostic::error(Code::OutsideRepository, cause)
+                    .at(&at)
+                    .help("use another base"),
+            );
             return;
         }
         closure.leaves_a_folder |=

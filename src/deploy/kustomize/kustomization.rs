@@ -7,9 +7,11 @@ use std::path::Path;
 
 use super::Edits;
 use super::generators::{self, Generator};
+use super::remote::{self, Redirected};
 use crate::deploy::helm::{self, Chart};
 use crate::diagnostic::{Diagnostic, Location};
 use crate::fingerprint::Fingerprint;
+use crate::lock::{Key, Lock};
 use crate::model::Generated;
 use crate::tree::{Entry, Files, Links};
 use crate::yaml::{self, Node, Value};
@@ -74,12 +76,16 @@ pub(crate) struct Kustomization {
     pub is_component: bool,
     /// Paths, and the text of whatever is written inline instead.
     pub(super) references: Vec<Reference>,
-    /// Bases that kustomize would fetch.
+    /// Bases that kustomize would fetch, and that the lock lacks.
     pub(super) remote: Vec<Reference>,
     /// The folders of the charts that kustomize can render.
     pub(super) rendered_charts: Vec<Entry>,
     /// The name of the resource that stands in for each PolicyGenerator, and its configuration.
     pub(super) policy_generators: Vec<(String, String)>,
+    /// All that it would fetch and that can be vendored, whether or not the lock has it.
+    pub(super) wants: Vec<Key>,
+    /// The charts among those that the lock lacks, each with its line.
+    pub(super) lacking_charts: Vec<(Key, u32)>,
     /// The line that first names any other Helm chart.
     pub(super) charts: Option<u32>,
     /// The text to build, if that is not what its file says.
@@ -96,7 +102,10 @@ pub(super) fn folded(key: &str) -> String {
 }
 
 /// The values of `map` under any spelling of `key`, with lists opened up.
-fn values_at<'n, 'a>(map: &'n Node<'a>, key: &'n str) -> impl Iterator<Item = &'n Node<'a>> {
+pub(super) fn values_at<'n, 'a>(
+    map: &'n Node<'a>,
+    key: &'n str,
+) -> impl Iterator<Item = &'n Node<'a>> {
     let matching = map
         .entries()
         .iter()
@@ -153,6 +162,7 @@ impl Kustomization {
         folder: &Entry,
         file: &Entry,
         edits: &Edits,
+        lock: &Lock,
     ) -> Result<Self, Diagnostic> {
         let (at, bytes) = match edits.generated {
             Some(_) => (files.location(&folder.path), Vec::new()),
@@ -171,6 +181,11 @@ impl Kustomization {
         let root = edited
             .as_ref()
             .map_or(root, |edited| Node::of_json(edited, 0));
+        let Redirected {
+            root,
+            is_changed,
+            wants,
+        } = remote::redirect(root, files, folder, lock)?;
         let has_value = |node: &Node| {
             !matches!(node.value, Value::Null)
                 && node.as_list().is_none_or(|items| !items.is_empty())
@@ -183,12 +198,9 @@ impl Kustomization {
         let changing = given
             .iter()
             .filter(|entry| !HARMLESS_KEYS.contains(&&*folded(&entry.key)));
-        // A file is tried first, and only then is the entry taken for a repository.
-        let is_remote = |reference: &Reference| {
-            reference.role == Role::Resource
-                && is_like_url(&reference.text)
-                && (reference.text.contains("://")
-                    || !files.find_in(folder, &reference.text).is_file())
+        let is_remote = |one: &Reference| {
+            one.role == Role::Resource
+                && (one.text.contains("://") || remote::is_remote(one, files, folder))
         };
         let (remote, references): (Vec<_>, Vec<_>) =
             references(&root).into_iter().partition(is_remote);
@@ -222,9 +234,23 @@ impl Kustomization {
         let unrendered: Vec<&Node> = others
             .filter(|chart| !matches!(chart.value, Value::Null))
             .collect();
-        let charts = charts.or(unrendered.first().map(|chart| chart.line));
-        let is_offline =
-            left_out.is_empty() && charts.is_none() && at_hand.is_empty() && !edits.changes_text();
+        let lacking = unrendered.iter().filter_map(|chart| {
+            Some((
+                remote::chart_key(chart, globals, files, folder)?,
+                chart.line,
+            ))
+        });
+        let lacking_charts: Vec<(Key, u32)> = lacking.collect();
+        let others = unrendered
+            .iter()
+            .find(|chart| remote::chart_key(chart, globals, files, folder).is_none());
+        let charts = charts.or(others.map(|chart| chart.line));
+        let is_offline = left_out.is_empty()
+            && charts.is_none()
+            && unrendered.is_empty()
+            && at_hand.is_empty()
+            && !edits.changes_text()
+            && !is_changed;
         Ok(Self {
             file: file.clone(),
             folder: folder.clone(),
@@ -252,6 +278,8 @@ impl Kustomization {
             at,
             references,
             remote,
+            wants,
+            lacking_charts,
             charts,
             policy_generators,
         })
@@ -301,7 +329,7 @@ impl Kustomization {
     }
 }
 
-fn references(root: &Node) -> Vec<Reference> {
+pub(super) fn references(root: &Node) -> Vec<Reference> {
     let mut found = Vec::new();
     let mut add = |map: &Node, keys: &[&str], role| {
         for key in keys {
@@ -349,7 +377,7 @@ fn references(root: &Node) -> Vec<Reference> {
 }
 
 /// Where a chart is, if it is on disk.
-fn chart_folder(chart: &Node, settings: &Node) -> Option<Reference> {
+pub(super) fn chart_folder(chart: &Node, settings: &Node) -> Option<Reference> {
     let text = |map, key| {
         values_at(map, key)
             .last()

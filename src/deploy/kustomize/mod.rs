@@ -9,6 +9,7 @@ mod kustomization;
 mod origins;
 mod overlay;
 mod policy_generator;
+mod remote;
 
 pub(crate) use build::patched;
 pub(crate) use closure::Kustomizations;

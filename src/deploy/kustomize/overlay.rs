@@ -5,13 +5,19 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::kustomization::{Kustomization, Role};
+use super::remote;
 use crate::deploy::helm::{self, Capabilities, Chart};
+use crate::deploy::repository::shown_url;
 use crate::diagnostic::{Code, Diagnostic, Location, message};
 use crate::fingerprint::Fingerprint;
+use crate::lock::{Key, Lock, RUN_VENDOR};
 use crate::tree::{self, Entry, Files, Links};
 
 pub(crate) struct Overlay {
     pub files: Files,
+    pub(super) lock: Arc<Lock>,
+    /// What it asks of the lock.
+    pub wants: BTreeSet<Key>,
     pub folder: Entry,
     /// Of the folder. See [`Found::place`](crate::deploy::Found::place).
     pub place: PathBuf,
@@ -149,13 +155,20 @@ impl Overlay {
                 .any(|input| input.entry.real == own.file.real && input.passage.alters);
             let position = Fingerprint::of((is_altered, own.changes));
             for base in &own.remote {
-                let cause = message!("the remote base {} is not fetched", base.text);
+                let cause = message!("the remote base {} is not fetched", shown_url(&base.text));
                 let help = "copy it into the repository, or pipe the build in: kustomize build \
                             OVERLAY | rolecast COMMAND -";
+                let mut reason = Diagnostic::error(Code::RemoteBase, cause)
+                    .at(&own.at.on(base.line))
+                    .help(help);
+                if let Some((key, _)) = remote::key_of(base) {
+                    reason = self.lock.lacks(&key, reason.help(RUN_VENDOR));
+                }
+                parts.push((reason, Fingerprint::of((position, &base.text))));
+            }
+            for (key, line) in &own.lacking_charts {
                 parts.push((
-                    Diagnostic::error(Code::RemoteBase, cause)
-                        .at(&own.at.on(base.line))
-                        .help(help),
+                    helm::not_vendored(key, &self.lock).at(&own.at.on(*line)),
                     position,
                 ));
             }
@@ -175,11 +188,8 @@ impl Overlay {
                 ));
             }
         }
-        for (dependency, at) in self.charts.iter().flat_map(|chart| &chart.remote) {
-            parts.push((
-                helm::not_at_hand(dependency, at),
-                Fingerprint::of(dependency),
-            ));
+        for (dependency, reason) in self.charts.iter().flat_map(|chart| &chart.remote) {
+            parts.push((reason.clone(), Fingerprint::of(dependency)));
         }
         if parts.is_empty() {
             return Vec::new();

@@ -65,7 +65,13 @@ impl Planner<'_> {
                 .unwrap_or_else(|_| survey.files.clone())
         };
         let workshop = Workshop {
-            repository: Repository::new(&files, &root, &survey.anchor, &common.deploy),
+            repository: Repository::new(
+                &files,
+                &root,
+                &survey.anchor,
+                &common.deploy,
+                &survey.lock,
+            ),
             builds: self.builds,
             reader: self.reader,
             mentions: &mentions,

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use crate::deploy::kustomize::{Edits, Kustomization};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, message, words};
+use crate::lock::Lock;
 use crate::model::csv::name_stem;
 use crate::model::{Header, Manifest};
 use crate::pipeline::Rendered;
@@ -33,9 +34,15 @@ pub(crate) fn check_placement(
         );
     }
     let here = files.find(Path::new("."));
-    let own = Kustomization::files_in(files, &here)
-        .first()
-        .map(|file| Kustomization::load(files, &here, file, &Edits::default()));
+    let own = Kustomization::files_in(files, &here).first().map(|file| {
+        Kustomization::load(
+            files,
+            &here,
+            file,
+            &Edits::default(),
+            &Lock::new(files, &[]),
+        )
+    });
     match own.transpose()? {
         Some(own) if own.is_component => {
             refuse("in a Component, rolecast runs before the overlay's namespace and patches")

@@ -18,8 +18,9 @@ use crate::evaluate::Evaluation;
 use crate::fingerprint::Fingerprint;
 use crate::installers::Install;
 use crate::load::{Inventory, Unread};
-use crate::model::Valid;
-use crate::model::olm::Subscription;
+use crate::lock::{Lock, RUN_VENDOR, Source};
+use crate::model::olm::{CatalogObject, Subscription};
+use crate::model::{Document, Valid};
 use crate::parallel;
 use crate::rbac::baseline::with_identity;
 use crate::rbac::subject::{Subject, SubjectKind};
@@ -59,7 +60,7 @@ pub(super) fn add(
         }
     }
     unread.extend(of_roles);
-    unread.extend(catalogs(parts[1].inventory));
+    unread.extend(catalogs(parts[1].inventory, &parts[1].site.lock));
     unread.extend(lifted_caps(new, parts));
     unread.extend(elsewhere::find(old, new, parts));
     unread.extend(openshift::find(old, new, parts));
@@ -274,22 +275,33 @@ fn awaiting_approval(dump: &Dump, parts: [Part; 2]) -> Vec<Unread> {
     unread
 }
 
-fn catalogs(inventory: &Inventory) -> Vec<Unread> {
+fn catalogs(inventory: &Inventory, lock: &Lock) -> Vec<Unread> {
     let mut unread = Vec::new();
+    let is_vendored = |catalog: &Document<CatalogObject>| {
+        let Ok(catalog) = catalog.read(KeyCase::Exact) else {
+            return false;
+        };
+        let mut own = lock.sources();
+        own.retain(|source| source.name == catalog.name());
+        // One that no object stands behind is taken by Subscriptions elsewhere, whatever this says.
+        let is_stale =
+            |source: &&Source| source.declared.is_none() && source.image != catalog.image();
+        !own.iter().any(is_stale)
+            && own
+                .iter()
+                .any(|source| source.declared.as_ref().unwrap_or(&source.image) == catalog.image())
+    };
     for catalog in inventory
         .catalog_objects
         .iter()
-        .filter(|catalog| !catalog.is_unparsed())
+        .filter(|catalog| !catalog.is_unparsed() && !is_vendored(catalog))
     {
         let cause = message!(
             "this {} decides which bundles are installed, and its image is not read",
             words(&catalog.kind)
         );
         let reason = Diagnostic::unread(Code::Catalog, cause).at(&catalog.at);
-        unread.push(Unread::new(
-            reason.help("extract both versions of the catalog, and compare with each"),
-            [catalog.digest],
-        ));
+        unread.push(Unread::new(reason.help(RUN_VENDOR), [catalog.digest]));
     }
     unread
 }

@@ -15,6 +15,7 @@ mod outside;
 mod references;
 mod unchanged;
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use self::elsewhere::Part;
@@ -113,6 +114,7 @@ pub(crate) fn compare(
             unread: Vec::new(),
             remarks: Diagnostics::default(),
             states: StateRemarks::default(),
+            has_same_packages: OnceCell::new(),
         };
         diagnostics.require(run.compare_all(&pairs))?;
         run.remarks.extend(run.states.into_diagnostics());
@@ -177,6 +179,8 @@ struct Run<'a> {
     unread: Vec<UnreadEntry>,
     remarks: Diagnostics,
     states: StateRemarks,
+    /// In the two locks.
+    has_same_packages: OnceCell<bool>,
 }
 
 impl Run<'_> {

@@ -64,6 +64,9 @@ impl Run<'_> {
         new.recipes().any(|recipe| recipe.needs_building())
             && before.facts == after.facts
             && has_same_catalogs
+            && *self.has_same_packages.get_or_init(|| {
+                self.old.lock.fingerprint_of_packages() == self.new.lock.fingerprint_of_packages()
+            })
             && has_only_overlays(self.old, old)
             && has_only_overlays(self.new, new)
             && self.content(self.old, old) == self.content(self.new, new)

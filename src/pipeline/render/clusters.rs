@@ -28,9 +28,13 @@ pub(super) fn followed_clusters(site: &Site) -> Option<Vec<Cluster>> {
     let (written, selected) = (written_clusters(site), &site.configuration.selected);
     let means_top = check_selection(selected, written.iter()).is_ok();
     let clusters = site.plan(written).clusters;
+    let lock_lacks = |cluster: &Cluster| {
+        let mut gaps = cluster.trails().flat_map(|trail| &trail.gaps);
+        gaps.any(|gap| gap.reason.code == Code::Lock)
+    };
     let has_deployments = clusters
         .iter()
-        .any(|cluster| cluster.deployments().next().is_some());
+        .any(|cluster| cluster.deployments().next().is_some() || lock_lacks(cluster));
     let is_usable =
         has_deployments && (check_selection(selected, clusters.iter()).is_ok() || !means_top);
     site.is_from_roots

@@ -139,7 +139,7 @@ fn what_reading_misses(overlay: &Overlay, files: &Files) -> Vec<Diagnostic> {
     if overlay.is_rendered() {
         return Vec::new();
     }
-    let is_remote = |reason: &Diagnostic| reason.code == Code::RemoteBase;
+    let is_remote = |reason: &Diagnostic| matches!(reason.code, Code::RemoteBase | Code::Lock);
     let mut misses: Vec<Diagnostic> = overlay.missing().into_iter().collect();
     for (reason, _) in overlay.left_out() {
         let level = if is_remote(&reason) {

@@ -16,7 +16,8 @@ use crate::tree::Obstacle;
 pub(crate) struct Git {
     /// The real path of its work tree.
     pub top: PathBuf,
-    is_submodule: bool,
+    /// It is not the one that the environment may name.
+    is_other: bool,
     /// Started at the first read, and shared by all.
     batch: Mutex<Option<Batch>>,
 }
@@ -49,7 +50,7 @@ impl Git {
     pub(crate) fn at_top(top: PathBuf) -> Self {
         Self {
             top,
-            is_submodule: false,
+            is_other: false,
             batch: Mutex::new(None),
         }
     }
@@ -57,10 +58,14 @@ impl Git {
     /// `None` if it is not checked out.
     pub(crate) fn submodule(&self, path: &Path) -> Option<Self> {
         let top = self.top.join(path);
-        top.join(".git").exists().then(|| Self {
-            is_submodule: true,
+        top.join(".git").exists().then(|| Self::other(top))
+    }
+
+    pub(crate) fn other(top: PathBuf) -> Self {
+        Self {
+            is_other: true,
             ..Self::at_top(top)
-        })
+        }
     }
 
     pub(crate) fn index(&self) -> Result<Vec<IndexEntry>, Diagnostic> {
@@ -145,7 +150,7 @@ impl Git {
     }
 
     /// The environment is inherited: under `git commit -a` it names a temporary index.
-    fn command(&self) -> Command {
+    pub(super) fn command(&self) -> Command {
         let mut command = Command::new("git");
         command
             .current_dir(&self.top)
@@ -155,15 +160,25 @@ impl Git {
         command
             .env("GIT_NO_LAZY_FETCH", "1")
             .env("GIT_ALLOW_PROTOCOL", "");
-        if self.is_submodule {
-            command
-                .env_remove("GIT_DIR")
-                .env_remove("GIT_WORK_TREE")
-                .env_remove("GIT_INDEX_FILE");
+        if self.is_other {
+            leave_repository(&mut command);
         } else if std::env::var_os("GIT_WORK_TREE").is_some() {
             command.env("GIT_WORK_TREE", &self.top);
         }
         command
+    }
+}
+
+/// In a hook, the environment names the user's repository.
+pub(crate) fn leave_repository(command: &mut Command) {
+    for name in [
+        "GIT_DIR",
+        "GIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_COMMON_DIR",
+    ] {
+        command.env_remove(name);
     }
 }
 

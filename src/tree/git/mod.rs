@@ -4,14 +4,17 @@ mod command;
 mod stored;
 mod work_tree;
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use self::command::{Git, IndexEntry};
 use self::stored::Stored;
 use self::work_tree::WorkTree;
-use super::Files;
+use super::{Files, Tree};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, message};
+
+pub(crate) use command::leave_repository;
 
 pub(crate) struct Repository {
     git: Arc<Git>,
@@ -47,6 +50,43 @@ pub(crate) fn remotes(top: &Path) -> Vec<String> {
         .lines()
         .filter_map(|line| Some(line.split_once(' ')?.1.into()))
         .collect()
+}
+
+/// Whether a `.gitignore` keeps any of these files from being added.
+pub(crate) fn ignores_any(paths: impl Iterator<Item = PathBuf>) -> bool {
+    // One of each name at each depth stands for the rest, to keep the command short.
+    let paths: BTreeMap<_, PathBuf> = paths
+        .map(|path| {
+            (
+                (
+                    path.components().count(),
+                    path.extension().map(ToOwned::to_owned),
+                ),
+                path,
+            )
+        })
+        .collect();
+    let mut git = Git::at_top(".".into()).command();
+    let asked = git
+        .env_remove("GIT_LITERAL_PATHSPECS")
+        .args(["check-ignore", "--"])
+        .args(paths.values())
+        .output();
+    !paths.is_empty() && asked.is_ok_and(|output| output.status.success())
+}
+
+/// A commit of the repository at `top`, which is somebody else's, with the paths of its files.
+pub(crate) fn fetched_commit(
+    top: &Path,
+    commit: &str,
+) -> Result<(Box<dyn Tree>, Vec<PathBuf>), Diagnostic> {
+    let git = Arc::new(Git::other(top.into()));
+    let mut items = git.tree(commit)?;
+    // Git would refuse to check these out.
+    let is_plain = |part: Component| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
+    items.retain(|item| item.path.components().all(is_plain));
+    let paths = items.iter().map(|item| item.path.clone()).collect();
+    Ok((Box::new(Stored::new(&git, items, &[])), paths))
 }
 
 /// The work tree, made whole if it is a sparse checkout. Git is run only then.

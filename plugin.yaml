@@ -15,8 +15,8 @@ spec:
     - {name: installNamespace, title: "Namespace that CSVs install into"}
     - {name: targetNamespaces, collectionType: array, title: "Targets where there is no OperatorGroup; * is all"}
     - {name: catalog, collectionType: array, title: "Catalogs, each as [SOURCE=]PATH"}
-    - {name: openshiftVersion}
-    - {name: image, collectionType: array}
+    - {name: openshiftVersion, title: "OpenShift release, to choose among the catalogs in the lock"}
+    - {name: image, collectionType: array, title: "Catalog images in the lock, each as SOURCE=REF"}
     - {name: pin, collectionType: array, title: "Bundles to use, each as PACKAGE=CSV"}
     - {name: skipPackage, collectionType: array, title: "Packages to leave out"}
     - {name: exclude, collectionType: array, title: "Files to leave out"}

@@ -10,8 +10,8 @@ use crate::diagnostic::{Code, Diagnostic, Diagnostics, Level, Location, message,
 use crate::dump::Dump;
 use crate::fingerprint::Fingerprint;
 use crate::installers::{self, Context, Install};
-use crate::load::{Inventory, Ledger, Unread};
-use crate::lock::{Lock, PIN_FILE, Want, repository_of};
+use crate::load::{Inventory, Ledger, redirections};
+use crate::lock::{Lock, Want};
 use crate::mode::{Coverage, Mode};
 use crate::model::{self, Header, Manifest};
 use crate::rbac::authorizer::Authorizer;
@@ -74,7 +74,7 @@ pub(crate) fn evaluate(inventory: &Inventory, inputs: Inputs) -> Evaluation {
     } = inputs;
     let (mut diagnostics, mut ledger) = (inventory.diagnostics.clone(), inventory.ledger.clone());
     let (selections, locked) = select(inventory, inputs, &mut diagnostics);
-    for unread in unstated_images(&locked, inputs.lock) {
+    for unread in redirections::find(&locked, inputs.lock, inventory) {
         ledger.add(unread.if_changed().only_in_reports());
     }
     let context = Context {
@@ -372,35 +372,6 @@ fn select<'a>(
     );
     selections.extend(direct);
     (selections, locked)
-}
-
-/// `vendor --verify` shows that the lock is true to the images that it names. If nothing else names
-/// them, a change could point it at any.
-fn unstated_images(locked: &Locked, lock: &Lock) -> Vec<Unread> {
-    let mut unread = BTreeMap::new();
-    for key in locked.wants.borrow().iter().map(Want::key) {
-        if let Some((source, stored)) = key.source().zip(lock.get(key))
-            && locked
-                .sources
-                .get(&source.name)
-                .is_some_and(|image| image.is_only_in_lock)
-        {
-            let cause = message!(
-                "only the lock says that the catalog {} is the image {}",
-                source.name,
-                source.image
-            );
-            let reason = Diagnostic::unread(Code::CatalogImage, cause)
-                .at(&lock.files.location(&stored.folder.path.join(PIN_FILE)))
-                .help("check that, and state it under `image` in rolecast.yaml");
-            let content =
-                Fingerprint::of((&source.name, &source.declared, repository_of(&source.image)));
-            unread
-                .entry(content)
-                .or_insert(Unread::new(reason, [content]));
-        }
-    }
-    unread.into_values().collect()
 }
 
 fn resolve_from_catalogs<'a>(

@@ -66,15 +66,16 @@ impl<'a> Locked<'a> {
         found
     }
 
-    pub(super) fn has_package(&self, source: &str, name: &str) -> bool {
+    /// Whether the package came from the lock.
+    pub(super) fn serves(&self, source: &str, name: &str) -> bool {
         let stored = self
             .package_key(source, name)
             .and_then(|key| self.lock.get(&key));
-        stored.is_some_and(|stored| !stored.pin.absent)
+        stored.is_some_and(|stored| !stored.pin.absent) && self.is_asked(source, Some(name))
     }
 
     /// Whether it has been asked for this package, or without a name for any of this source.
-    pub(super) fn serves(&self, source: &str, package: Option<&str>) -> bool {
+    pub(super) fn is_asked(&self, source: &str, package: Option<&str>) -> bool {
         self.wants.borrow().iter().any(|want| {
             matches!(want, Want::Entry(Key::Package { source: own, name })
                 if own.name == source && package.is_none_or(|package| package == name))
@@ -128,7 +129,7 @@ impl<'a> Locked<'a> {
         reader: Reader,
     ) -> Option<Result<Bundle, Diagnostic>> {
         let package = match self.package_key(source, &info.package) {
-            Some(key) if self.serves(source, Some(&info.package)) => key,
+            Some(key) if self.serves(source, &info.package) => key,
             _ if info.image.is_empty() || !self.lock.exists() => return None,
             _ => Key::Package {
                 source: Source {

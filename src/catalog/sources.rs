@@ -136,16 +136,16 @@ impl Sources<'_> {
     fn package(&self, query: &PackageQuery) -> Result<Option<Package>, Diagnostic> {
         let (local, name) = (self.source(&query.source), &query.source);
         let given = local.given();
-        if self.locked.has_package(name, &query.name) && given.package(query)?.is_none() {
-            return self.locked.package(name, &query.name);
+        if self.locked.source(name).is_some() && given.package(query)?.is_none() {
+            let locked = self.locked.package(name, &query.name)?;
+            return locked.map_or_else(|| local.package(query), |package| Ok(Some(package)));
         }
         let found = local.package(query)?;
-        let is_only_local = !given.0.is_empty() && self.locked.source(name).is_none();
-        if found.is_some() || is_only_local {
-            Ok(found)
-        } else {
-            self.locked.package(name, &query.name)
+        if found.is_some() || !given.0.is_empty() {
+            return Ok(found);
         }
+        // It says that the image is not known.
+        self.locked.package(name, &query.name)
     }
 
     fn providers(&self, query: &ProviderQuery) -> Result<BTreeSet<String>, Diagnostic> {
@@ -153,7 +153,7 @@ impl Sources<'_> {
         let mut packages = local.providers(query)?;
         if let Some(key) = self.locked.providers_key(&query.source, query.api.as_ref())
             && (self.locked.has(&key)
-                || self.locked.serves(&query.source, None)
+                || self.locked.is_asked(&query.source, None)
                 || (packages.is_empty() && local.given().0.is_empty()))
         {
             packages.extend(self.locked.providers(key)?.iter().cloned());
@@ -169,7 +169,7 @@ impl Sources<'_> {
         remarks: &mut Diagnostics,
     ) -> Result<Bundle, Diagnostic> {
         let (local, reader) = (self.source(&query.source), Reader::new(query.depth));
-        let found = if self.locked.serves(&query.source, Some(&info.package)) {
+        let found = if self.locked.serves(&query.source, &info.package) {
             Err(missing_content(info))
         } else {
             local.find_content(info, reader, remarks)

@@ -16,8 +16,9 @@ use crate::output::folder::Change;
 use crate::pipeline::{self, Side, Sides};
 use crate::settings::Configuration;
 use crate::text::counted;
+use crate::tree::git::Repository;
 use crate::tree::{self, Files};
-use crate::vendor::{Access, Difference, Draft, Fetcher};
+use crate::vendor::{Access, Difference, Draft, Fetcher, Trusted};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -36,6 +37,9 @@ pub(crate) struct Arguments {
     /// Write nothing; fetch the recorded digests again, and exit 1 if the stored text differs
     #[arg(long, conflicts_with = "update")]
     verify: bool,
+    /// Verify only what changed since this branch left REV, and that each new digest is current
+    #[arg(long, value_name = "REV", requires = "verify")]
+    base: Option<String>,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
@@ -68,12 +72,20 @@ fn vendor(
     });
     let mut draft = diagnostics.require(Draft::new(fetcher, &lock, &files, home.clone()))?;
     if arguments.verify {
-        let differences = draft.verify(&lock, &configuration, diagnostics)?;
-        return Ok(verified(
-            differences,
-            lock.contents().entries.len(),
-            session,
-        ));
+        let homes = &configuration.common.input.lock_homes;
+        let base = arguments.base.as_ref().map(|revision| {
+            let files = Repository::open(&session.disk)?.merge_base(revision, diagnostics)?;
+            Ok(Lock::new(&files, homes))
+        });
+        let base = base.transpose();
+        let base = diagnostics.require(base)?;
+        if base.is_none() && !lock.exists() {
+            let error = Diagnostic::error(Code::Lock, "there is no lock here to verify");
+            return Err(diagnostics.fail(error.help("name the folder that holds it as PATH")));
+        }
+        let trusted = base.as_ref().map_or(Trusted::All, Trusted::Base);
+        let differences = draft.verify(&lock, trusted, &configuration, diagnostics)?;
+        return Ok(verified(differences, trusted.rest(&lock).len(), session));
     }
     if arguments.update {
         diagnostics.require(draft.update(&arguments.only))?;
@@ -141,7 +153,7 @@ fn verified(differences: Vec<Difference>, entries: usize, session: &mut Session)
         } else {
             format!("{entries} entries")
         };
-        return format!("The lock is true to its sources: {entries}.\n").into();
+        return format!("The lock is true to its sources: {entries} checked.\n").into();
     }
     let cause = message!(
         "the lock differs from its sources in {}",

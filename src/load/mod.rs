@@ -4,6 +4,7 @@ mod inventory;
 mod ledger;
 mod loader;
 mod opaque;
+pub(crate) mod redirections;
 mod unreached;
 
 pub(crate) use inventory::Inventory;

@@ -121,6 +121,7 @@ pub struct CatalogSpec {
     pub priority: i64,
     pub availability_mode: String,
     /// A CatalogSource's.
+    source_type: String,
     image: String,
     grpc_pod_config: PodConfig,
     /// A ClusterCatalog's.
@@ -154,6 +155,9 @@ struct ImageOrigin {
 impl CatalogObject {
     /// Empty for a server or a ConfigMap. A template is filled in on the cluster, and wins.
     pub fn image(&self) -> &str {
+        if matches!(&*self.spec.source_type, "configmap" | "internal") {
+            return "";
+        }
         let candidates = [
             self.metadata.annotations.value("olm.catalogImageTemplate"),
             &self.spec.image,

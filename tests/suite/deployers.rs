@@ -146,7 +146,7 @@ fn a_source_that_cannot_be_followed_is_unread() {
             json!({"repoURL": "https://git.example.com/other.git", "path": "elsewhere"}),
             "another repository",
         ),
-        (json!({"chart": "logs"}), "chart repository"),
+        (json!({"chart": "logs"}), "is not vendored"),
         (json!({"path": "absent"}), "has no folder"),
         (json!({"path": "../outside"}), "repository"),
         (json!({"path": "viewers", "plugin": {}}), "plugin"),

@@ -359,8 +359,9 @@ fn a_gain_between_two_renders_is_a_gain_between_their_inputs() {
     assert!(gains > 50 && others > 20, "{gains} and {others}");
 }
 
-/// Each key with values for it. The first makes a difference to the input of the test below.
-const SETTINGS: [(&str, &[&str]); 23] = [
+/// Each key with values for it. The first makes a difference to the input of the test below,
+/// unless it needs a lock.
+const SETTINGS: [(&str, &[&str]); 25] = [
     ("installNamespace", &["east", "west"]),
     ("targetNamespaces", &["a, b", "*"]),
     ("catalog", &["catalog/1", "community=catalog"]),
@@ -483,10 +484,11 @@ fn each_flag_does_what_its_key_does() {
     let usual = render(&[], &[]);
     assert_eq!(usual.0, 0, "{}", usual.2);
     for (key, values) in SETTINGS {
-        assert_ne!(
-            render(&[(key, values[0])], &[]),
-            usual,
-            "{key} should make a difference"
+        let needs_lock = matches!(key, "openshiftVersion" | "image");
+        assert_eq!(
+            render(&[(key, values[0])], &[]) == usual,
+            needs_lock,
+            "{key}"
         );
         for value in values {
             assert_eq!(

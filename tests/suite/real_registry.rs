@@ -308,10 +308,11 @@ fn the_samples_subscriptions_give_the_same_from_images_as_from_whole_bundles() {
         .collect();
     let mut folders = BTreeMap::new();
     for bundle in crate::sample::bundles() {
-        let is_wanted = rows.iter().any(|row| {
-            format!("{} {}/", row[3], row[0])
-                .contains(&format!("{}/", bundle.split('/').nth(1).unwrap()))
-        });
+        // A folder's name can be short for that of its package.
+        let folder = bundle.split('/').nth(1).unwrap();
+        let is_wanted = rows
+            .iter()
+            .any(|row| row[0].starts_with(folder) || row[3].contains(folder));
         if is_wanted {
             let report = rolecast_in(sample(), &format!("explain --format json {bundle}")).json();
             folders.insert(

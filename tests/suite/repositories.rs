@@ -88,7 +88,7 @@ fn every_known_fault_is_fixed() {
         .prints("Group ops");
     fault("helm-chart", "audit viadependency")
         .exits(3)
-        .prints("in a chart repository");
+        .prints("run `rolecast vendor`");
     for folder in ["policy", "template", "syncset"] {
         fault("wrapped-objects", &format!("diff old {folder}"))
             .exits(1)

@@ -625,3 +625,108 @@ fn a_lock_of_the_first_format_opens_whole() {
         .hides("Unread");
     tree.rolecast("vendor").succeeds().prints("is up to date");
 }
+
+/// On main `op` reads pods, and the branch has moved the catalog to a tag at which it reads Secrets.
+fn moved_to_a_wider_catalog(config: &str) -> Shop {
+    let shop = Shop::simple();
+    shop.server
+        .push_catalog("index:v2", &[operator("op", 1, "secrets")]);
+    if !config.is_empty() {
+        let spec = format!("spec:\n  {}\n", config.replace("HOST", &shop.server.host));
+        shop.tree.write(
+            "rolecast.yaml",
+            format!("apiVersion: rolecast.dev/v1\nkind: Rolecast\n{spec}"),
+        );
+    }
+    shop.vendor("").succeeds();
+    shop.commit();
+    shop.shell("git switch -qc change && sed -i s/index:v1/index:v2/ source.yaml")
+        .succeeds();
+    shop
+}
+
+#[test]
+fn an_old_digest_under_a_new_tag_fails_the_gate() {
+    let shop = moved_to_a_wider_catalog("");
+    shop.shell("sed -i s/index:v1/index:v2/ rolecast.lock/shop/op/pin.lock")
+        .succeeds();
+    shop.vendor("--verify --base main")
+        .exits(1)
+        .prints("secrets");
+    shop.shell("git checkout rolecast.lock && online vendor")
+        .succeeds();
+    shop.vendor("--verify --base main")
+        .succeeds()
+        .prints("1 entry checked");
+    shop.vendor("--verify --base HEAD .").succeeds();
+}
+
+#[test]
+fn a_bundle_in_the_input_does_not_take_the_place_of_the_catalogs() {
+    let shop = moved_to_a_wider_catalog("");
+    for (path, bytes) in operator("op", 1, "pods").files() {
+        shop.tree.write(format!("old/{path}"), bytes);
+    }
+    shop.vendor("").succeeds();
+    shop.shell("rolecast diff --base main")
+        .exits(1)
+        .prints("secrets");
+}
+
+#[test]
+fn a_change_that_redirects_a_catalog_is_unread() {
+    let shop = moved_to_a_wider_catalog("image: {shop: 'HOST/index:v1'}");
+    shop.vendor("").succeeds();
+    shop.shell("rolecast diff --base main")
+        .exits(3)
+        .prints("read in its place");
+
+    shop.shell("git checkout .").succeeds();
+    let mirrors = json!({"spec": {"imageTagMirrors": [{"source": shop.server.host, "mirrors": ["other.example.com"]}]}});
+    shop.tree.write(
+        "mirror.yaml",
+        yaml(&object(
+            "config.openshift.io/v1",
+            "ImageTagMirrorSet",
+            "m",
+            mirrors,
+        )),
+    );
+    shop.shell("rolecast diff --base main --platform openshift")
+        .exits(3)
+        .prints("a mirror by tag");
+
+    shop.shell("rm mirror.yaml; sed -i s/grpc/configmap/ source.yaml; rolecast diff --base main")
+        .exits(3);
+}
+
+#[test]
+fn vendor_repairs_a_conflict_in_any_stored_text() {
+    let shop = Shop::simple();
+    shop.vendor("").succeeds();
+    let whole = shop.lock();
+    for file in ["catalog.lock", "manifests/csv.lock"] {
+        shop.shell(&format!(
+            "sed -i '3i <<<<<<< HEAD' rolecast.lock/shop/op/{file}; online vendor"
+        ))
+        .succeeds();
+        assert_eq!(shop.lock(), whole, "{file}");
+    }
+}
+
+#[test]
+#[ignore = "needs kustomize"]
+fn a_cluster_that_does_not_parse_keeps_its_own_version_of_a_package() {
+    let shop = Shop::simple();
+    shop.server
+        .push_catalog("index:v2", &[operator("op", 2, "pods")]);
+    shop.shell(
+        "for c in dev prod; do mkdir -p clusters/$c; cp *.yaml clusters/$c; (cd clusters/$c; echo 'resources: [source.yaml, group.yaml, op.yaml]' > kustomization.yaml); done
+        rm *.yaml; sed -i s/index:v1/index:v2/ clusters/dev/source.yaml",
+    ).succeeds();
+    shop.vendor("").succeeds();
+    let whole = shop.lock();
+    shop.shell("echo 'bad: [' >> clusters/prod/op.yaml; online vendor")
+        .succeeds();
+    assert_eq!(shop.lock(), whole);
+}

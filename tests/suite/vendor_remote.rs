@@ -280,14 +280,15 @@ fn library() -> Tree {
         "v1",
         "Secret",
         "key",
-        json!({"stringData": {"key": "NOT-STORED"}}),
+        json!({"metadata": {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": "NOT-STORED"}}, "stringData": {"key": "NOT-STORED"}}),
     ));
     let generator = json!([{"name": "made", "literals": ["a=NOT-STORED"], "files": ["b=key.txt"], "envs": ["key.env"]}]);
-    let patch = json!([{"patch": secret}, {"target": {"kind": "Secret", "name": "key"}, "patch": "- {op: add, path: /stringData/b, value: NOT-STORED}"}]);
+    let patch = json!([{"patch": secret}, {"target": {"kind": "Secret", "name": "key"}, "patch": "- {op: add, path: /stringData/b, value: NOT-STORED}"}, {"target": {"kind": "Secret", "name": "key"}, "path": "patch.yaml"}]);
     Tree::new()
         .with("org/lib/base/kustomization.yaml", yaml(&json!({"resources": ["rbac.yaml", "../common"], "secretGenerator": generator, "patches": patch})))
         .with("org/lib/base/rbac.yaml", format!("{}---\n{secret}", bound("ann", "view")))
-        .with("org/lib/base/key.txt", "NOT-STORED")
+        .with("org/lib/base/patch.yaml", "- {op: add, path: /stringData/d, value: NOT-STORED}")
+.with("org/lib/base/key.txt", "NOT-STORED")
         .with("org/lib/base/key.env", "c=NOT-STORED\n")
         .with("org/lib/common/kustomization.yaml", "resources: [bob.yaml]")
         .with("org/lib/common/bob.yaml", bound("bob", "view"))

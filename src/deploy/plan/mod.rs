@@ -2,7 +2,7 @@
 //!
 //! Following starts at *hubs*. They are the clusters that the config declares; or else the *roots*
 //! that are found; or, where no deployer points at this repository, each cluster as it is written,
-//! and then only wrappers are opened.
+//! and then, without a lock, only wrappers are opened.
 
 mod charts;
 mod repository_root;
@@ -118,7 +118,9 @@ impl Planner<'_> {
         if are_declared {
             charts::add_stated(self.configuration, &mut written, workshop);
         }
-        let mut clusters = self.follow(written, workshop, are_declared);
+        // With a lock, a deployer has somewhere to lead although it is not this repository.
+        let has_lock = self.surveys.iter().any(|(_, survey)| survey.lock.exists());
+        let mut clusters = self.follow(written, workshop, are_declared || has_lock);
         charts::render_the_rest(self, &mut clusters, workshop, are_declared);
         clusters
     }

@@ -18,6 +18,7 @@ from pathlib import Path
 import fleet
 import inputs
 import registry
+import subjects
 
 SIZES = ["1", "300", "3000"]
 YQ = "yq .spec.install.spec.permissions"
@@ -30,6 +31,8 @@ COMMANDS = {
     "render --out, unchanged": "cd repository-{n} && rolecast render -n bench operators --out rbac",
     "render --out, new folder": "rm -rf new && rolecast render -n bench bundles-{n} --out new",
     "render --check": "cd repository-{n} && rolecast render -n bench operators --out rbac --check",
+    "escalation": "rolecast escalation -n bench bundles-{n}",
+    "explain --summary": "rolecast explain --summary -n bench bundles-{n}",
     "explain": "rolecast explain -n bench bundles-{n}",
     "audit, CSVs alone": "rolecast audit -n bench csvs-{n}",
     "audit": "rolecast audit -n bench bundles-{n}",
@@ -98,6 +101,16 @@ def fleet_goals() -> list[tuple[str, float, str, float]]:
             "at least",
             4,
         ),
+    ]
+
+
+def escalation_goals() -> list[tuple[str, float, str, float]]:
+    for count in (1_000, 10_000):
+        subjects.build(Path(f"subjects-{count}"), count)
+    large, small = (f"rolecast escalation subjects-{count}" for count in (10_000, 1_000))
+    return [
+        (f"escalation on 10,000 subjects ({measure(large)}) / who-can", ratio(large, "rolecast who-can get secrets subjects-10000"), "at most", 2),
+        ("escalation on 10,000 subjects / on 1,000", ratio(large, small), "at most", 12),
     ]
 
 
@@ -194,7 +207,7 @@ def main() -> int:
         print(f"| {name} | {' | '.join(map(str, figures[name]))} |", flush=True)
     print("\n| Goal | Measured | Bound |\n|---|---|---|")
     missed = False
-    for name, value, relation, bound in goals(figures) + vendor_goals(sample, root / "tests"):
+    for name, value, relation, bound in goals(figures) + escalation_goals() + vendor_goals(sample, root / "tests"):
         is_met = value >= bound if relation == "at least" else value <= bound
         missed |= not is_met
         print(f"| {name} | {value:.3g}{'' if is_met else ' (missed)'} | {relation} {bound} |")

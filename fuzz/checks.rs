@@ -1,8 +1,8 @@
 //! What must hold for any bytes. The fuzz targets and the seeded tests share it.
 
 use rolecast::internals::{
-    Authorizer, Baseline, Generated, Range, Syntax, findings, gained, judged_objects,
-    parse_version, stream_of, yaml,
+    Authorizer, Baseline, Environment, Generated, Range, Surroundings, Syntax, findings, gained,
+    judged_objects, parse_version, stream_of, yaml,
 };
 
 /// An outline misses no top-level key, and whatever parses is still text after writing and reading.
@@ -56,7 +56,15 @@ pub fn manifests(bytes: &[u8]) {
         return;
     };
     assert!(gained(&policy, &policy).is_ok_and(|gained| gained.is_empty()));
-    assert!(findings(&policy, Some(&policy), true).is_empty());
+    let cluster = Surroundings {
+        policy: &policy,
+        environment: &Environment::default(),
+    };
+    assert!(
+        findings(cluster, Some(cluster), &[])
+            .unwrap_or_default()
+            .is_empty()
+    );
 }
 
 /// The first line is a range and the second a version. Repeating an alternative changes nothing.

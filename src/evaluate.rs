@@ -2,12 +2,14 @@
 //! ledger.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
 use crate::catalog::{Bundle, Catalogs, Locked, Offer};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Level, Location, message, values};
 use crate::dump::Dump;
+use crate::environment::Environment;
 use crate::fingerprint::Fingerprint;
 use crate::installers::{self, Context, Install};
 use crate::load::{Inventory, Ledger, redirections};
@@ -54,6 +56,7 @@ pub(crate) struct Evaluation {
     pub objects: Vec<Object>,
     /// Less what the objects take the place of.
     pub baseline: Baseline,
+    pub environment: Arc<Environment>,
     pub installs: Vec<Install>,
     /// Those whose namespace nothing states.
     pub placed_by_assumption: Vec<Install>,
@@ -158,9 +161,14 @@ pub(crate) fn evaluate(inventory: &Inventory, inputs: Inputs) -> Evaluation {
             .is_some_and(|own| assumed.contains(own))
     };
     let placed_by_assumption = installs.iter().filter(is_assumed).cloned().collect();
+    let environment = match mode.coverage {
+        Coverage::Everything => Environment::of(&context, &installs, &objects),
+        _ => Environment::default(),
+    };
     Evaluation {
         objects,
         baseline,
+        environment: environment.into(),
         installs,
         placed_by_assumption,
         diagnostics,
@@ -185,6 +193,7 @@ impl Evaluation {
     pub(crate) fn only_objects(&self) -> Self {
         Self {
             objects: self.objects.clone(),
+            environment: self.environment.clone(),
             ..Self::default()
         }
     }

@@ -3,6 +3,7 @@
 pub use crate::catalog::range::{Range, Syntax, parse_version};
 pub use crate::diagnostic::{Code, Location};
 pub use crate::dump::{COMMAND as DUMP_COMMAND, ON_OPENSHIFT, WITH_OLM};
+pub use crate::environment::Environment;
 pub use crate::hosts::argocd::{PARAMETERS, Shape};
 pub use crate::model::{Depth, Generated, Reader};
 pub use crate::output::stream::yaml as stream_of;
@@ -10,8 +11,10 @@ pub use crate::rbac::Object;
 pub use crate::rbac::authorizer::Authorizer;
 pub use crate::rbac::baseline::Baseline;
 pub use crate::rbac::subject::Subject;
+pub use crate::review::Surroundings;
 pub use crate::review::audit::checks::all as checks;
 pub use crate::review::audit::findings;
+pub use crate::review::escalation::steps::ids as steps;
 pub use crate::review::permissions::gained;
 pub use crate::review::query::{Answer, Question, What};
 pub use crate::settings::Layer;

@@ -15,6 +15,7 @@ mod cli;
 mod deploy;
 mod diagnostic;
 mod dump;
+mod environment;
 mod evaluate;
 mod fingerprint;
 mod hosts;

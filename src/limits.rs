@@ -28,6 +28,9 @@ pub(crate) const OUTPUT_BYTES: usize = 512 * MIB;
 /// Steps spent on comparing one rule with the rules that might cover it, beyond a linear share.
 pub(crate) const COMPARISON_STEPS: usize = 20_000_000;
 
+/// Identities and sets of rights that are visited to find the steps which take several of them.
+pub(crate) const ESCALATION_STEPS: usize = 20_000_000;
+
 /// Roles that aggregation selectors must be tested against, summed over the selectors.
 pub(crate) const AGGREGATION_PAIRS: usize = 2_000_000;
 

@@ -53,3 +53,21 @@ pub(crate) fn word_starts(text: &str, name: &str) -> impl Iterator<Item = usize>
         !text[..start].ends_with(is_in_name) && !text[start + name.len()..].starts_with(is_in_name)
     })
 }
+
+/// Whether all of `text` fits `pattern`, in which a `*` stands for any text.
+pub(crate) fn matches_pattern(pattern: &str, text: &str) -> bool {
+    let mut parts = pattern.split('*');
+    let Some(mut rest) = text.strip_prefix(parts.next().unwrap_or_default()) else {
+        return false;
+    };
+    let Some(last) = parts.next_back() else {
+        return rest.is_empty();
+    };
+    for part in parts {
+        let Some((_, after)) = rest.split_once(part) else {
+            return false;
+        };
+        rest = after;
+    }
+    rest.ends_with(last)
+}

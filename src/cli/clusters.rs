@@ -11,6 +11,9 @@ use crate::report::Preface;
 use crate::report::fleet::Fleet;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  rolecast clusters
+  rolecast clusters --cluster prod --format json")]
 pub(crate) struct Arguments {
     /// Folders, overlays, files, or - for standard input [default: .]
     #[arg(value_name = "PATH")]
@@ -37,7 +40,7 @@ pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome
         judgement,
     };
     Ok(match arguments.format {
-        Format::Text => fleet.text(session.has_colour).into(),
+        Format::Text => fleet.text(session.look).into(),
         Format::Json => fleet.json().into(),
     })
 }

@@ -10,14 +10,14 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use super::Outcome;
 use super::workflow_commands::defused;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed, Level, message, words};
-use crate::report::terminal::{BOLD, CYAN, DIM, PLAIN, Page, RED, YELLOW};
+use crate::report::terminal::{BOLD, CYAN, DIM, Look, PLAIN, Page, RED, YELLOW};
 
 const PROGRESS_AFTER: Duration = Duration::from_secs(1);
 
 pub(crate) struct Console {
     pub progress: ProgressBar,
     /// On standard output.
-    pub has_colour: bool,
+    pub look: Look,
 }
 
 impl Console {
@@ -39,7 +39,11 @@ impl Console {
         }
         Self {
             progress,
-            has_colour: AutoStream::choice(&io::stdout()) != ColorChoice::Never,
+            look: Look {
+                has_colour: AutoStream::choice(&io::stdout()) != ColorChoice::Never,
+                width: width(),
+                is_verbose: false,
+            },
         }
     }
 
@@ -79,10 +83,24 @@ impl Console {
     }
 }
 
+/// `COLUMNS`, or else the terminal's, or else 80.
+fn width() -> usize {
+    let stated = std::env::var("COLUMNS")
+        .ok()
+        .and_then(|columns| columns.parse().ok());
+    let measured =
+        || terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| usize::from(width.0));
+    stated.or_else(measured).unwrap_or(80).clamp(60, 200)
+}
+
 /// Errors come last, where a terminal shows them. Lines are not wrapped, so that they can be
 /// searched.
 fn report(diagnostics: &[Diagnostic]) {
-    let mut page = Page::new(AutoStream::choice(&io::stderr()) != ColorChoice::Never);
+    let mut page = Page::new(Look {
+        has_colour: AutoStream::choice(&io::stderr()) != ColorChoice::Never,
+        width: 80,
+        is_verbose: false,
+    });
     for diagnostic in diagnostics {
         let (style, label, most_places) = match diagnostic.level {
             Level::Note => (CYAN, "note: ", 3),

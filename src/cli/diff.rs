@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use super::options::ReportOptions;
-use super::{Outcome, Session, sides};
+use super::{Outcome, Session, overview, sides};
 use crate::diagnostic::{Code, Diagnostic, Failed};
 use crate::pipeline::Comparison;
 use crate::report::Preface;
@@ -17,6 +17,9 @@ use crate::review::change;
     override_usage = "rolecast diff [OPTIONS] OLD NEW\n       rolecast diff [OPTIONS] --base REV \
                       [PATH]..."
 )]
+#[command(after_help = "Examples:
+  rolecast diff --base main --format markdown
+  rolecast diff bundles/1.0.0 bundles/1.1.0")]
 pub(crate) struct Arguments {
     /// OLD and NEW: folders, overlays, files or -. With --base, the paths to compare [default: .]
     #[arg(value_name = "PATH")]
@@ -64,12 +67,23 @@ pub(super) fn report(
     let change = session
         .diagnostics
         .require(change::permissions(comparison))?;
-    let has_gains = !change.gained.is_empty();
+    // The new name of an account gains all that the old one had.
+    let has_gains =
+        !(change.gained.is_empty() && change.escalations.is_empty() && change.renames.is_empty());
+    let subjects = change
+        .gained
+        .iter()
+        .map(|one| one.item.0.grant.subject)
+        .collect();
     let mut preface = Preface::take(&mut session.diagnostics, &comparison.unread);
     preface.changed_settings = changed_settings;
-    let difference = Difference::new(&preface, change);
+    let mut difference = Difference::new(&preface, change);
+    if overview::is_long(&subjects) && !matches!(format, Format::Json) {
+        let summary = overview::summary(&overview::of_comparison(comparison), &[], &subjects);
+        difference.overview = Some(session.diagnostics.require(summary)?);
+    }
     let stdout = match format {
-        Format::Text => difference.text(session.has_colour),
+        Format::Text => difference.text(session.look),
         Format::Markdown => difference.markdown(),
         Format::Json => session.diagnostics.require(difference.json())?,
     };

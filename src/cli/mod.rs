@@ -5,9 +5,11 @@ mod can_i;
 mod clusters;
 mod console;
 mod diff;
+mod escalation;
 mod explain;
 mod fetch;
 mod options;
+mod overview;
 mod pre_commit;
 mod question;
 mod render;
@@ -27,6 +29,7 @@ use crate::hosts::{argocd, kustomize};
 use crate::pipeline::{Judgement, UnreadEntry};
 use crate::rbac::authorizer::Authorizer;
 use crate::report;
+use crate::report::terminal::Look;
 use crate::review::InCluster;
 use crate::tree::{Files, git};
 
@@ -37,12 +40,20 @@ use crate::tree::{Files, git};
     name = "rolecast",
     version,
     max_term_width = 100,
-    after_help = "Exit status: 0 done or yes, 1 a negative answer, 2 an error, 3 something \
+    after_help = "Examples:
+  rolecast vendor              fetch what the Subscriptions and charts need
+  rolecast explain --summary   one page on who can do what
+  rolecast diff --base main    what this branch adds
+
+Exit status: 0 done or yes, 1 a negative answer, 2 an error, 3 something \
                   unread.\nkustomize runs rolecast without a command."
 )]
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Show every caveat and every finding in full
+    #[arg(short, long, global = true, display_order = 900)]
+    verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -55,6 +66,8 @@ enum Command {
     Diff(diff::Arguments),
     /// Rank the risky permissions; exit 1 on a grave one, 3 if anything is unread
     Audit(audit::Arguments),
+    /// Show who can become cluster-admin, or get at a Secret, and how
+    Escalation(escalation::Arguments),
     /// Show which clusters the input deploys to, from where, and what is unread
     Clusters(clusters::Arguments),
     /// Store the bundles, charts and remote bases that the input needs in rolecast.lock/
@@ -75,7 +88,7 @@ enum Command {
 struct Session {
     disk: Files,
     diagnostics: Diagnostics,
-    has_colour: bool,
+    look: Look,
 }
 
 /// Nothing is printed until a command has succeeded, because a partial output gets pruned.
@@ -160,18 +173,29 @@ fn until_exit<T>(value: T) -> &'static T {
 }
 
 fn command() -> clap::Command {
+    let unless_listing = |word: clap::Arg| word.required(false).required_unless_present("list");
+    let cli = Cli::command().mut_subcommand("can-i", |command| {
+        command.mut_args(|word| {
+            if matches!(word.get_id().as_str(), "verb" | "what") {
+                unless_listing(word)
+            } else {
+                word
+            }
+        })
+    });
     // In the two queries, `-n` is the namespace that is asked about.
     [
         "render",
         "explain",
         "diff",
         "audit",
+        "escalation",
         "clusters",
         "vendor",
         "pre-commit",
     ]
     .into_iter()
-    .fold(Cli::command(), |cli, name| {
+    .fold(cli, |cli, name| {
         cli.mut_subcommand(name, |command| {
             command.mut_arg("install_namespace", |flag| {
                 flag.short('n').visible_alias("namespace")
@@ -191,7 +215,7 @@ pub fn main() -> ExitCode {
         disk,
 
         diagnostics,
-        has_colour: console.has_colour,
+        look: console.look,
     };
     let outcome = run(&mut session);
     console.close(outcome, session.diagnostics)
@@ -201,7 +225,7 @@ fn run(session: &mut Session) -> Result<Outcome, Failed> {
     let Session {
         disk: files,
         diagnostics,
-        ..
+        look,
     } = session;
     let first_argument = std::env::args_os().nth(1);
     if let Some(config) = first_argument.as_deref().and_then(kustomize::legacy_config) {
@@ -223,7 +247,9 @@ fn run(session: &mut Session) -> Result<Outcome, Failed> {
         };
     }
     let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|usage| usage.exit());
+    look.is_verbose = cli.verbose;
     match cli.command {
+        Command::Escalation(arguments) => escalation::run(arguments, session),
         Command::Render(arguments) => render::run(arguments, session),
         Command::Explain(arguments) => explain::run(arguments, session),
         Command::Diff(arguments) => diff::run(arguments, session),

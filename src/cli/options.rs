@@ -8,7 +8,7 @@ use clap::Args;
 use super::fetch::Fetch;
 use super::{Session, until_exit};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Failed};
-use crate::model::Depth;
+use crate::model::{Depth, Reader};
 use crate::pipeline::{self, Judgement, Side};
 use crate::settings::{self, Configuration, FILE_NAME, Layer, Request};
 use crate::tree::{self, Files, git};
@@ -104,7 +104,12 @@ impl ReportOptions {
         paths: &[PathBuf],
         session: &mut Session,
     ) -> Result<&'static Judgement, Failed> {
-        self.judge_by(pipeline::judge, false, paths, session)
+        self.judge_by(
+            pipeline::judge,
+            Reader::new(Depth::Embedded),
+            paths,
+            session,
+        )
     }
 
     /// The same, with the objects that reach each.
@@ -113,16 +118,15 @@ impl ReportOptions {
         paths: &[PathBuf],
         session: &mut Session,
     ) -> Result<&'static Judgement, Failed> {
-        self.judge_by(pipeline::judge, true, paths, session)
-    }
-
-    /// Where there must be only one.
-    pub(crate) fn judge_one(
-        &self,
-        paths: &[PathBuf],
-        session: &mut Session,
-    ) -> Result<&'static Judgement, Failed> {
-        self.judge_by(pipeline::judge_one, false, paths, session)
+        self.judge_by(
+            pipeline::judge,
+            Reader {
+                keeps_objects: true,
+                ..Reader::new(Depth::Embedded)
+            },
+            paths,
+            session,
+        )
     }
 
     /// Elsewhere, the working directory is no input beside a dump: it is just where that was saved.
@@ -132,10 +136,10 @@ impl ReportOptions {
             || git::top_of(files.working_directory()).is_some()
     }
 
-    fn judge_by(
+    pub(super) fn judge_by(
         &self,
         judge: fn(&Side, &Configuration, &mut Diagnostics) -> Result<Judgement, Failed>,
-        keeps_objects: bool,
+        reader: Reader,
         paths: &[PathBuf],
         session: &mut Session,
     ) -> Result<&'static Judgement, Failed> {
@@ -148,7 +152,7 @@ impl ReportOptions {
         };
         let configuration = self.resolve(&files, paths, &mut session.diagnostics)?;
         let mut side = Side::new(&files, &files, Depth::Embedded);
-        side.loader.reader.keeps_objects = keeps_objects;
+        side.loader.reader = reader;
         self.fetch
             .complete(vec![(&mut side, vec![&configuration])], &files, session)?;
         Ok(until_exit(judge(

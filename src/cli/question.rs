@@ -6,86 +6,121 @@ use clap::Args;
 
 use super::options::ReportOptions;
 use super::{Session, until_exit};
-use crate::diagnostic::Failed;
+use crate::diagnostic::{Diagnostics, Failed};
 use crate::evaluate::Evaluation;
-use crate::pipeline::Judgement;
+use crate::model::{Depth, Reader};
+use crate::pipeline::{Judgement, Side};
 use crate::rbac::authorizer::Authorizer;
-use crate::rbac::{Object, Rule};
 use crate::report;
 use crate::review::query::Question;
-use crate::review::vocabulary::Vocabulary;
+use crate::review::vocabulary::{self, Vocabulary};
+use crate::settings::Configuration;
 
 #[derive(Args)]
 pub(crate) struct QuestionArguments {
-    /// Such as get, list, create or '*'
-    verb: String,
-
+    /// Such as get or '*'; several with commas; or read or write, which stand for a few each
+    #[arg(required = true)]
+    verb: Option<String>,
     /// resource[.group][/name], resource/subresource, or a /url
-    what: String,
-
+    #[arg(required = true)]
+    what: Option<String>,
+    /// Folders, overlays, files, or - for standard input [default: .]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The same as PATH
+    #[arg(short = 'f', long = "filename", value_name = "PATH")]
+    files: Vec<PathBuf>,
     /// The namespace to ask about
     #[arg(short, long, value_name = "NS")]
     namespace: Option<String>,
-
     /// Such as log or status
     #[arg(long)]
     subresource: Option<String>,
-
-    /// A folder, overlay or file to read, or - for standard input [default: .]
-    #[arg(short = 'f', long = "filename", value_name = "PATH")]
-    pub paths: Vec<PathBuf>,
-
     #[command(flatten)]
-    pub options: ReportOptions,
+    options: ReportOptions,
 }
 
 impl QuestionArguments {
-    /// The input's rules tell which resources there are, beyond Kubernetes' own.
-    pub(crate) fn question(
+    /// Without a question, its two words are PATHs too.
+    pub(super) fn take_words_as_paths(&mut self) {
+        self.paths.extend(
+            [self.verb.take(), self.what.take()]
+                .into_iter()
+                .flatten()
+                .map(PathBuf::from),
+        );
+    }
+
+    pub(super) fn namespace(&self) -> Option<&str> {
+        self.namespace
+            .as_deref()
+            .filter(|namespace| !namespace.is_empty())
+    }
+
+    /// CRDs are read only if the question may name one.
+    pub(super) fn judge(
+        &self,
+        judge: fn(&Side, &Configuration, &mut Diagnostics) -> Result<Judgement, Failed>,
+        session: &mut Session,
+    ) -> Result<&'static Judgement, Failed> {
+        let reads_crds = self
+            .what
+            .as_deref()
+            .is_some_and(|what| !vocabulary::is_built_in(what));
+        let reader = Reader {
+            reads_crds,
+            ..Reader::new(Depth::Embedded)
+        };
+        self.options.judge_by(
+            judge,
+            reader,
+            &[&self.files[..], &self.paths].concat(),
+            session,
+        )
+    }
+
+    /// The input's rules and CRDs tell which resources there are, beyond Kubernetes' own.
+    pub(super) fn question(
         &self,
         judgement: &Judgement,
         session: &mut Session,
     ) -> Result<Question, Failed> {
-        let widest = judgement.widest_baseline();
-        let objects = judgement
-            .clusters
-            .iter()
-            .flat_map(|judged| &judged.evaluation.objects);
-        let rules: Vec<&Rule> = objects
-            .chain(widest.objects())
-            .flat_map(Object::rules)
-            .map(|rule| &**rule)
-            .collect();
-        let vocabulary = Vocabulary {
-            rules,
-            is_openshift: widest.is_openshift(),
-        };
-        let what = vocabulary.parse(&self.verb, &self.what, self.subresource.as_deref());
-        let what = session.diagnostics.require(what)?;
-        let namespace = self
-            .namespace
-            .clone()
-            .filter(|namespace| !namespace.is_empty());
+        let (widest, all) = (
+            judgement.widest_baseline(),
+            judgement.clusters.iter().map(|judged| &judged.evaluation),
+        );
+        let vocabulary = Vocabulary::new(
+            all.clone().flat_map(|one| &one.objects),
+            all.map(|one| &*one.environment),
+            &widest,
+        );
+        let [verb, what] = [&self.verb, &self.what].map(|word| word.clone().unwrap_or_default());
+        let what = session.diagnostics.require(vocabulary.parse(
+            &verb,
+            &what,
+            self.subresource.as_deref(),
+        ))?;
         let question = Question {
-            verb: self.verb.clone(),
+            verb,
             what,
-            namespace,
+            namespace: self.namespace().map(Into::into),
         };
         session.diagnostics.extend(question.caveat(&vocabulary));
-        Ok(question)
+        Ok(question.in_own_namespace())
     }
 }
 
-/// The policy to put `question` to. On OpenShift, its namespace has what every namespace gets.
+/// The policy to put a question to. On OpenShift, its namespace has what every namespace gets.
 pub(super) fn policy<'a>(
     evaluation: &'a Evaluation,
-    question: &Question,
+    namespace: Option<&str>,
     session: &mut Session,
 ) -> Result<Authorizer<'a>, Failed> {
     let mut baseline = evaluation.baseline.clone();
-    baseline.add_namespaces(question.namespace.as_deref());
-    let policy = Authorizer::new(&evaluation.objects, until_exit(baseline));
-    let policy = session.diagnostics.require(policy)?;
+    baseline.add_namespaces(namespace);
+    let policy = session
+        .diagnostics
+        .require(Authorizer::new(&evaluation.objects, until_exit(baseline)))?;
     report::note_unknown_roles(&policy, &mut session.diagnostics);
     Ok(policy)
 }

@@ -13,11 +13,14 @@ use crate::model::Depth;
 use crate::output::folder::{self, Change};
 use crate::output::stream;
 use crate::pipeline::{self, Destination, Rendered, Side};
-use crate::report::terminal::{BOLD, CYAN, GREEN, PLAIN, Page, RED};
+use crate::report::terminal::{BOLD, CYAN, GREEN, Look, PLAIN, Page, RED};
 use crate::settings::Configuration;
 use crate::text::counted;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  rolecast render operators --out rbac
+  rolecast render --check")]
 pub(crate) struct Arguments {
     /// Folders, overlays, files, or - for standard input [default: .]
     #[arg(value_name = "PATH")]
@@ -123,7 +126,7 @@ fn check(rendered: &[Rendered], session: &mut Session) -> Result<Outcome, Failed
             session
                 .diagnostics
                 .push(note.help("run the same command without --check"));
-            diff += &unified_diff(out, &changes, session.has_colour);
+            diff += &unified_diff(out, &changes, session.look);
         }
     }
     let is_stale = !diff.is_empty();
@@ -187,8 +190,8 @@ fn pruning_note(changes: &[Change], rendered: &Rendered) -> Option<Diagnostic> {
     )
 }
 
-pub(super) fn unified_diff(out: &Path, changes: &[Change], has_colour: bool) -> String {
-    let mut page = Page::new(has_colour);
+pub(super) fn unified_diff(out: &Path, changes: &[Change], look: Look) -> String {
+    let mut page = Page::new(look);
     for Change { name, old, new } in changes {
         let path = out.join(name).to_string_lossy().into_owned();
         for (mark, text) in [("---", old), ("+++", new)] {

@@ -21,6 +21,9 @@ use crate::tree::{self, Files};
 use crate::vendor::{Access, Difference, Draft, Fetcher, Trusted};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  rolecast vendor --openshift-version 4.20
+  rolecast vendor --update --only cert-manager")]
 pub(crate) struct Arguments {
     /// Folders, overlays, files, or - for standard input [default: .]
     #[arg(value_name = "PATH")]
@@ -169,8 +172,5 @@ fn verified(differences: Vec<Difference>, entries: usize, session: &mut Session)
         new: one.stored,
     };
     let changes: Vec<Change> = differences.into_iter().map(change).collect();
-    Outcome::of(
-        unified_diff(Path::new(""), &changes, session.has_colour),
-        true,
-    )
+    Outcome::of(unified_diff(Path::new(""), &changes, session.look), true)
 }

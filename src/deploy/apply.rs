@@ -105,10 +105,10 @@ impl<'a> Applying<'a> {
     }
 
     fn add_text(&mut self, text: &str, at: &Location) {
-        let at = at.via(self.via.clone());
+        let (at, reads_crds) = (at.via(self.via.clone()), self.reader.reads_crds);
         for chunk in yaml::split(text)
             .iter()
-            .filter(|chunk| !model::is_plainly_crd(chunk))
+            .filter(|chunk| reads_crds || !model::is_plainly_crd(chunk))
         {
             match chunk.parse() {
                 Ok(node) => self.add_object(&node, &at),

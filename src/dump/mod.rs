@@ -31,13 +31,13 @@ pub(crate) struct Dump {
     objects: Arc<[Object]>,
     /// The objects, and the names of the Namespaces, that are marked as the platform's.
     marked: BTreeSet<Identity>,
-    namespaces: BTreeMap<String, Labels>,
+    pub namespaces: BTreeMap<String, Labels>,
     /// The CSV that runs, by namespace and package.
     installed: BTreeMap<(String, String), String>,
     /// The `spec.config` of each Subscription, by package.
     pub configs: BTreeMap<String, serde_json::Value>,
     /// By namespace and name.
-    operator_groups: BTreeMap<(String, String), RecordedGroup>,
+    pub operator_groups: BTreeMap<(String, String), RecordedGroup>,
     /// The newest `creationTimestamp`. A dump has no other date.
     date: String,
     pub is_openshift: bool,

@@ -81,19 +81,21 @@ pub(super) fn objects(context: &Context) -> Vec<Object> {
     valid.map(|manifest| object(context, manifest)).collect()
 }
 
-pub(super) fn namespace<'a>(context: &Context<'a>, document: &'a Header) -> &'a str {
-    let assumed = match context.mode.breadth {
-        Breadth::Widest => "default",
-        Breadth::Narrowest => UNSTATED,
-    };
-    context
-        .facts
-        .namespace_for(&document.namespace)
-        .unwrap_or(assumed)
+impl<'a> Context<'a> {
+    /// Of an object that stands in the input as it is.
+    pub(crate) fn namespace_of_plain(&self, document: &'a Header) -> &'a str {
+        let assumed = match self.mode.breadth {
+            Breadth::Widest => "default",
+            Breadth::Narrowest => UNSTATED,
+        };
+        self.facts
+            .namespace_for(&document.namespace)
+            .unwrap_or(assumed)
+    }
 }
 
 fn object(context: &Context, manifest: Valid<RoleOrBinding>) -> Object {
     let document = manifest.document;
     let origin = Origin::new(&document.at, STEP).of_class(Class::Plain);
-    manifest.to_object(&document.kind, namespace(context, document), origin)
+    manifest.to_object(&document.kind, context.namespace_of_plain(document), origin)
 }

@@ -9,11 +9,13 @@ use crate::diagnostic::{Code, Diagnostic, Diagnostics, Level};
 use crate::model::argocd::ArgoCd;
 use crate::model::che::CheCluster;
 use crate::model::core::{Namespace, Secret};
+use crate::model::crd::Crd;
 use crate::model::kubermatic::KkpObject;
 use crate::model::olm::{CatalogObject, ClusterExtension, OperatorGroup, Subscription};
 use crate::model::openshift::Group;
-use crate::model::rbac::RoleOrBinding;
+use crate::model::rbac::{RoleOrBinding, ServiceAccount};
 use crate::model::registries::Registries;
+use crate::model::workload::Workload;
 use crate::model::{
     Document, Generated, Header, Manifest, ManifestKind, ParsedFile, Unmodelled, Unparsed, kots,
 };
@@ -40,6 +42,9 @@ pub(crate) struct Inventory {
     pub rbac: Bucket<RoleOrBinding>,
     pub namespaces: Bucket<Namespace>,
     pub secrets: Bucket<Secret>,
+    pub accounts: Bucket<ServiceAccount>,
+    pub workloads: Vec<(Arc<Header>, Arc<Workload>)>,
+    pub crds: Vec<Arc<Crd>>,
     pub config_maps: Vec<Arc<Header>>,
     /// Objects of no interest, in API groups that only OpenShift serves.
     pub of_openshift: Vec<Arc<Header>>,
@@ -112,7 +117,12 @@ impl Inventory {
             Manifest::Foreign(header) => return self.of_openshift.push(header.clone()),
             Manifest::Unmodelled(unmodelled) => return self.add_unmodelled(unmodelled),
             Manifest::Unparsed(unparsed) => return self.add_unparsed(unparsed),
-            Manifest::RbacLookalike(_) | Manifest::Account(_) => return,
+            Manifest::Account(document) => return self.accounts.push(document.clone()),
+            Manifest::Workload(header, one) => {
+                return self.workloads.push((header.clone(), one.clone()));
+            }
+            Manifest::Crd(_, crd) => return self.crds.push(crd.clone()),
+            Manifest::RbacLookalike(_) => return,
             // Extraction has taken each one. Should it miss one, the ledger shows that.
             Manifest::Csv(_) => {}
         }

@@ -14,6 +14,7 @@ use crate::rbac::{Labels, Object};
 #[serde(rename_all = "camelCase", default)]
 pub struct Metadata {
     pub name: String,
+    pub generate_name: String,
     pub namespace: String,
     pub uid: Option<IgnoredAny>,
     pub labels: Labels,
@@ -63,17 +64,27 @@ impl Namespace {
     }
 }
 
-/// Has no annotations either: kubectl keeps a copy of the data in one.
+const TOKEN_ACCOUNT: &str = "kubernetes.io/service-account.name";
+
+/// Has only one of its annotations: kubectl keeps a copy of the data in another.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Secret {
     #[serde(deserialize_with = "without_annotations")]
     pub metadata: Metadata,
+    #[serde(rename = "type")]
+    kind: String,
     data: BTreeMap<String, Text>,
     string_data: BTreeMap<String, Text>,
 }
 
 impl Secret {
+    /// The account whose token the cluster puts into it.
+    pub(crate) fn token_account(&self) -> Option<&str> {
+        let is_token = self.kind == "kubernetes.io/service-account-token";
+        is_token.then(|| self.metadata.annotations.value(TOKEN_ACCOUNT))
+    }
+
     pub fn has(&self, key: &str) -> bool {
         self.string_data
             .get(key)
@@ -83,10 +94,11 @@ impl Secret {
 }
 
 fn without_annotations<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Metadata, D::Error> {
-    Ok(Metadata {
-        annotations: Labels::default(),
-        ..Metadata::deserialize(deserializer)?
-    })
+    let mut metadata = Metadata::deserialize(deserializer)?;
+    metadata
+        .annotations
+        .retain(|key, _| &**key == TOKEN_ACCOUNT);
+    Ok(metadata)
 }
 
 /// A value that must be text, and is not kept.

@@ -3,9 +3,12 @@
 //! Fields that start with `_` play no part in RBAC. They are here because OLM refuses a CSV in
 //! which they have the wrong type, most often through a number that lacks its quotes.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::core::Text;
+use super::workload::Workload;
 use crate::rbac::{Labels, Rules};
 use crate::yaml::{Located, Node};
 
@@ -30,6 +33,8 @@ pub struct Csv {
     pub spec: Spec,
     /// Of any shape, since OLM takes none from a bundle.
     status: serde_json::Value,
+    #[serde(skip)]
+    pub workloads: Vec<Arc<Workload>>,
 }
 
 #[derive(Default, Deserialize)]

@@ -65,10 +65,20 @@ impl<T> Deref for Document<T> {
 
 impl<T: DeserializeOwned> Document<T> {
     pub(super) fn decode(header: Header, node: &Node) -> Arc<Self> {
-        let exact = yaml::decode::<T>(node, KeyCase::Exact);
-        let folded = exact
-            .miscased
-            .then(|| Box::new(yaml::decode(node, KeyCase::Folded)));
+        Self::decode_then(header, node, |_| {})
+    }
+
+    /// `finish` adds what is not decoded by its type.
+    pub(super) fn decode_then(header: Header, node: &Node, finish: impl Fn(&mut T)) -> Arc<Self> {
+        let decode = |case| {
+            let mut decoded = yaml::decode::<T>(node, case);
+            if let Ok(value) = &mut decoded.value {
+                finish(value);
+            }
+            decoded
+        };
+        let exact = decode(KeyCase::Exact);
+        let folded = exact.miscased.then(|| Box::new(decode(KeyCase::Folded)));
         Arc::new(Self {
             header,
             exact: Ok(exact),

@@ -6,6 +6,7 @@
 pub(crate) mod argocd;
 pub(crate) mod che;
 pub(crate) mod core;
+pub(crate) mod crd;
 pub(crate) mod csv;
 mod document;
 mod embedded;
@@ -23,6 +24,7 @@ pub(crate) mod recorded;
 pub(crate) mod registries;
 mod suspect;
 mod unmodelled;
+pub(crate) mod workload;
 
 use std::sync::Arc;
 
@@ -61,6 +63,9 @@ pub enum Manifest {
     Account(Arc<Document<rbac::ServiceAccount>>),
     Namespace(Arc<Document<core::Namespace>>),
     Secret(Arc<Document<core::Secret>>),
+    /// These two grant nothing, and only reports read them.
+    Workload(Arc<Header>, Arc<workload::Workload>),
+    Crd(Arc<Header>, Arc<crd::Crd>),
     /// It may lead to RBAC in a way that rolecast does not compute.
     Unmodelled(Arc<Unmodelled>),
     Unparsed(Arc<Unparsed>),
@@ -98,7 +103,7 @@ impl Manifest {
             Self::Secret(document) => document,
             Self::Unmodelled(unmodelled) => &unmodelled.header,
             Self::Unparsed(unparsed) => &unparsed.header,
-            Self::Foreign(header) => header,
+            Self::Foreign(header) | Self::Workload(header, _) | Self::Crd(header, _) => header,
         }
     }
 
@@ -124,7 +129,7 @@ impl Manifest {
             Self::Secret(_) => &[ManifestKind::Secret],
             Self::Unmodelled(_) => &[ManifestKind::Unmodelled],
             Self::Unparsed(unparsed) => &unparsed.may_be,
-            Self::Foreign(_) => &[],
+            Self::Foreign(_) | Self::Workload(..) | Self::Crd(..) => &[],
         }
     }
 

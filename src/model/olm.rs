@@ -182,6 +182,16 @@ pub struct OperatorGroup {
     pub spec: GroupSpec,
 }
 
+impl OperatorGroup {
+    /// For messages. The API server completes a `generateName`.
+    pub(crate) fn label(&self) -> String {
+        match (&*self.metadata.name, &self.metadata.generate_name) {
+            ("", prefix) => format!("{prefix}*"),
+            (name, _) => name.into(),
+        }
+    }
+}
+
 impl Document<OperatorGroup> {
     /// Its selector, if it has one that can tell Namespaces apart.
     pub(crate) fn selector(&self) -> Option<&LabelSelector> {

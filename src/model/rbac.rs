@@ -30,7 +30,7 @@ pub struct RoleOrBinding {
 #[serde(rename_all = "camelCase", default)]
 pub struct ServiceAccount {
     pub metadata: Metadata,
-    automount_service_account_token: Option<bool>,
+    pub automount_service_account_token: Option<bool>,
     image_pull_secrets: Vec<LocalObjectReference>,
     secrets: Vec<ObjectReference>,
 }

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use super::crd::Crd;
 use super::kinds::{MODELLED, group_of, item_type, stated_type};
 use super::recognize::{
     CRD, concealment, in_other_form, is_description, lookalike_as_applied, modelled,
 };
 use super::unmodelled::TABLE;
+use super::workload::Workload;
 use super::{Generated, Header, Manifest, ParsedFile, Unmodelled, Unparsed, suspect};
 use crate::diagnostic::{Code, Diagnostic, Location, message};
 use crate::fingerprint::Fingerprint;
@@ -33,6 +35,8 @@ pub struct Reader {
     pub skips_on_proof: bool,
     /// Fills [`Header::written`].
     pub keeps_objects: bool,
+    /// For the names of their resources. They are most of a real tree, and slow to parse.
+    pub reads_crds: bool,
 }
 
 /// The kinds that `clusters` lists in full. None holds a secret.
@@ -61,6 +65,7 @@ impl Reader {
             depth,
             skips_on_proof: true,
             keeps_objects: false,
+            reads_crds: false,
         }
     }
 
@@ -162,7 +167,10 @@ impl Reader {
             Ok(node) => {
                 file.holds_catalog |= node.text_at(&["schema"]).starts_with("olm.");
                 self.collect(&node, position, &mut file.manifests);
-                if file.manifests.len() == known {
+                if file.manifests[known..]
+                    .iter()
+                    .all(|one| matches!(one, Manifest::Workload(..)))
+                {
                     file.note_kind(node.text_at(&["kind"]), position.leads_file, &at);
                 }
                 if self.depth == Depth::Embedded
@@ -273,7 +281,7 @@ impl Reader {
                     .chain(unmodelled)
                     .any(|known| known.spelling_of(kind).is_some())
             }
-            Depth::Embedded => kind != CRD,
+            Depth::Embedded => kind != CRD || self.reads_crds,
             Depth::Headers => true,
         }
     }
@@ -345,6 +353,13 @@ impl Reader {
         {
             let reason = concealment(node, api_version, kind, is_known);
             unmodelled.extend(reason.map(|reason| Unmodelled::new(header(), reason)));
+        }
+        if self.depth == Depth::Embedded {
+            let workload = Workload::of(node, group_of(api_version), kind);
+            manifests.extend(workload.map(|one| Manifest::Workload(header().into(), one.into())));
+        }
+        if self.reads_crds && kind == CRD {
+            manifests.extend(Crd::of(node).map(|crd| Manifest::Crd(header().into(), crd.into())));
         }
         let tells_platform = || !is_known && resources::is_openshifts_group(group_of(api_version));
         if self.depth == Depth::Embedded && (kind == "ConfigMap" || tells_platform()) {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::kinds::{MODELLED, ManifestKind, group_of};
 use super::openshift::{self, OldRbac};
+use super::workload::Workload;
 use super::{Document, Header, Manifest, Unmodelled, Unparsed, csv, embedded};
 use crate::diagnostic::{Code, Diagnostic, Message, message, words};
 use crate::yaml::Node;
@@ -144,7 +145,14 @@ pub(super) fn lookalike_as_applied(header: &Header, node: &Node) -> Option<Manif
 fn decode(kind: ManifestKind, header: Header, node: &Node) -> Option<Manifest> {
     Some(match kind {
         ManifestKind::Csv if csv::is_health_check(node) => return None,
-        ManifestKind::Csv => Manifest::Csv(Document::decode(header, node)),
+        ManifestKind::Csv => {
+            Manifest::Csv(Document::decode_then(header, node, |csv: &mut csv::Csv| {
+                csv.workloads = Workload::all_of_csv(node)
+                    .into_iter()
+                    .map(Arc::new)
+                    .collect();
+            }))
+        }
         ManifestKind::Subscription => Manifest::Subscription(Document::decode(header, node)),
         ManifestKind::OperatorGroup => Manifest::OperatorGroup(Document::decode(header, node)),
         ManifestKind::ClusterExtension => {

@@ -10,7 +10,7 @@ mod site;
 mod state;
 mod unread;
 
-pub(crate) use compare::{Compared, Comparison, Reading, Sides, compare};
+pub(crate) use compare::{Compared, Comparison, Reading, Rename, Sides, compare};
 pub(crate) use judge::{Judged, Judgement, judge, judge_one};
 pub(crate) use needs::{Needs, needs};
 pub(crate) use render::{Destination, Rendered, render};

@@ -1,7 +1,7 @@
 //! Which roles supply the rules of an aggregated ClusterRole.
 
-use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashSet};
 
@@ -19,11 +19,12 @@ pub(crate) struct Supplier<'a> {
 
 pub(crate) struct Aggregation<'a> {
     roles: Vec<&'a Object>,
-    positions: HashMap<*const Object, usize>,
+    /// By the address of each role that gathers others.
+    positions: HashMap<usize, usize>,
     /// For each role, the roles that it takes rules from.
     selected: Vec<Vec<usize>>,
-    keeps_own_rules: Vec<OnceCell<bool>>,
-    suppliers: Vec<OnceCell<Vec<Supplier<'a>>>>,
+    keeps_own_rules: Vec<OnceLock<bool>>,
+    suppliers: Vec<OnceLock<Vec<Supplier<'a>>>>,
 }
 
 impl<'a> Aggregation<'a> {
@@ -86,11 +87,11 @@ impl<'a> Aggregation<'a> {
             .iter()
             .filter(|&&role| !selected[role].is_empty());
         let positions = gathering
-            .map(|&role| (std::ptr::from_ref(roles[role]), role))
+            .map(|&role| (std::ptr::from_ref(roles[role]).addr(), role))
             .collect();
         let (keeps_own_rules, suppliers) = (
-            vec![OnceCell::new(); roles.len()],
-            vec![OnceCell::new(); roles.len()],
+            vec![OnceLock::new(); roles.len()],
+            vec![OnceLock::new(); roles.len()],
         );
         Ok(Self {
             roles,
@@ -103,7 +104,7 @@ impl<'a> Aggregation<'a> {
 
     /// For a plain role, only itself.
     pub(crate) fn suppliers(&self, role: &'a Object) -> Vec<Supplier<'a>> {
-        match self.positions.get(&std::ptr::from_ref(role)) {
+        match self.positions.get(&std::ptr::from_ref(role).addr()) {
             Some(&position) => self.suppliers[position]
                 .get_or_init(|| self.find_suppliers(position))
                 .clone(),

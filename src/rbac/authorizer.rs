@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::access::{Request, Target};
 use super::aggregation::{Aggregation, Supplier};
-use super::baseline::Baseline;
+use super::baseline::{Baseline, with_identity};
 use super::constraints::SccClass;
 use super::grant::{Grant, Membership};
 use super::index::{RuleIndex, SubresourceWildcards};
@@ -20,6 +20,7 @@ use crate::yaml::Located;
 /// The rules that are in force in one role, each with the role in which it is written.
 struct RoleRules<'a> {
     rules: Vec<(Supplier<'a>, &'a Located<Rule>)>,
+    role: &'a Object,
     is_user_facing: bool,
     lookups: Lookups<'a>,
 }
@@ -66,6 +67,12 @@ impl<'p, 'a> ScopedGrants<'p, 'a> {
         self.roles().flat_map(move |(role, binding)| {
             (0..role.rules.len()).map(move |position| self.grant(role, binding, position))
         })
+    }
+
+    /// Each binding, with the role that it names.
+    pub(crate) fn bindings(self) -> impl Iterator<Item = (&'a Object, &'a Object)> + use<'p, 'a> {
+        self.roles()
+            .filter_map(|(role, binding)| Some((binding?, role.role)))
     }
 
     /// The grants that allow `request`. URLs count only cluster-wide.
@@ -166,6 +173,7 @@ pub struct Authorizer<'a> {
     bound: Vec<Bound<'a>>,
     combinations: Vec<Combination<'a>>,
     roles: Vec<RoleRules<'a>>,
+    aggregation: Aggregation<'a>,
     /// By the user's name.
     memberships: BTreeMap<&'a str, Vec<Membership<'a>>>,
     /// The objects given, without the baseline.
@@ -185,6 +193,7 @@ impl<'a> Authorizer<'a> {
             bound: Vec::new(),
             combinations: Vec::new(),
             roles: Vec::new(),
+            aggregation: Aggregation::new(objects.iter().chain(baseline.objects()))?,
             memberships: BTreeMap::new(),
             objects,
             baseline,
@@ -254,7 +263,7 @@ impl<'a> Authorizer<'a> {
                 written.entry(&role.id).or_default().0.push(role);
             }
         }
-        let aggregation = Aggregation::new(self.everything())?;
+
         let user_facing = user_facing_roles(self.baseline.is_openshift());
         let to_roles = user_facing.iter().map(|name| {
             (
@@ -284,13 +293,16 @@ impl<'a> Authorizer<'a> {
                 continue;
             };
             let position = *position.get_or_insert_with(|| {
-                let suppliers = versions.iter().flat_map(|role| aggregation.suppliers(role));
+                let suppliers = versions
+                    .iter()
+                    .flat_map(|role| self.aggregation.suppliers(role));
                 let rules =
                     suppliers.flat_map(|one| one.role.rules().iter().map(move |rule| (one, rule)));
                 let rules: Vec<_> = rules.collect();
                 size += rules.len();
                 self.roles.push(RoleRules {
                     rules,
+                    role: versions[0],
                     is_user_facing: id.kind == Kind::ClusterRole
                         && user_facing.contains(&&*id.name),
                     lookups: Lookups::default(),
@@ -314,6 +326,30 @@ impl<'a> Authorizer<'a> {
     /// The given objects, and then the baseline.
     pub(crate) fn everything(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
         self.objects.iter().chain(self.baseline.objects())
+    }
+
+    /// What a role would give in `scope`. Their subject is the role itself.
+    pub(crate) fn as_if_bound(&self, id: &Identity, scope: Option<&'a str>) -> Vec<Grant<'a>> {
+        let versions = with_identity(self.objects, id)
+            .iter()
+            .chain(self.baseline.get(id));
+        let mut grants = Vec::new();
+        for version in versions {
+            for Supplier { role, via } in self.aggregation.suppliers(version) {
+                grants.extend(role.rules().iter().map(|rule| Grant {
+                    subject: Subject::role(&version.id.name),
+                    scope,
+                    binding: None,
+                    role,
+                    rule,
+                    group: &[],
+                    via,
+                    repeats_role: false,
+                    because_of: None,
+                }));
+            }
+        }
+        grants
     }
 
     /// See [`Baseline::scc`].

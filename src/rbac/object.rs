@@ -266,6 +266,14 @@ impl Object {
         }
     }
 
+    /// The kind and the name of [`Self::bound_role`], for a binding.
+    pub(crate) fn role_reference(&self) -> Option<(Kind, &String)> {
+        let Body::Binding { role, .. } = &self.body else {
+            return None;
+        };
+        Some((Kind::from_name(&role.kind)?, &role.name))
+    }
+
     /// The role that a binding refers to, if its kind is one that the binding can refer to.
     pub fn bound_role(&self) -> Option<Identity> {
         let role = match &self.body {

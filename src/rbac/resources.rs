@@ -72,3 +72,24 @@ pub(crate) fn find(group: &str, resource: &str) -> Option<&'static Resource> {
 pub(crate) fn is_openshifts_group(group: &str) -> bool {
     group.ends_with(".openshift.io") && OPENSHIFT.iter().any(|known| known.group == group)
 }
+
+/// Whether a real request of this kind never has a namespace, so that no RoleBinding can allow it.
+pub(crate) fn is_cluster_scoped(verb: &str, group: &str, resource: &str) -> bool {
+    // A request for a Namespace or a Project counts as being in it. `bind` is checked in the
+    // binding's namespace, and `use` in the pod's.
+    let is_namespace = resource.starts_with("namespaces") || resource == "projects";
+    let counts_as_namespaced = (is_namespace && !matches!(verb, "create" | "list" | "watch"))
+        || (matches!(verb, "bind" | "*") && resource == "clusterroles")
+        || (matches!(verb, "use" | "*") && resource == super::constraints::RESOURCE);
+    // Only a name of OpenShift's is worth loading its table for.
+    let table = if group.ends_with(".openshift.io") {
+        &OPENSHIFT
+    } else {
+        &KUBERNETES
+    };
+    let name = resource.split('/').next().unwrap_or(resource);
+    !counts_as_namespaced
+        && table
+            .iter()
+            .any(|known| known.name == name && known.group == group && !known.namespaced)
+}

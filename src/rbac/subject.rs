@@ -32,6 +32,10 @@ pub(super) fn user_facing_roles(is_openshift: bool) -> &'static [&'static str] {
     }
 }
 
+pub(crate) fn is_platform_namespace(name: &str) -> bool {
+    matches!(name, "kube-system" | "openshift") || name.starts_with("openshift-")
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 pub enum SubjectKind {
     ServiceAccount,
@@ -80,6 +84,45 @@ impl<'a> Subject<'a> {
         }
     }
 
+    pub(crate) fn account(namespace: &'a str, name: &'a str) -> Self {
+        Self {
+            kind: SubjectKind::ServiceAccount,
+            namespace,
+            name,
+        }
+    }
+
+    /// As reports print it, or a user's name alone.
+    pub(crate) fn parse(text: &'a str) -> Self {
+        match text
+            .trim()
+            .split_once(' ')
+            .map(|(kind, name)| (kind, name.trim()))
+        {
+            Some(("ServiceAccount", path)) => {
+                let (namespace, name) = path.split_once('/').unwrap_or(("", path));
+                Self::account(namespace, name)
+            }
+            Some(("User", name)) => Self::user(name),
+            Some(("Group", name)) => Self::group(name),
+            Some(("ClusterRole", name)) => Self::role(name),
+            _ => Self::user(text.trim()),
+        }
+    }
+
+    /// Whether it is an account, or a group of accounts.
+    pub(crate) fn is_of_accounts(&self) -> bool {
+        self.kind == SubjectKind::ServiceAccount
+            || (self.kind == SubjectKind::Group && self.name.starts_with(ALL_ACCOUNTS))
+    }
+
+    /// Whether its name is one that Kubernetes or OpenShift keep for themselves.
+    pub(crate) fn is_platforms(&self) -> bool {
+        self.kind == SubjectKind::ClusterRole
+            || self.name.starts_with("system:")
+            || is_platform_namespace(self.namespace)
+    }
+
     pub(super) fn role(name: &'a str) -> Self {
         Self {
             kind: SubjectKind::ClusterRole,
@@ -122,7 +165,7 @@ impl<'a> Subject<'a> {
     }
 
     /// The groups that authentication adds to every request of this subject.
-    pub(super) fn implied_groups(&self) -> Vec<String> {
+    pub(crate) fn implied_groups(&self) -> Vec<String> {
         let of_one_namespace = self
             .name
             .strip_prefix(ALL_ACCOUNTS)

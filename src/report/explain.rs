@@ -3,9 +3,11 @@
 use serde::Serialize;
 
 use super::clusters::{self, Clusters};
+use super::fold::Document;
 use super::json::{self, Allowed};
 use super::markdown::{self, code};
-use super::terminal::{BOLD, CYAN, DIM, PLAIN, Page};
+use super::summary::Summary;
+use super::terminal::{BOLD, CYAN, DIM, Look, PLAIN, Page};
 use super::{Preface, table};
 use crate::installers::Install;
 use crate::rbac::subject::Subject;
@@ -16,6 +18,8 @@ pub(crate) struct Explanation<'a> {
     pub preface: &'a Preface<'a>,
     pub installs: &'a [InCluster<'a, &'a Install>],
     pub permissions: &'a [InCluster<'a, Permission<'a>>],
+    /// For a long report, or in place of one.
+    pub summary: Option<Summary<'a>>,
 }
 
 impl Explanation<'_> {
@@ -46,6 +50,13 @@ impl Explanation<'_> {
         })
     }
 
+    fn is_only_summary(&self) -> bool {
+        self.summary
+            .as_ref()
+            .is_some_and(|summary| summary.is_whole)
+            && !self.permissions.is_empty()
+    }
+
     fn nothing(&self) -> &'static str {
         if self.preface.has_unread() {
             "Nothing that was read grants access."
@@ -54,9 +65,15 @@ impl Explanation<'_> {
         }
     }
 
-    pub(crate) fn text(&self, has_colour: bool) -> String {
-        let mut page = Page::new(has_colour);
+    pub(crate) fn text(&self, look: Look) -> String {
+        let mut page = Page::new(look);
+        if let Some(summary) = &self.summary {
+            summary.write(&mut page);
+        }
         self.preface.write(&mut page);
+        if self.is_only_summary() {
+            return page.finish().trim_end().to_owned() + "\n";
+        }
         if !self.installs.is_empty() {
             page.line(0, BOLD, "Installs");
         }
@@ -104,7 +121,13 @@ impl Explanation<'_> {
 
     pub(crate) fn markdown(&self) -> String {
         let mut out = String::from("## RBAC\n\n");
+        if let Some(summary) = &self.summary {
+            summary.write_markdown(&mut out);
+        }
         self.preface.write_markdown(&mut out);
+        if self.is_only_summary() {
+            return Document::new(out).finish();
+        }
         if !self.installs.is_empty() {
             out.push_str("### Installs\n\n");
             // The first column is only for named clusters.
@@ -135,17 +158,18 @@ impl Explanation<'_> {
         if self.permissions.is_empty() {
             out.push_str(self.nothing());
         }
+        let mut document = Document::new(out);
         for (clusters, sections) in self.parts() {
             let place = clusters
                 .label()
                 .map(|names| format!(" in {}", code(&names)))
                 .unwrap_or_default();
-            out.push_str(&format!("### Subjects{place}\n\n"));
+            document.add_heading(&format!("Subjects{place}"));
             for section in sections {
-                section.write_markdown(&mut out, false);
+                section.add_to(&mut document, false);
             }
         }
-        out.trim_end().to_owned() + "\n"
+        document.finish()
     }
 
     pub(crate) fn json(&self) -> String {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::Preface;
 use super::json::{self, Place};
-use super::terminal::{BOLD, DIM, PLAIN, Page, YELLOW};
+use super::terminal::{BOLD, DIM, Look, PLAIN, Page, YELLOW};
 use crate::deploy::{self, Recipe, UNKNOWN};
 use crate::diagnostic::Link;
 use crate::pipeline::{Judged, Judgement};
@@ -148,8 +148,8 @@ impl Fleet<'_> {
         json::report(self.preface, json!({"clusters": clusters}))
     }
 
-    pub(crate) fn text(&self, has_colour: bool) -> String {
-        let mut page = Page::new(has_colour);
+    pub(crate) fn text(&self, look: Look) -> String {
+        let mut page = Page::new(look);
         self.preface.write(&mut page);
         for judged in &self.judgement.clusters {
             let (units, objects) = (units(judged), objects(judged).len());

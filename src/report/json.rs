@@ -198,6 +198,9 @@ pub(crate) struct Allowed<'a> {
     urls: &'a [&'a str],
     #[serde(skip_serializing_if = "Option::is_none")]
     risk: Option<Risk>,
+    /// A RoleBinding has it, on what is cluster-scoped.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    inert: bool,
     source: Provenance<'a>,
     cluster: Option<&'a str>,
 }
@@ -226,9 +229,10 @@ impl<'a> Allowed<'a> {
         permission: &'a Permission<'a>,
         risk: Option<(Severity, &'static str)>,
     ) -> impl Iterator<Item = Self> {
-        permission
-            .grants()
-            .map(move |grant| Self::of(cluster, &grant, &permission.access, risk))
+        permission.grants().map(move |grant| Self {
+            inert: permission.is_inert(),
+            ..Self::of(cluster, &grant, &permission.access, risk)
+        })
     }
 
     fn of(
@@ -251,6 +255,7 @@ impl<'a> Allowed<'a> {
             resources,
             urls,
             cluster,
+            inert: false,
             risk: risk.map(|(severity, id)| Risk { id, severity }),
             source: Provenance::of(grant),
         }

@@ -36,15 +36,7 @@ pub(crate) fn message(message: &Message) -> String {
     for part in message.parts() {
         match part {
             Part::Value(value) => out.push_str(&code(value)),
-            Part::Words(words) => {
-                for (index, piece) in words.split('`').enumerate() {
-                    out.push_str(&if index % 2 == 1 {
-                        code(piece)
-                    } else {
-                        text(piece)
-                    });
-                }
-            }
+            Part::Words(words) => out.push_str(&with_code(words)),
         }
     }
     out
@@ -65,4 +57,16 @@ pub(crate) fn table(
         out.push_str(&format!("| {} |\n", cells.join(" | ")));
     }
     out.push('\n');
+}
+
+/// rolecast's own words, in which backticks set code.
+pub(crate) fn with_code(words: &str) -> String {
+    let piece = |(index, piece)| {
+        if index % 2 == 1 {
+            code(piece)
+        } else {
+            text(piece)
+        }
+    };
+    words.split('`').enumerate().map(piece).collect()
 }

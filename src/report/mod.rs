@@ -3,14 +3,18 @@
 pub(crate) mod audit;
 mod clusters;
 pub(crate) mod diff;
+pub(crate) mod escalation;
 pub(crate) mod explain;
 pub(crate) mod fleet;
+mod fold;
 mod json;
 mod markdown;
 pub(crate) mod mermaid;
 mod preface;
 pub(crate) mod query;
+mod route;
 pub(crate) mod sarif;
+pub(crate) mod summary;
 mod table;
 pub(crate) mod terminal;
 

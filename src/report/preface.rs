@@ -13,11 +13,14 @@ use crate::rbac::authorizer::Authorizer;
 use crate::review::constraints;
 use crate::text::{counted, listed};
 
-/// More entries than this would bury the report itself. JSON has them all.
-const MOST_ENTRIES: usize = 6;
+/// More entries than this would bury the report itself. JSON and `--verbose` have them all.
+const MOST_ENTRIES: usize = 3;
 
 /// The same for the unread things that keep a gate from passing.
-const MOST_OPEN_ENTRIES: usize = 40;
+const MOST_OPEN_ENTRIES: usize = 12;
+
+/// The same in Markdown, where a long list is folded away.
+const MOST_FOLDED_ENTRIES: usize = 20;
 
 #[derive(Default)]
 pub(crate) struct Preface<'a> {
@@ -142,10 +145,12 @@ impl<'a> Preface<'a> {
     }
 
     /// The groups to show, by code, and a line for the rest.
-    fn shown_groups(&self) -> (Vec<UnreadGroup<'a>>, Option<String>) {
+    fn shown_groups(&self, is_verbose: bool) -> (Vec<UnreadGroup<'a>>, Option<String>) {
         let mut shown = self.unread_groups();
         let open = shown.iter().filter(|group| group.first.is_open()).count();
-        let most = if open > MOST_OPEN_ENTRIES {
+        let most = if is_verbose {
+            usize::MAX
+        } else if open > MOST_OPEN_ENTRIES {
             MOST_OPEN_ENTRIES
         } else {
             open + MOST_ENTRIES
@@ -162,7 +167,7 @@ impl<'a> Preface<'a> {
         let total: usize = rest.values().sum();
         (
             shown,
-            (total > 0).then(|| format!("and {total} more ({counts}), which --format json lists")),
+            (total > 0).then(|| format!("and {total} more ({counts}), which --verbose lists")),
         )
     }
 
@@ -178,21 +183,19 @@ impl<'a> Preface<'a> {
         }
         for (title, entries) in self.sections() {
             page.line(0, YELLOW.bold(), title);
-            for entry in entries.iter().take(MOST_ENTRIES) {
+            let most = page.most(MOST_ENTRIES);
+            for entry in entries.iter().take(most) {
                 page.hanging((PLAIN, "  - "), PLAIN, &entry.message.to_string());
                 // An assumption names its subject; what was left out needs finding.
                 if entry.level != Level::Assumption {
                     write_places(page, entry.places.iter().map(|at| (at, String::new())), 2);
                 }
             }
-            if entries.len() > MOST_ENTRIES {
+            if entries.len() > most {
                 page.line(
                     2,
                     PLAIN,
-                    &format!(
-                        "and {} more, which --format json lists",
-                        entries.len() - MOST_ENTRIES
-                    ),
+                    &format!("and {} more, which --verbose lists", entries.len() - most),
                 );
             }
             page.gap();
@@ -204,7 +207,7 @@ impl<'a> Preface<'a> {
 
     fn write_unread(&self, page: &mut Page) {
         page.line(0, YELLOW.bold(), "Unread");
-        let (groups, rest) = self.shown_groups();
+        let (groups, rest) = self.shown_groups(page.look.is_verbose);
         let mut helped = BTreeSet::new();
         for group in groups {
             let entry = group.first;
@@ -244,8 +247,16 @@ impl<'a> Preface<'a> {
             ));
         }
         for (title, entries) in self.sections() {
-            out.push_str(&format!("**{title}**\n\n"));
-            for entry in entries {
+            let is_long = entries.len() > MOST_ENTRIES;
+            out.push_str(&if is_long {
+                format!(
+                    "<details><summary>{title}: {} things</summary>\n\n",
+                    entries.len()
+                )
+            } else {
+                format!("**{title}**\n\n")
+            });
+            for entry in entries.iter().take(MOST_FOLDED_ENTRIES) {
                 let place = entry
                     .places
                     .first()
@@ -253,13 +264,19 @@ impl<'a> Preface<'a> {
                     .unwrap_or_default();
                 out.push_str(&format!("- {}{place}\n", markdown::message(&entry.message)));
             }
-            out.push('\n');
+            if entries.len() > MOST_FOLDED_ENTRIES {
+                out.push_str(&format!(
+                    "- and {} more\n",
+                    entries.len() - MOST_FOLDED_ENTRIES
+                ));
+            }
+            out.push_str(if is_long { "\n</details>\n\n" } else { "\n" });
         }
         if !self.has_unread() {
             return;
         }
         out.push_str("**Unread**\n\n");
-        let (groups, rest) = self.shown_groups();
+        let (groups, rest) = self.shown_groups(false);
         for group in groups {
             let place = |(at, clusters): (&&Location, &Clusters)| {
                 format!(
@@ -296,6 +313,7 @@ fn write_places<'l>(
     places: impl ExactSizeIterator<Item = (&'l Location, String)>,
     most: usize,
 ) {
+    let most = page.most(most);
     let others = places.len().saturating_sub(most);
     for (at, suffix) in places.take(most) {
         page.put(DIM, "    --> ")

@@ -5,21 +5,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::json::{self, Granted};
-use super::table::Row;
-use super::terminal::{BOLD, DIM, GREEN, PLAIN, Page, RED};
+use super::table::{self, Row};
+use super::terminal::{BOLD, DIM, GREEN, Look, PLAIN, Page, RED};
 use super::{Preface, clusters, scope_text};
 use crate::rbac::baseline::Baseline;
 use crate::rbac::grant::Grant;
 use crate::rbac::subject::{MASTERS, Subject, SubjectKind};
 use crate::review::InCluster;
+use crate::review::permissions::Permission;
 use crate::review::query::{self, Answer};
 use crate::text::{counted, listed};
 
 /// A subject can hold one permission many times over. JSON lists them all.
 const MOST_GRANTS: usize = 5;
 
-pub(crate) fn can_i(answer: &Answer, has_colour: bool) -> String {
-    let mut page = Page::new(has_colour);
+pub(crate) fn can_i(answer: &Answer, look: Look) -> String {
+    let mut page = Page::new(look);
     match answer {
         Answer::No => page.line(0, RED.bold(), "no"),
         Answer::Unchecked => {
@@ -42,9 +43,9 @@ pub(crate) fn who_can(
     preface: &Preface,
     grants: &[InCluster<Grant>],
     baseline: &Baseline,
-    has_colour: bool,
+    look: Look,
 ) -> String {
-    let mut page = Page::new(has_colour);
+    let mut page = Page::new(look);
     preface.write(&mut page);
     let from_input: BTreeSet<Subject> = grants
         .iter()
@@ -72,7 +73,8 @@ pub(crate) fn who_can(
                 .label()
                 .map(|names| format!(", in {names}"))
                 .unwrap_or_default();
-            page.line(0, BOLD, &format!("{}{on}", own[0].subject));
+            page.put(BOLD, &format!("{}{on}", own[0].subject))
+                .end_line();
             write_members(&mut page, 2, own[0]);
             write_grants(
                 &mut page,
@@ -221,4 +223,13 @@ fn write_grants(page: &mut Page, grants: &[Grant], names_group: bool) {
             ),
         );
     }
+}
+
+/// `can-i --list`.
+pub(crate) fn all_allowed(permissions: &[Permission], look: Look) -> String {
+    let mut page = Page::new(look);
+    for section in table::sections(permissions.iter().map(|one| (one, None)).collect()) {
+        section.write(&mut page, (DIM, "|"));
+    }
+    page.finish()
 }

@@ -11,8 +11,7 @@ use super::Preface;
 use super::clusters::Clusters;
 use super::preface::with_places;
 use crate::diagnostic::Location;
-use crate::review::audit::Finding;
-use crate::review::audit::checks::{self, Check};
+use crate::review::audit::{Check, Finding, checks};
 use crate::severity::Severity;
 use crate::text::printable;
 use crate::tree;
@@ -90,7 +89,7 @@ fn rules(findings: &[(Clusters, &Finding)]) -> Value {
                 "id": id,
                 "shortDescription": {"text": format!("A subject {}", check.title)},
                 "fullDescription": {"text": check.why},
-                "help": {"text": check.fix},
+                "help": {"text": check.general_fix()},
                 "properties": {"tags": ["security"], "security-severity": score},
             }));
         }
@@ -116,7 +115,7 @@ fn result((clusters, finding): &(Clusters, &Finding), paths: Paths) -> Value {
     json!({
         "ruleId": rule_id(lead.check, lead.severity),
         "level": level,
-        "message": message(&format!("{on}{}: {}. Fix: {}.", finding.message(), lead.check.why, lead.check.fix)),
+        "message": message(&format!("{on}{}: {}. Fix: {}.", finding.message(), lead.check.why, finding.fix())),
         "locations": [location(&lead.at(), paths)],
         "partialFingerprints": {"primaryLocationLineHash": format!("{hash}:1"), "subject/v1": identity},
         "properties": {"severity": lead.severity, "clusters": clusters.0},

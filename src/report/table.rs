@@ -6,17 +6,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use anstyle::Style;
 use foldhash::HashSet;
 
+use super::fold::Document;
 use super::markdown::{self, code};
+use super::route::{named, role_and_binding};
 use super::scope_text;
 use super::terminal::{BOLD, DIM, PLAIN, Page, severity_style};
 use crate::diagnostic::Location;
-use crate::rbac::Rule;
 use crate::rbac::access::{Access, Axis};
 use crate::rbac::grant::Grant;
 use crate::rbac::subject::{Subject, SubjectKind};
+use crate::rbac::{Body, Class, Rule};
 use crate::review::change::Risk;
 use crate::review::permissions::Permission;
-use crate::text::listed;
+use crate::text::{counted, listed};
 
 /// Two lines of it hold the seven usual verbs.
 const VERBS_WIDTH: usize = 22;
@@ -34,6 +36,7 @@ pub(crate) struct Row<'a> {
     /// Of the first rule.
     line: u32,
     has_later_rules: bool,
+    is_inert: bool,
 }
 
 /// What one installer step, in one file, gives a subject.
@@ -77,6 +80,7 @@ impl<'a> Row<'a> {
             risk,
             line,
             has_later_rules: false,
+            is_inert: false,
         }
     }
 
@@ -139,6 +143,11 @@ impl<'a> Row<'a> {
                 (!self.names.is_empty())
                     .then(|| format!("(only {})", list(&mut self.names.iter()))),
             )
+            .chain(
+                self.is_inert.then(|| {
+                    "(no effect: a RoleBinding cannot grant what is cluster-scoped)".into()
+                }),
+            )
             .collect()
     }
 
@@ -158,15 +167,18 @@ impl<'a> Row<'a> {
     }
 }
 
-/// The installer's step, and the built-in or aggregated role that the rule comes by way of.
+/// The installer's step, and the built-in or aggregated role that the rule comes by way of. For
+/// RBAC that stands in the input, its role and its binding.
 pub(crate) fn step(grant: &Grant) -> String {
-    let step = &grant.cause().origin.step;
+    let (cause, step) = (grant.cause(), &grant.cause().origin.step);
+    let is_rbac = matches!(cause.body, Body::Role { .. } | Body::Binding { .. });
     match grant.binding.and_then(|binding| binding.bound_role()) {
-        Some(bound) if bound == grant.cause().id && grant.cause().scc_class().is_some() => {
-            step.to_string()
+        _ if is_rbac && cause.origin.class >= Class::Plain => {
+            role_and_binding(grant.role, grant.binding)
         }
-        Some(bound) if bound != grant.role.id || !std::ptr::eq(grant.cause(), grant.role) => {
-            format!("{step}, through {} {}", bound.kind.name(), bound.name)
+        Some(bound) if bound == cause.id && cause.scc_class().is_some() => step.to_string(),
+        Some(bound) if bound != grant.role.id || !std::ptr::eq(cause, grant.role) => {
+            format!("{step}, through {}", named(&bound))
         }
         _ => step.to_string(),
     }
@@ -209,8 +221,16 @@ pub(crate) fn sections<'a>(permissions: Vec<(&'a Permission<'a>, Risk)>) -> Vec<
         let named = (!access.values(Axis::Name).is_empty())
             .then(|| [Axis::Group, Axis::Resource].map(|axis| access.values(axis)));
         let row = block
-            .entry((access.values(Axis::Verb), named, risk))
-            .or_insert_with(|| Row::new(access, risk, at.line));
+            .entry((
+                access.values(Axis::Verb),
+                named,
+                risk,
+                permission.is_inert(),
+            ))
+            .or_insert_with_key(|&(.., is_inert)| Row {
+                is_inert,
+                ..Row::new(access, risk, at.line)
+            });
         row.has_later_rules |= row.line != at.line;
         row.line = row.line.min(at.line);
         row.add(access);
@@ -289,7 +309,8 @@ impl Section<'_> {
     /// `mark` stands before each row, after its line number.
     pub(crate) fn write(&self, page: &mut Page, (mark_style, mark): (Style, &str)) {
         page.gap();
-        page.line(0, BOLD, &format!("{}{}", self.subject, self.heirs()));
+        page.put(BOLD, &format!("{}{}", self.subject, self.heirs()))
+            .end_line();
         if let Some(users) = self.users(str::to_owned) {
             page.line(2, PLAIN, &users);
         }
@@ -322,7 +343,24 @@ impl Section<'_> {
         }
     }
 
-    pub(crate) fn write_markdown(&self, out: &mut String, with_risk: bool) {
+    pub(super) fn add_to(&self, document: &mut Document, with_risk: bool) {
+        let mut whole = String::new();
+        self.write_markdown(&mut whole, with_risk);
+        let rows = || self.blocks.iter().flat_map(|block| &block.rows);
+        let gravest = rows()
+            .filter_map(|row| row.risk)
+            .max()
+            .map(|(severity, id)| format!(", up to **{}** {id}", severity.name()));
+        let folded = format!(
+            "- {}: {}{}\n",
+            code(&self.subject.to_string()),
+            counted(rows().count(), "row"),
+            gravest.unwrap_or_default()
+        );
+        document.add(whole, folded);
+    }
+
+    fn write_markdown(&self, out: &mut String, with_risk: bool) {
         out.push_str(&format!(
             "#### {}{}\n\n",
             code(&self.subject.to_string()),

@@ -2,12 +2,13 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::InCluster;
 use super::audit::{self, Finding, Verdict};
+use super::escalation::{self, Gain, Hop, Route, Target};
 use super::permissions::{self, Permission};
+use super::{InCluster, Surroundings};
 use crate::diagnostic::{Diagnostic, Location};
 use crate::parallel;
-use crate::pipeline::{Compared, Comparison, Reading};
+use crate::pipeline::{Compared, Comparison, Reading, Rename};
 use crate::rbac::authorizer::Authorizer;
 use crate::rbac::subject::{Subject, SubjectKind};
 use crate::severity::Severity;
@@ -19,6 +20,61 @@ pub(crate) type Risk = Option<(Severity, &'static str)>;
 pub(crate) struct Change<'a> {
     pub gained: Vec<InCluster<'a, (Permission<'a>, Risk)>>,
     pub lost: Vec<InCluster<'a, (Permission<'a>, Risk)>>,
+    /// The subjects that can now become cluster-admin, or now are.
+    pub escalations: Vec<InCluster<'a, Escalation<'a>>>,
+    pub renames: Vec<InCluster<'a, &'a Rename>>,
+}
+
+pub(crate) struct Escalation<'a> {
+    pub route: Route<'a>,
+    /// The position of the last step that OLD does not have. Past the end, it is the rule at which
+    /// the route arrives.
+    pub new_step: usize,
+}
+
+fn sides<'p, 'a>(
+    compared: &'a Compared,
+    [old, new]: &'p [Authorizer<'a>; 2],
+) -> [Surroundings<'p, 'a>; 2] {
+    [(old, &compared.old), (new, &compared.new)].map(|(policy, side)| Surroundings {
+        policy,
+        environment: &side.environment,
+    })
+}
+
+/// It goes by who has a certain route, and not by the route.
+fn escalations<'a>(
+    [old, new]: [Surroundings<'_, 'a>; 2],
+) -> Result<Vec<Escalation<'a>>, Diagnostic> {
+    let routes = |side| escalation::routes(side, Target::ClusterAdmin, None);
+    let (before, after) = parallel::join(|| routes(old), || routes(new));
+    let certain = before?.into_iter().filter(Route::is_certain);
+    let before: HashMap<Subject, bool> = certain
+        .map(|route| (route.subject, route.hops.is_empty()))
+        .collect();
+    let is_new = |route: &Route| {
+        let had_as_much = before
+            .get(&route.subject)
+            .is_some_and(|&was_admin| was_admin || !route.hops.is_empty());
+        !had_as_much && route.is_certain() && route.is_notable(new) && !route.is_of_group()
+    };
+    let with_new_step = |route: Route<'a>| {
+        let was_there = |hop: &Hop| match hop.gain {
+            Gain::Identity(subject) => before.contains_key(&subject),
+            gain => gain == Gain::Admin,
+        };
+        let new_step = route
+            .hops
+            .iter()
+            .position(was_there)
+            .unwrap_or(route.hops.len());
+        Escalation { route, new_step }
+    };
+    Ok(after?
+        .into_iter()
+        .filter(is_new)
+        .map(with_new_step)
+        .collect())
 }
 
 fn policies(compared: &Compared) -> Result<[Authorizer<'_>; 2], Diagnostic> {
@@ -34,6 +90,7 @@ fn gist<'a>(subject: Subject<'a>, at: Location) -> (SubjectKind, &'a str, Locati
 /// A gain under any reading counts. A loss counts only if OLD's config sees it too.
 pub(crate) fn permissions<'a>(comparison: &'a Comparison) -> Result<Change<'a>, Diagnostic> {
     let (mut change, mut shown) = (Change::default(), HashSet::default());
+    let mut escalating = HashSet::default();
     let mut lost_under_old_config: HashMap<Option<&str>, HashSet<_>> = HashMap::default();
     let has_further_readings = comparison
         .clusters
@@ -53,16 +110,25 @@ pub(crate) fn permissions<'a>(comparison: &'a Comparison) -> Result<Change<'a>, 
         )
     };
     for compared in &comparison.clusters {
-        let [old, new] = policies(compared)?;
+        let policies = policies(compared)?;
+        let ([old, new], sides) = (&policies, sides(compared, &policies));
         let cluster = compared.name.as_deref();
+        let mut found = escalations(sides)?;
+        found.retain(|one| escalating.insert((cluster, one.route.subject)));
+        change.escalations.extend(InCluster::all(cluster, found));
+        if compared.reading == Reading::First {
+            change
+                .renames
+                .extend(InCluster::all(cluster, &compared.renames));
+        }
         let losses = || {
             if compared.reading == Reading::OtherAssumptions {
                 Ok(Vec::new())
             } else {
-                permissions::gained(&new, &old)
+                permissions::gained(new, old)
             }
         };
-        let (gained, lost) = parallel::join(|| permissions::gained(&old, &new), losses);
+        let (gained, lost) = parallel::join(|| permissions::gained(old, new), losses);
         let (mut gained, lost) = (gained?, lost?);
         match compared.reading {
             Reading::First => change.lost.extend(InCluster::all(
@@ -81,7 +147,7 @@ pub(crate) fn permissions<'a>(comparison: &'a Comparison) -> Result<Change<'a>, 
             shown.extend(gained.iter().map(|permission| (cluster, key(permission))));
         }
         let rated = gained.into_iter().map(|permission| {
-            let risk = audit::risk(&permission, &new, compared.settings.facts.is_eks());
+            let risk = audit::risk(&permission, sides[1]);
             (permission, risk)
         });
         change.gained.extend(InCluster::all(cluster, rated));
@@ -98,7 +164,8 @@ pub(crate) fn permissions<'a>(comparison: &'a Comparison) -> Result<Change<'a>, 
 pub(crate) fn findings<'a>(comparison: &'a Comparison) -> Result<Verdict<'a>, Diagnostic> {
     let (mut verdict, mut shown) = (Verdict::default(), HashMap::<_, Severity>::default());
     for compared in &comparison.clusters {
-        let [old, new] = policies(compared)?;
+        let policies = policies(compared)?;
+        let [old, new] = sides(compared, &policies);
         let cluster = compared.name.as_deref();
         let key = |finding: &Finding<'a>| {
             (
@@ -107,7 +174,7 @@ pub(crate) fn findings<'a>(comparison: &'a Comparison) -> Result<Verdict<'a>, Di
                 gist(finding.lead.subject, finding.lead.at()),
             )
         };
-        let mut findings = audit::findings(&new, Some(&old), compared.settings.facts.is_eks());
+        let mut findings = audit::findings(new, Some(old), &compared.expect)?;
         if compared.reading != Reading::First {
             findings.retain(|finding| {
                 shown

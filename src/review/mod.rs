@@ -3,10 +3,23 @@
 pub(crate) mod audit;
 pub(crate) mod change;
 pub(crate) mod constraints;
+pub(crate) mod escalation;
+pub(crate) mod expect;
 mod members;
 pub(crate) mod permissions;
 pub(crate) mod query;
+pub(crate) mod summary;
 pub(crate) mod vocabulary;
+
+use crate::environment::Environment;
+use crate::rbac::authorizer::Authorizer;
+
+/// One cluster, as a review sees it.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'p, 'a> {
+    pub policy: &'p Authorizer<'a>,
+    pub environment: &'a Environment,
+}
 
 /// An answer, with the cluster that it holds in.
 pub(crate) struct InCluster<'a, T> {

@@ -17,7 +17,7 @@ use crate::rbac::authorizer::{Authorizer, ScopedGrants};
 use crate::rbac::grant::{Grant, Membership};
 use crate::rbac::index::{Budget, TooIntricate};
 use crate::rbac::subject::{MASTERS, Subject};
-use crate::rbac::{Class, constraints as scc};
+use crate::rbac::{Class, constraints as scc, resources};
 
 /// A rule is split into one permission for each group and resource, unless that would take more
 /// values than this.
@@ -50,6 +50,18 @@ impl<'a> Permission<'a> {
         )
     }
 
+    /// A RoleBinding has it, on what is cluster-scoped.
+    pub(crate) fn is_inert(&self) -> bool {
+        let [verbs, groups, resources] =
+            [Axis::Verb, Axis::Group, Axis::Resource].map(|axis| self.access.values(axis));
+        let ([group], [resource], Some(_)) = (groups, resources, self.grant.scope) else {
+            return false;
+        };
+        verbs
+            .iter()
+            .all(|verb| resources::is_cluster_scoped(verb, group, resource))
+    }
+
     pub fn peers(&self) -> &[Membership<'a>] {
         self.peers.as_deref().unwrap_or_default()
     }
@@ -66,6 +78,17 @@ impl<'a> Permission<'a> {
 pub(crate) fn all<'a>(policy: &Authorizer<'a>) -> Result<Vec<Permission<'a>>, Diagnostic> {
     let mut search = Search::default();
     search.add_bound(policy, None)?;
+    Ok(search.permissions)
+}
+
+/// What some sets of grants allow, the defaults included.
+pub(crate) fn of_grants<'a>(
+    all: &[ScopedGrants<'_, 'a>],
+) -> Result<Vec<Permission<'a>>, Diagnostic> {
+    let mut search = Search::default();
+    for grant in all.iter().flat_map(|held| held.grants()) {
+        search.add(grant, &[], None)?;
+    }
     Ok(search.permissions)
 }
 

@@ -5,12 +5,12 @@ use crate::diagnostic::{Code, Diagnostic, message};
 use crate::rbac::access::{Request, Target};
 use crate::rbac::authorizer::Authorizer;
 use crate::rbac::grant::Grant;
+use crate::rbac::resources;
 use crate::rbac::subject::{
     ANONYMOUS, AUTHENTICATED, MASTERS, Subject, SubjectKind, UNAUTHENTICATED,
 };
-use crate::rbac::{constraints, resources};
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum What {
     /// `resource` includes the subresource. `name` is empty if none was given.
     Resource {
@@ -21,7 +21,9 @@ pub enum What {
     Url(String),
 }
 
+#[derive(Clone)]
 pub struct Question {
+    /// Or several, with commas between them. `read` and `write` each stand for a few.
     pub verb: String,
     pub what: What,
     pub namespace: Option<String>,
@@ -35,9 +37,18 @@ pub enum Answer<'a> {
 }
 
 impl Question {
+    /// Each item of the list, with the verbs of which any one answers it.
+    fn items(&self) -> impl Iterator<Item = Vec<&str>> {
+        self.verb.split(',').map(|item| match item.trim() {
+            "read" => vec!["get", "list", "watch"],
+            "write" => vec!["create", "update", "patch", "delete", "deletecollection"],
+            verb => vec![verb],
+        })
+    }
+
     /// With `any_name`, a question that names no object also finds the rules that are limited to
     /// some.
-    fn request(&self, any_name: bool) -> Request<'_> {
+    fn request<'q>(&'q self, verb: &'q str, any_name: bool) -> Request<'q> {
         let target = match &self.what {
             What::Url(url) => Target::Url(url),
             What::Resource {
@@ -50,30 +61,43 @@ impl Question {
                 name: Some(name.as_str()).filter(|name| !(any_name && name.is_empty())),
             },
         };
-        Request {
-            verb: &self.verb,
-            target,
+        Request { verb, target }
+    }
+
+    fn is_cluster_scoped(&self, verb: &str) -> bool {
+        match &self.what {
+            What::Resource {
+                group, resource, ..
+            } => resources::is_cluster_scoped(verb, group, resource),
+            What::Url(_) => true,
         }
     }
 
-    /// Whether a real request of this kind never has a namespace, so that no RoleBinding can allow
-    /// it.
-    fn is_cluster_scoped(&self) -> bool {
-        let What::Resource {
-            group, resource, ..
+    /// A real request for a Namespace counts as being in it.
+    pub(crate) fn in_own_namespace(mut self) -> Self {
+        if let What::Resource {
+            group,
+            resource,
+            name,
         } = &self.what
-        else {
-            return true;
-        };
-        // A request for a Namespace or a Project counts as being in it. `bind` is checked in the
-        // binding's namespace, and `use` in the pod's.
-        let is_namespace = resource.starts_with("namespaces") || resource == "projects";
-        let counts_as_namespaced = (is_namespace
-            && !matches!(&*self.verb, "create" | "list" | "watch"))
-            || self.verb == "bind"
-            || (self.verb == "use" && resource == constraints::RESOURCE);
-        !counts_as_namespaced
-            && resources::find(group, resource).is_some_and(|known| !known.namespaced)
+            && group.is_empty()
+            && resource.split('/').next() == Some("namespaces")
+            && !name.is_empty()
+            && !self
+                .items()
+                .flatten()
+                .all(|verb| self.is_cluster_scoped(verb))
+        {
+            self.namespace.get_or_insert(name.clone());
+        }
+        self
+    }
+
+    pub(crate) fn unknown_verb(&self, vocabulary: &Vocabulary) -> Option<&str> {
+        let is_on_url = matches!(self.what, What::Url(_));
+        self.items()
+            .flatten()
+            .find(|verb| !is_on_url && !vocabulary.knows_verb(verb))
     }
 
     /// Why the literal answer may not be the one that the asker is after.
@@ -87,7 +111,17 @@ impl Question {
             return None;
         };
 
-        let (cause, help) = if self.namespace.is_some() && self.is_cluster_scoped() {
+        let (cause, help) = if let Some(verb) = self.unknown_verb(vocabulary) {
+            (
+                message!("{} is not a verb that Kubernetes or the input knows", verb),
+                "check its spelling",
+            )
+        } else if self.namespace.is_some()
+            && self
+                .items()
+                .flatten()
+                .all(|verb| self.is_cluster_scoped(verb))
+        {
             (
                 message!(
                     "{} is cluster-scoped, so a real request has no namespace and no RoleBinding \
@@ -99,14 +133,14 @@ impl Question {
         } else if group.is_empty()
             && resource == "namespaces"
             && !name.is_empty()
-            && self.namespace.as_ref() != Some(name)
+            && self.namespace.as_ref().is_some_and(|own| own != name)
         {
             (
                 message!(
                     "a real request for the Namespace {} counts as being in that namespace",
                     name
                 ),
-                "give it as --namespace too",
+                "ask without --namespace",
             )
         } else if !vocabulary.knows_group(group) {
             (
@@ -122,58 +156,100 @@ impl Question {
         Some(Diagnostic::warning(Code::Usage, cause).help(help))
     }
 
-    /// Answers as the API server would for `kubectl --as user --as-group group...`.
+    /// Answers as the API server would for `kubectl --as user --as-group group...`. Each item of a
+    /// list must be allowed.
     pub fn can<'a>(&self, policy: &Authorizer<'a>, user: &str, groups: &[String]) -> Answer<'a> {
         let subject = Subject::user(user);
-        let mut groups = if groups.is_empty() {
-            policy.groups_of(subject)
-        } else {
-            [groups, &policy.login_groups(subject)].concat()
-        };
-        let is_anonymous = user == ANONYMOUS;
-        if is_anonymous || !groups.iter().any(|group| group == UNAUTHENTICATED) {
-            groups.push(
-                if is_anonymous {
-                    UNAUTHENTICATED
-                } else {
-                    AUTHENTICATED
-                }
-                .into(),
-            );
-        }
-        groups.sort();
-        groups.dedup();
+        self.can_as(policy, subject, &groups_in_request(policy, subject, groups))
+    }
+
+    pub(crate) fn can_as<'a>(
+        &self,
+        policy: &Authorizer<'a>,
+        subject: Subject,
+        groups: &[String],
+    ) -> Answer<'a> {
         if groups.iter().any(|group| group == MASTERS) {
             return Answer::Unchecked;
         }
-        let scopes = policy.applying(subject, &groups, self.namespace.as_deref());
-        let grants: Vec<Grant> = scopes
-            .into_iter()
-            .flat_map(|held| held.allowing(self.request(false)))
-            .collect();
-        if grants.is_empty() {
-            Answer::No
-        } else {
-            Answer::Yes(grants)
+        let scopes = policy.applying(subject, groups, self.namespace.as_deref());
+        let mut grants = Vec::new();
+        for verbs in self.items() {
+            let known = grants.len();
+            for verb in verbs {
+                grants.extend(
+                    scopes
+                        .iter()
+                        .flat_map(|held| held.allowing(self.request(verb, false))),
+                );
+            }
+            if grants.len() == known {
+                return Answer::No;
+            }
         }
+        Answer::Yes(distinct(grants))
     }
 
-    /// Every grant that allows it, by subject and widest first. Without a namespace, in any
-    /// namespace.
+    /// Every grant that allows any of its verbs, by subject and widest first. Without a namespace,
+    /// in any namespace.
     pub fn who<'a>(&self, policy: &Authorizer<'a>) -> Vec<Grant<'a>> {
-        let applies = |scope: Option<&str>| match &self.namespace {
-            Some(namespace) => scope.is_none_or(|scope| scope == namespace),
-            None => scope.is_none() || !self.is_cluster_scoped(),
-        };
-        let scopes = policy
-            .all_grants()
-            .filter(|held| held.subject.kind != SubjectKind::ClusterRole && applies(held.scope));
-        let mut grants: Vec<Grant> = scopes
-            .flat_map(|held| held.allowing(self.request(true)))
-            .collect();
+        let mut grants = Vec::new();
+        for verb in self.items().flatten() {
+            let is_cluster_scoped = self.is_cluster_scoped(verb);
+            let applies = |scope: Option<&str>| match &self.namespace {
+                Some(namespace) => scope.is_none_or(|scope| scope == namespace),
+                None => scope.is_none() || !is_cluster_scoped,
+            };
+            let scopes = policy.all_grants().filter(|held| {
+                held.subject.kind != SubjectKind::ClusterRole && applies(held.scope)
+            });
+            let allowing = scopes.flat_map(|held| held.allowing(self.request(verb, true)));
+            // Such a request has no name, so a list of several verbs must not count it for a rule with names.
+            let is_moot = |grant: &Grant| {
+                verb == "deletecollection"
+                    && verb != self.verb
+                    && !grant.rule.resource_names.is_empty()
+            };
+            grants.extend(allowing.filter(|grant| !is_moot(grant)));
+        }
+        let mut grants = distinct(grants);
         sort_widest_first(&mut grants);
         grants
     }
+}
+
+/// One rule may allow several of the verbs.
+fn distinct(mut grants: Vec<Grant>) -> Vec<Grant> {
+    let mut seen = foldhash::HashSet::default();
+    grants.retain(|grant| {
+        seen.insert((
+            grant.subject,
+            grant.binding.map(std::ptr::from_ref),
+            std::ptr::from_ref(grant.rule),
+        ))
+    });
+    grants
+}
+
+/// Those that impersonation gives to a request. Stating any replaces an account's own.
+pub(crate) fn groups_in_request(
+    policy: &Authorizer,
+    subject: Subject,
+    stated: &[String],
+) -> Vec<String> {
+    let mut groups = if stated.is_empty() {
+        policy.groups_of(subject)
+    } else {
+        [stated, &policy.login_groups(subject)].concat()
+    };
+    if subject == Subject::user(ANONYMOUS) {
+        groups.push(UNAUTHENTICATED.into());
+    } else if !groups.iter().any(|group| group == UNAUTHENTICATED) {
+        groups.push(AUTHENTICATED.into());
+    }
+    groups.sort();
+    groups.dedup();
+    groups
 }
 
 pub(crate) fn sort_widest_first(grants: &mut [Grant]) {

@@ -4,17 +4,52 @@ use std::collections::BTreeSet;
 
 use super::query::What;
 use crate::diagnostic::{Code, Diagnostic, message, values};
-use crate::rbac::Rule;
+use crate::environment::Environment;
+use crate::model::crd::Crd;
+use crate::rbac::baseline::Baseline;
 use crate::rbac::resources::{self, Resource, SUBRESOURCES};
+use crate::rbac::{Object, Rule};
 
 /// Which resources there are.
 pub struct Vocabulary<'a> {
     /// They tell of those beyond the platform's own.
     pub rules: Vec<&'a Rule>,
+    pub crds: Vec<&'a Crd>,
     pub is_openshift: bool,
 }
 
-impl Vocabulary<'_> {
+const VERBS: &str = "* get list watch create update patch delete deletecollection \
+                     approve attest bind escalate impersonate proxy sign use";
+
+impl<'a> Vocabulary<'a> {
+    pub(crate) fn new(
+        objects: impl Iterator<Item = &'a Object>,
+        environments: impl Iterator<Item = &'a Environment>,
+        baseline: &'a Baseline,
+    ) -> Self {
+        Self {
+            rules: objects
+                .chain(baseline.objects())
+                .flat_map(Object::rules)
+                .map(|rule| &**rule)
+                .collect(),
+            crds: environments
+                .flat_map(|one| &one.crds)
+                .map(|crd| &**crd)
+                .collect(),
+            is_openshift: baseline.is_openshift(),
+        }
+    }
+
+    pub(super) fn knows_verb(&self, verb: &str) -> bool {
+        VERBS.split(' ').any(|known| known == verb)
+            || self
+                .rules
+                .iter()
+                .flat_map(|rule| &rule.verbs)
+                .any(|known| known == verb)
+    }
+
     /// Reads `resource[.group][/name]` or a `/url`.
     pub fn parse(
         &self,
@@ -56,6 +91,7 @@ impl Vocabulary<'_> {
             .iter()
             .any(|known| known.group == group)
             || mentioned.any(|other| other == group)
+            || self.crds.iter().any(|crd| crd.group == group)
             || (self.is_openshift
                 && resources::OPENSHIFT
                     .iter()
@@ -71,12 +107,20 @@ impl Vocabulary<'_> {
         let is_named =
             |known: &&Resource| known.name == lower || known.aliases.contains(&lower.as_str());
         let pair = |known: &Resource| (known.group.into(), known.name.into());
+        let defined = self
+            .crds
+            .iter()
+            .filter(|crd| crd.plural == lower || crd.aliases.contains(&lower));
+        let mut defined = defined.map(|crd| (crd.group.clone(), crd.plural.clone()));
         match group {
             Some(group) if !word.is_empty() => {
                 let own = resources::all()
                     .filter(is_named)
                     .find(|known| known.group == group);
-                return Ok(own.map_or((group.into(), word.into()), pair));
+                let own = own
+                    .map(pair)
+                    .or_else(|| defined.find(|(own, _)| own == group));
+                return Ok(own.unwrap_or((group.into(), word.into())));
             }
             None if word == "*" => return Ok(("*".into(), "*".into())),
             _ => {}
@@ -110,6 +154,9 @@ impl Vocabulary<'_> {
                     .map(|group| (group.clone(), word.into()))
                     .collect();
             }
+        }
+        if defined.clone().next().is_some() {
+            candidates = defined.collect();
         }
         if candidates.len() > 1 {
             let groups = values(candidates.iter().map(|(group, _)| group));
@@ -152,4 +199,17 @@ fn without_version(group: &str) -> &str {
     } else {
         group
     }
+}
+
+/// Whether `text` is a URL, or means one of Kubernetes' own resources whatever the input holds.
+pub(crate) fn is_built_in(text: &str) -> bool {
+    let kind = text.split('/').next().unwrap_or_default().to_lowercase();
+    let (word, group) = kind
+        .split_once('.')
+        .map_or((&*kind, None), |(word, group)| (word, Some(group)));
+    let is_meant = |known: &Resource| {
+        (known.name == word || known.aliases.contains(&word))
+            && group.is_none_or(|one| one == known.group)
+    };
+    matches!(word, "" | "*") || resources::KUBERNETES.iter().any(is_meant)
 }

@@ -82,7 +82,8 @@ pub(crate) fn from_document(
         code: Code::Config,
         ..error.at(&at)
     });
-    let config = diagnostics.require(config)?;
+    let mut config = diagnostics.require(config)?;
+    locate_expectations(&mut config.spec, document.get("spec"), &at);
     if (config.api_version.as_str(), config.kind.as_str()) != ("rolecast.dev/v1", "Rolecast") {
         let error = Diagnostic::error(
             Code::Config,
@@ -98,6 +99,20 @@ pub(crate) fn from_document(
     }
     diagnostics.ok(check(&config.spec).map_err(|error| error.at(&at)));
     diagnostics.check().map(|()| config.spec)
+}
+
+fn locate_expectations(layer: &mut Layer, written: Option<&Node>, at: &Location) {
+    let nodes = written.map_or(&[][..], |node| node.items_at("expect"));
+    for (rule, node) in layer.expect.iter_mut().zip(nodes) {
+        rule.at = Some(at.on(node.line));
+    }
+    for (name, cluster) in &mut layer.clusters {
+        locate_expectations(
+            cluster,
+            written.and_then(|node| node.at(&["clusters", name])),
+            at,
+        );
+    }
 }
 
 /// Here, so that an error can name the file.

@@ -9,7 +9,9 @@ use serde_json::Value;
 
 use super::deploy::{ChartInput, Deploy};
 use super::values::{self, BundleChoice, CatalogPath, Release, SourceImage};
-use super::{Acceptance, Facts, Input, KubermaticCluster, Output, Patterns, Platform, Settings};
+use super::{
+    Acceptance, Expectation, Facts, Input, KubermaticCluster, Output, Patterns, Platform, Settings,
+};
 use crate::diagnostic::Diagnostic;
 use crate::lock::repository_of;
 
@@ -73,60 +75,65 @@ pub struct Layer {
     pub platform: Option<Platform>,
 
     /// OLM's release; up to 0.26 (OpenShift 4.14) its labels are dropped [default: the latest]
-    #[arg(long, value_name = "VERSION")]
+    #[arg(long, hide_short_help = true, value_name = "VERSION")]
     pub olm_version: Option<Release>,
 
     /// OLM v1's release; up to 1.2 (OpenShift 4.18) its names differ [default: the latest]
-    #[arg(long, value_name = "VERSION")]
+    #[arg(long, hide_short_help = true, value_name = "VERSION")]
     pub olm_v1_version: Option<Release>,
 
     /// OLM v1 honours watchNamespace: its feature gate SingleOwnNamespaceInstallSupport is on
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    #[arg(long, hide_short_help = true, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     pub olm_v1_watch_namespaces: Option<bool>,
 
     /// The bundle that a ClusterExtension has installed now, and will upgrade from
-    #[arg(long, value_name = "PACKAGE=CSV")]
+    #[arg(long, hide_short_help = true, value_name = "PACKAGE=CSV")]
     #[serde(deserialize_with = "values::one_or_many")]
     pub upgrade_from: Option<Vec<BundleChoice>>,
 
     /// KOTS' release [default: the latest]
-    #[arg(long, value_name = "VERSION")]
+    #[arg(long, hide_short_help = true, value_name = "VERSION")]
     pub kots_version: Option<Release>,
 
     /// KOTS is installed with --use-minimal-rbac
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    #[arg(long, hide_short_help = true, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     pub kots_minimal_rbac: Option<bool>,
 
     /// The input holds every KOTS install, so the binding that they share is safe to write
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    #[arg(long, hide_short_help = true, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     pub kots_all_installs: Option<bool>,
 
     /// Which of Kubermatic's clusters the RBAC is for [default: master and seed in one]
-    #[arg(long, value_name = "CLUSTER", ignore_case = true)]
+    #[arg(
+        long,
+        hide_short_help = true,
+        value_name = "CLUSTER",
+        ignore_case = true
+    )]
     pub kubermatic_cluster: Option<KubermaticCluster>,
 
     /// The input holds every Kubermatic Project, so the shared bindings are safe to write
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    #[arg(long, hide_short_help = true, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     pub kubermatic_all_projects: Option<bool>,
 
     /// The Che operator's release [default: by the CheCluster's apiVersion]
-    #[arg(long, value_name = "VERSION")]
+    #[arg(long, hide_short_help = true, value_name = "VERSION")]
     pub che_version: Option<Release>,
 
     /// The current Che operator's CHE_FLAVOR [default: che]
-    #[arg(long, value_name = "FLAVOR")]
+    #[arg(long, hide_short_help = true, value_name = "FLAVOR")]
     pub che_flavor: Option<String>,
 
     /// Whether the cluster serves ServiceMonitors [default: on OpenShift]
-    #[arg(long, value_name = "BOOL")]
+    #[arg(long, hide_short_help = true, value_name = "BOOL")]
     pub che_service_monitors: Option<bool>,
 
     /// The Che operator's namespace [default: openshift-operators, on Kubernetes Che's own]
-    #[arg(long, value_name = "NS")]
+    #[arg(long, hide_short_help = true, value_name = "NS")]
     pub che_operator_namespace: Option<String>,
 
     /// The DevWorkspace Operator's namespace [default: openshift-operators]
-    #[arg(long, value_name = "NS")]
+    #[arg(long, hide_short_help = true, value_name = "NS")]
     pub che_devworkspace_namespace: Option<String>,
 
     #[arg(skip)]
@@ -138,6 +145,8 @@ pub struct Layer {
 
     #[arg(skip)]
     pub accept: Vec<Acceptance>,
+    #[arg(skip)]
+    pub expect: Vec<Expectation>,
 
     /// The URLs of this repository, beside its remotes.
     #[arg(skip)]
@@ -193,7 +202,7 @@ pub struct Layer {
 }
 
 impl Layer {
-    /// This layer where it has a value, and `below` elsewhere. Only `accept` adds up.
+    /// This layer where it has a value, and `below` elsewhere. Only `accept` and `expect` add up.
     pub(super) fn over(self, below: Self) -> Self {
         Self {
             exclude_folder: if self.exclude.is_some() {
@@ -251,6 +260,7 @@ impl Layer {
                 .or(below.kustomize_build_options),
             charts: self.charts.or(below.charts),
             accept: [self.accept, below.accept].concat(),
+            expect: [self.expect, below.expect].concat(),
             is_description: false,
             clusters: BTreeMap::new(),
         }
@@ -302,6 +312,7 @@ impl Layer {
         };
         facts.check()?;
         self.accept.iter().try_for_each(Acceptance::check)?;
+        self.expect.iter().try_for_each(Expectation::check)?;
         let input = Input {
             paths: self.inputs.unwrap_or_default(),
             catalogs: self.catalog.unwrap_or_default(),
@@ -327,6 +338,7 @@ impl Layer {
             facts,
             output,
             accept: self.accept,
+            expect: self.expect,
         })
     }
 

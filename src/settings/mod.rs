@@ -7,6 +7,7 @@
 mod accept;
 mod configuration;
 mod deploy;
+mod expect;
 mod facts;
 mod file;
 mod layer;
@@ -20,6 +21,7 @@ use crate::tree::{self, Exclude, Files};
 pub(crate) use accept::{Acceptance, CLUSTER_WIDE};
 pub(crate) use configuration::{Configuration, Request, unknown_cluster};
 pub(crate) use deploy::{Deploy, lifts_load_restrictions};
+pub(crate) use expect::Expectation;
 pub(crate) use facts::{Facts, KubermaticCluster, Platform};
 pub(crate) use file::{FILE_NAME, from_bytes, from_document, is_plain_name, read};
 pub use layer::Layer;
@@ -38,6 +40,7 @@ pub struct Settings {
     pub facts: Facts,
     pub output: Output,
     pub accept: Vec<Acceptance>,
+    pub expect: Vec<Expectation>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -78,13 +78,83 @@ impl Cluster {
     }
 
     pub fn request(&self, method: &str, path: &str, body: &Value) -> Value {
+        self.request_with(&[], method, path, body)
+    }
+
+    /// Until the authorizer has seen each write so far. It watches each kind in order, so a later
+    /// write to each shows that.
+    pub fn await_rbac(&self) {
+        let (api, mark) = (
+            "/apis/rbac.authorization.k8s.io/v1",
+            format!("m{}", fastrand::u64(..)),
+        );
+        let writes = [
+            (
+                "clusterroles",
+                rbac(
+                    "ClusterRole",
+                    "mark",
+                    json!({"rules": [rule("get", "", &mark)]}),
+                ),
+            ),
+            (
+                "clusterrolebindings",
+                binding("mark", "ClusterRole mark", &format!("User wide-{mark}")),
+            ),
+            (
+                "namespaces/default/rolebindings",
+                binding(
+                    "default/mark",
+                    "ClusterRole mark",
+                    &format!("User local-{mark}"),
+                ),
+            ),
+        ];
+        for (path, object) in writes {
+            self.request("PUT", &format!("{api}/{path}/mark"), &object);
+        }
+        let what = What::Resource {
+            group: String::new(),
+            resource: mark.clone(),
+            name: String::new(),
+        };
+        let question = Question {
+            verb: "get".into(),
+            what,
+            namespace: Some("default".into()),
+        };
+        let is_seen = || {
+            ["wide", "local"]
+                .iter()
+                .all(|user| self.allows(&format!("{user}-{mark}"), &[], &question))
+        };
+        assert!((0..10_000).any(|_| is_seen()));
+    }
+
+    /// An `Authorization` among `headers` takes the place of the admin's.
+    pub fn request_with(
+        &self,
+        headers: &[String],
+        method: &str,
+        path: &str,
+        body: &Value,
+    ) -> Value {
+        let kind = if method == "PATCH" {
+            "merge-patch+json"
+        } else {
+            "json"
+        };
+        let headers: String = headers
+            .iter()
+            .map(|header| format!("{header}\r\n"))
+            .collect();
         let (mut connection, body, mut response) = (
             TcpStream::connect(&self.address).unwrap(),
             body.to_string(),
             String::new(),
         );
         let head = format!(
-            "{method} {path} HTTP/1.0\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n",
+            "{method} {path} HTTP/1.0\r\nHost: localhost\r\n{headers}Content-Type: application/{kind}\r\nContent-Length: {}\r\n\r\n",
             body.len()
         );
         connection.write_all((head + &body).as_bytes()).unwrap();

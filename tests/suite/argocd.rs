@@ -84,6 +84,7 @@ fn plugin_yaml_announces_the_allow_list_which_covers_the_settings() {
             "checkouts",
             "clusterDump",
             "clusters",
+            "expect",
             "hub",
             "kubeVersion",
             "kustomizeBuildOptions",

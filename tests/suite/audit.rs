@@ -49,11 +49,21 @@ fn on_permissions() -> Vec<Case> {
         one("namespace-admin", ["-", "high"], ("*", "*", "*"), ("*", "pods")),
         one("impersonate", ["critical", "high"], ("impersonate", "", "serviceaccounts"), ("get", "users")),
         one("escalate", ["critical", "high"], ("*", RBAC, "roles"), ("escalate", "rolebindings")),
-        one("bind", ["critical", "high"], ("bind", RBAC, "clusterroles"), ("bind", "clusterrolebindings")),
+        one("bind", ["critical", "high"], ("bind create", RBAC, "clusterroles rolebindings"), ("bind create", "clusterrolebindings")),
+        one("bind", ["low", "low"], ("bind", RBAC, "clusterroles"), ("bind", "rolebindings")),
+        one("escalate", ["low", "low"], ("escalate", RBAC, "roles"), ("create", "roles")),
+        one("impersonate", ["low", "-"], ("impersonate", "", "groups"), ("get", "groups")),
+        ("impersonate", ["high", "high"], vec![rule("impersonate:serviceaccount", "authentication.k8s.io", "serviceaccounts"), rule("impersonate-on:serviceaccount:get", "", "pods")], vec![rule("impersonate-on:serviceaccount:get", "", "pods")]),
+        one("becomes-admin", ["critical", "-"], ("create", "", "pods"), ("get", "pods")),
+        one("admission-webhooks", ["high", "-"], ("create", ADMISSION, "validatingwebhookconfigurations"), ("get", "validatingwebhookconfigurations")),
+        one("read-secrets", ["high", "medium"], ("delete", "", "secrets"), ("update", "secrets")),
+        one("exec-pods", ["high", "medium"], ("patch", "", "pods"), ("create", "pods")),
+        one("write-workloads", ["high", "medium"], ("create", "batch", "jobs"), ("patch", "jobs")),
+        one("write-namespaces", ["medium", "medium"], ("update", "", "namespaces/finalize"), ("get", "namespaces/status")),
         one("token-request", ["critical", "high"], ("create", "", "*/token"), ("create", "serviceaccounts")),
         one("node-proxy", ["critical", "-"], ("get", "", "nodes/proxy"), ("get", "nodes/*")),
         ("issue-client-cert", ["critical", "-"], issuing("signers=kubernetes.io/*"), issuing("signers=example.com/own")),
-        one("admission-webhooks", ["critical", "-"], ("delete", ADMISSION, "validatingwebhookconfigurations"), ("get", "validatingwebhookconfigurations")),
+        one("admission-webhooks", ["critical", "-"], ("delete", ADMISSION, "mutatingwebhookconfigurations"), ("get", "validatingwebhookconfigurations")),
         one("eks-aws-auth", ["critical", "-"], ("patch", "", "configmaps=aws-auth"), ("patch", "configmaps=other")),
         one("install-operators", ["critical", "high"], ("create", "operators.coreos.com", "subscriptions"), ("delete", "subscriptions")),
         one("read-secrets", ["high", "medium"], ("list", "", "secrets"), ("create", "secrets")),
@@ -68,7 +78,7 @@ fn on_permissions() -> Vec<Case> {
         one("api-services", ["high", "-"], ("update", "apiregistration.k8s.io", "apiservices"), ("list", "apiservices")),
         one("policy-engines", ["high", "medium"], ("delete", "kyverno.io", "policies"), ("get", "policies")),
         one("privileged-pods", ["high", "high"], ("use", "security.openshift.io", "securitycontextconstraints=privileged"), ("use", "securitycontextconstraints=restricted")),
-        ("approve-csr", ["medium", "-"], issuing("signers=example.com/own"), issuing("signers")),
+        ("approve-csr", ["medium", "-"], issuing("signers=kubernetes.io/kubelet-serving"), issuing("signers=example.com/own")),
         one("write-namespaces", ["medium", "medium"], ("patch", "", "namespaces"), ("create", "namespaces")),
         one("redirect-traffic", ["medium", "low"], ("update", "", "endpoints"), ("watch", "endpoints")),
         one("service-status", ["medium", "medium"], ("patch", "", "services/status"), ("patch", "services")),
@@ -151,6 +161,12 @@ fn on_bindings() -> Vec<(&'static str, &'static str, String, String)> {
         ),
         ("run-level", "high", level("0"), level("2")),
         (
+            "missing-account",
+            "low",
+            level("2") + &to("ServiceAccount gone/a"),
+            level("2") + &to("ServiceAccount low/a"),
+        ),
+        (
             "missing-role",
             "low",
             bound("ClusterRole absent"),
@@ -215,9 +231,16 @@ fn severity_follows_names_and_namespaces() {
         of(None, &[rule("list", "", "secrets=")]),
         ["read-secrets high"]
     );
+    let binding_of = |role: &str| {
+        let rules = [
+            rule("bind", RBAC, &format!("clusterroles={role}")),
+            rule("create", RBAC, "rolebindings"),
+        ];
+        severity("bind", &granted("User u", None, &rules))
+    };
     assert_eq!(
-        of(None, &[rule("bind", RBAC, "clusterroles=cluster-admin")]),
-        ["bind critical"]
+        ["cluster-admin", "view", "system:discovery", "absent"].map(binding_of),
+        ["critical", "medium", "low", "high"]
     );
     assert_eq!(
         of(
@@ -278,7 +301,7 @@ fn one_cause_is_one_finding() {
         "audit -",
         granted("User u", None, &[rule("*", "", "secrets")]),
     )
-    .prints("also:  write-secrets (high), wildcard (low)")
+    .prints("read-secrets (high), write-secrets (high), wildcard (low)")
     .stdout;
     assert_eq!(report.matches("-->").count(), 1);
 }
@@ -348,7 +371,10 @@ fn a_combination_may_come_partly_through_a_group() {
             rbac("ClusterRole", "all", json!({"rules": rules[..1]})),
             binding("all", "ClusterRole all", "Group system:authenticated"),
         ]);
-    assert_eq!(findings(&manifests, ""), ["issue-client-cert critical"]);
+    assert_eq!(
+        findings(&manifests, ""),
+        ["becomes-admin critical", "issue-client-cert critical"]
+    );
 }
 
 #[test]

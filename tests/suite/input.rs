@@ -217,9 +217,7 @@ fn a_walk_skips_only_git_and_matches_by_group() {
         .hides("written in the input");
     tree.write(".old/csv.yaml", csv("tides.v0.1.0", &[], &[]).to_string());
     tree.rolecast("render").refuses(".old/csv.yaml");
-    tree.rolecast("explain rbac")
-        .succeeds()
-        .prints("written in the input");
+    tree.rolecast("explain rbac").succeeds().prints("--> rbac/");
     Tree::new().rolecast("render").refuses("found no installer");
     piped("render -", group("a/g", json!({})).to_string()).refuses("found no installer");
     tree.rolecast("render . absent").refuses("absent");

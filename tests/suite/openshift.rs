@@ -189,7 +189,11 @@ fn openshifts_roles_are_known() {
     ];
     assert_eq!(
         findings(&stream(&new), ""),
-        ["impersonate critical", "privileged-pods high"]
+        [
+            "becomes-admin critical",
+            "impersonate critical",
+            "privileged-pods high"
+        ]
     );
     assert_eq!(
         gainers(&changed(&[], &new)),
@@ -356,7 +360,7 @@ fn a_new_member_gains_what_the_group_holds() {
         .prints("as a member of Group ops");
     joined
         .audit()
-        .prints("User c, by joining Group ops")
+        .prints("a new member, by joining Group ops")
         .hides("User a");
     assert_eq!(gainers(&joined), ["b cluster-admin", "c cluster-admin"]);
     changed(&with(&["a", "b"]), &with(&["b", "a"]))

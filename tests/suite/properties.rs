@@ -420,6 +420,7 @@ fn each_flag_does_what_its_key_does() {
             "checkouts",
             "clusterDump",
             "clusters",
+            "expect",
             "hub",
             "inputs",
             "kubeVersion",

@@ -438,7 +438,7 @@ fn the_scheduled_update_opens_a_pull_request_that_the_gate_verifies() {
     tree.shell(&format!("git init -q -b main && git add -A && git commit -qm base && git init -q --bare {0} && git remote add origin {0}", origin.display())).succeeds();
     steps("rbac-gate.yaml", "--verify")
         .succeeds()
-        .hides("true to its sources");
+        .prints("0 entries checked");
 
     steps("rbac-update.yaml", "").succeeds();
     assert!(runner.read("opened.md").contains("secrets"));

@@ -428,9 +428,9 @@ fn reports_fit_80_columns_and_have_no_colour_in_a_pipe() {
         let output = rolecast(arguments).hides("\x1b").stdout;
         assert!(
             output.lines().count() > 10
-                && output
-                    .lines()
-                    .all(|line| line.len() <= 80 || line.contains("--> ")),
+                && output.lines().all(|line| line.len() <= 80
+                    || line.contains("--> ")
+                    || line.contains("- {id: ")),
             "{output}"
         );
     }

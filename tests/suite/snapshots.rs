@@ -74,13 +74,40 @@ fn audit() {
     snapshot_formats(
         "audit",
         &format!("audit {SUBSCRIPTION}"),
-        &["text", "json", "sarif"],
+        &["text", "markdown", "json", "sarif"],
     );
     snapshot("audit-all-systems", "audit fixtures/all-systems");
 }
 
 #[test]
+fn escalation() {
+    snapshot_formats(
+        "escalation",
+        "escalation fixtures/escalation --conditional",
+        &["text", "markdown", "json", "mermaid"],
+    );
+    snapshot_formats(
+        "diff-escalation",
+        "diff fixtures/kots/current fixtures/escalation",
+        &["text", "markdown"],
+    );
+}
+
+#[test]
+fn summaries() {
+    snapshot_formats(
+        "summary",
+        "explain --summary fixtures/all-systems",
+        &["text", "markdown"],
+    );
+}
+
+#[test]
 fn questions() {
+    snapshot(
+        "can-i-list",
+        "can-i --list -n coast --as someone --as-group support fixtures/plain",
+    );
     snapshot(
         "can-i-yes",
         "can-i get pods/log -n coast --as someone --as-group support -f fixtures/plain",

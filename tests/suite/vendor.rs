@@ -652,7 +652,7 @@ fn an_old_digest_under_a_new_tag_fails_the_gate() {
         .succeeds();
     shop.vendor("--verify --base main")
         .exits(1)
-        .prints("secrets");
+        .prints("catalog.lock");
     shop.shell("git checkout rolecast.lock && online vendor")
         .succeeds();
     shop.vendor("--verify --base main")

@@ -71,7 +71,7 @@ pub(crate) fn read<'a>(context: &Context<'a>, out: &mut Expansion) -> Vec<Group<
         if namespace.is_none() {
             let refusal = Diagnostic::error(
                 Code::OperatorGroup,
-                message!("the OperatorGroup {} has no namespace", manifest.name()),
+                message!("the OperatorGroup {} has no namespace", manifest.label()),
             )
             .at(manifest.at())
             .help("set its `metadata.namespace`, or pass --install-namespace");
@@ -79,7 +79,7 @@ pub(crate) fn read<'a>(context: &Context<'a>, out: &mut Expansion) -> Vec<Group<
                 refusal,
                 message!(
                     "the OperatorGroup {} is in the operator's namespace",
-                    manifest.name()
+                    manifest.label()
                 ),
             ));
         }

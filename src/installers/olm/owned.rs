@@ -53,7 +53,7 @@ impl Claims {
         if context.mode.coverage == Coverage::Everything && !operators.is_empty() {
             for document in &context.inventory.rbac {
                 if let Ok(written) = document.read(KeyCase::Exact) {
-                    let namespace = plain::namespace(context, document);
+                    let namespace = context.namespace_of_plain(document);
                     claims.add(written, namespace, || plain::STEP.into(), olm_labels);
                 }
             }

@@ -294,7 +294,7 @@ fn targets(
             if !supports(&targets) {
                 return Err(unsupported(&targets, "its OperatorGroup").at(at));
             }
-            Ok((targets, format!("OperatorGroup {}", group.manifest.name())))
+            Ok((targets, format!("OperatorGroup {}", group.manifest.label())))
         }
         ([_, _, ..], _) => Err(Diagnostic::error(
             Code::OperatorGroup,

@@ -13,7 +13,10 @@ mod gaps;
 mod openshift;
 mod outside;
 mod references;
+mod renames;
 mod unchanged;
+
+pub(crate) use renames::Rename;
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -32,7 +35,7 @@ use crate::pipeline::rendered::Computed;
 use crate::pipeline::site::{self, Side, Site};
 use crate::pipeline::unread::{self, UnreadEntry};
 use crate::rbac::baseline::Baseline;
-use crate::settings::{Acceptance, Configuration, Settings};
+use crate::settings::{Acceptance, Configuration, Expectation, Settings};
 use crate::text::counted;
 
 pub(crate) struct Sides<'a> {
@@ -57,6 +60,10 @@ pub(crate) struct Compared {
     pub settings: Settings,
     /// From OLD's config: a change cannot accept itself.
     pub accept: Vec<Acceptance>,
+    /// Those of both configs: a change cannot drop a rule that it breaks.
+    pub expect: Vec<Expectation>,
+    /// In `old`, these accounts have their new names.
+    pub renames: Vec<Rename>,
     pub old: Evaluation,
     pub new: Evaluation,
 }
@@ -338,7 +345,15 @@ impl Run<'_> {
         let readings = [(self.reading, (before, after))]
             .into_iter()
             .chain(others.map(|both| (Reading::OtherAssumptions, both)));
-        for (reading, (before, after)) in readings {
+        let mut expect = self.old.settings(old).expect.clone();
+        let added = self
+            .new
+            .settings(new)
+            .expect
+            .iter()
+            .filter(|rule| !self.old.settings(old).expect.contains(rule));
+        expect.extend(added.cloned());
+        for (reading, (mut before, after)) in readings {
             let (settings, accept) = (
                 self.new.settings(new).clone(),
                 self.old.settings(old).accept.clone(),
@@ -348,6 +363,8 @@ impl Run<'_> {
                 reading,
                 settings,
                 accept,
+                expect: expect.clone(),
+                renames: renames::apply(&mut before, &after),
                 old: before,
                 new: after,
             });

@@ -4,7 +4,7 @@ use super::{Finding, checks};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, message, values, words};
 use crate::rbac::subject::Subject;
 use crate::review::InCluster;
-use crate::settings::{Acceptance, CLUSTER_WIDE};
+use crate::settings::{Acceptance, CLUSTER_WIDE, Settings};
 
 /// The findings of every cluster.
 #[derive(Default)]
@@ -128,12 +128,26 @@ impl Finding<'_> {
 }
 
 pub(crate) fn check_ids<'e>(
-    accept: impl Iterator<Item = &'e Acceptance>,
+    settings: impl Iterator<Item = &'e Settings> + Clone,
     diagnostics: &mut Diagnostics,
 ) {
-    for entry in accept
-        .filter(|entry| entry.is_for_finding() && checks::all().all(|check| check.id != entry.id))
-    {
+    let expected: Vec<&str> = settings
+        .clone()
+        .flat_map(|one| &one.expect)
+        .map(|rule| &*rule.id)
+        .collect();
+    let is_built_in = |id: &str| checks::all().any(|check| check.id == id);
+    if let Some(id) = expected.iter().find(|id| is_built_in(id)) {
+        let cause = message!(
+            "a rule under `expect` has the id of the built-in check {}",
+            id
+        );
+        diagnostics.push(Diagnostic::error(Code::Config, cause).help("rename it"));
+    }
+    let accept = settings.flat_map(|one| &one.accept);
+    for entry in accept.filter(|entry| {
+        entry.is_for_finding() && !is_built_in(&entry.id) && !expected.contains(&&*entry.id)
+    }) {
         let cause = message!("`accept` names the unknown check {}", entry.id);
         diagnostics
             .push(Diagnostic::error(Code::Config, cause).help("copy the id from the finding"));

@@ -1,15 +1,19 @@
 //! Which checks the rules held in one scope trigger, and how severely.
 
+use std::cmp::Reverse;
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
-use super::checks::{self, Check, Names, Trigger};
+use super::check::{Also, Check, Hides, Names, Place, Trigger};
+use super::checks;
 use crate::rbac::access::{Request, Target};
-use crate::rbac::authorizer::Authorizer;
+use crate::rbac::authorizer::ScopedGrants;
 use crate::rbac::constraints::SccClass;
 use crate::rbac::index::{RuleIndex, SubresourceWildcards};
+use crate::rbac::subject::Subject;
 use crate::rbac::{Identity, Kind, Rule};
+use crate::review::Surroundings;
 use crate::severity::Severity;
 
 #[derive(Clone, Copy)]
@@ -18,262 +22,315 @@ pub(crate) struct Hit {
     pub severity: Severity,
     /// The position of the rule.
     pub rule: usize,
-    /// The position of the trigger in its check.
-    trigger: usize,
 }
 
-/// What decides a severity, beside the rule and its scope.
+/// Judges rules as one subject has them in one scope.
 #[derive(Clone, Copy)]
-pub(crate) struct Surroundings<'p, 'a> {
-    pub policy: &'p Authorizer<'a>,
-    pub is_eks: bool,
+pub(super) struct Matcher<'p, 'a> {
+    pub cluster: Surroundings<'p, 'a>,
+    /// `None` for a role that somebody may bind. Its rules are then judged each by itself.
+    pub subject: Option<Subject<'a>>,
+    pub scope: Option<&'a str>,
 }
 
-impl Surroundings<'_, '_> {
-    /// The other namespaces in which OpenShift does are privileged for every check.
-    fn skips_scc_admission(self, namespace: &str) -> bool {
-        let Authorizer {
-            objects, baseline, ..
-        } = self.policy;
-        (baseline.is_openshift() && matches!(namespace, "default" | "kube-public"))
-            || !baseline
-                .find(objects, &Identity::new(Kind::Namespace, "", namespace))
-                .is_empty()
-    }
-
-    /// Elsewhere, a rule reaches OpenShift's resources only if it was written for them.
-    fn may_serve(self, group: &str, resource: &str, rule: &Rule) -> bool {
-        self.policy.baseline.is_openshift()
-            || !group.ends_with(".openshift.io")
-            || rule.api_groups.iter().any(|own| own == group)
-            || rule.resources.iter().any(|own| own == resource)
-    }
-}
-
-impl Check {
-    pub fn is(&self, other: &Check) -> bool {
-        self.id == other.id
-    }
-
-    /// A namespace in which the platform runs counts as the whole cluster.
-    pub fn severity_in(&self, scope: Option<&str>) -> Option<Severity> {
-        let Some(namespace) = scope else {
-            return self.cluster_wide;
-        };
-        let is_privileged =
-            matches!(namespace, "kube-system" | "openshift") || namespace.starts_with("openshift-");
-        if is_privileged {
-            self.namespaced.and(self.cluster_wide)
-        } else {
-            self.namespaced
-        }
-    }
-}
-
-/// Checks, each with the position of one of its triggers.
-type Triggers = Vec<(&'static Check, usize)>;
+type Triggers = Vec<(&'static Check, &'static Trigger)>;
 
 /// Each trigger under each of its resources, since most rules mention few of them.
 static BY_RESOURCE: LazyLock<Vec<((&str, &str), Triggers)>> = LazyLock::new(|| {
     let mut by_resource: HashMap<_, Triggers> = HashMap::default();
     for check in checks::ON_PERMISSIONS {
-        for (position, trigger) in check.triggers.iter().enumerate() {
+        for trigger in check.triggers {
             for resource in trigger.resources.split(' ') {
                 by_resource
                     .entry((trigger.group, resource))
                     .or_default()
-                    .push((check, position));
+                    .push((check, trigger));
             }
         }
     }
     by_resource.into_iter().collect()
 });
 
-/// `index` must be of `rules`. Each check appears once for a rule, gravest first.
-pub(crate) fn hits(
-    rules: &[&Rule],
-    index: &RuleIndex,
-    scope: Option<&str>,
-    cluster: Surroundings,
-) -> Vec<Hit> {
-    let mut hits = Vec::new();
-    for ((_, resource), triggers) in BY_RESOURCE
-        .iter()
-        .filter(|((group, resource), _)| index.reaches(group, resource))
-    {
-        for &(check, position) in triggers {
-            let trigger = &check.triggers[position];
-            if scope.is_some() && trigger.needs_cluster_scope {
-                continue;
-            }
-            let is_unconfined =
-                check.runs_pods && scope.is_some_and(|own| cluster.skips_scc_admission(own));
-            let Some(full) = check.severity_in(if is_unconfined { None } else { scope }) else {
-                continue;
-            };
-            for verb in trigger.verbs.split(' ') {
-                let target = Target::Resource {
-                    group: trigger.group,
-                    resource,
-                    name: None,
-                };
-                for rule in index
-                    .allowing(Request { verb, target })
-                    .into_iter()
-                    .map(|rule| rule as usize)
-                {
-                    if !cluster.may_serve(trigger.group, resource, rules[rule]) {
-                        continue;
-                    }
-                    let names = &rules[rule].resource_names;
-                    let severity = after_names(full, trigger, (verb, resource), names, cluster);
-                    hits.extend(severity.map(|severity| Hit {
-                        check,
-                        severity,
-                        rule,
-                        trigger: position,
-                    }));
+impl Trigger {
+    fn requests(&self) -> impl Iterator<Item = (Request<'static>, &'static str)> {
+        self.resources
+            .split(' ')
+            .flat_map(move |resource| self.requests_on(resource).map(move |one| (one, resource)))
+    }
+
+    fn requests_on(
+        &self,
+        resource: &'static str,
+    ) -> impl Iterator<Item = Request<'static>> + use<> {
+        let target = Target::Resource {
+            group: self.group,
+            resource,
+            name: None,
+        };
+        self.verbs
+            .split(' ')
+            .map(move |verb| Request { verb, target })
+    }
+}
+
+impl Check {
+    /// The verbs and the resources of its triggers that `rule` allows.
+    pub(crate) fn allowed_by(&self, rule: &Rule) -> [Vec<&'static str>; 2] {
+        let index = RuleIndex::new([rule], SubresourceWildcards::Match);
+        let mut found = [Vec::new(), Vec::new()];
+        for (request, resource) in self.triggers.iter().flat_map(Trigger::requests) {
+            for (list, value) in found.iter_mut().zip([request.verb, resource]) {
+                if !list.contains(&value) && !index.allowing(request).is_empty() {
+                    list.push(value);
                 }
             }
         }
-    }
-    hits.retain(|hit| match hit.check {
-        check if check.is(&checks::NAMESPACE_ADMIN) => scope.is_some(),
-        // Most operators may write ConfigMaps, which matters only on EKS; naming this one gives it
-        // away.
-        check if check.is(&checks::EKS_AWS_AUTH) => {
-            scope.is_none_or(|scope| scope == "kube-system")
-                && (cluster.is_eks || !rules[hit.rule].resource_names.is_empty())
-        }
-        _ => true,
-    });
-    add_wildcards(rules, scope, &mut hits);
-    combine(scope, &mut hits);
-    hits.sort_by_key(|hit| (hit.rule, hit.check.id, std::cmp::Reverse(hit.severity)));
-    hits.dedup_by_key(|hit| (hit.rule, hit.check.id));
-    hits.sort_by_cached_key(|hit| {
-        (
-            std::cmp::Reverse(hit.severity),
-            super::rank(hit.check),
-            !rules[hit.rule].resource_names.is_empty(),
-        )
-    });
-    hits
-}
-
-/// The gravest check that one rule triggers by itself.
-pub(crate) fn gravest(rule: &Rule, scope: Option<&str>, cluster: Surroundings) -> Option<Hit> {
-    let index = RuleIndex::new([rule], SubresourceWildcards::Match);
-    hits(&[rule], &index, scope, cluster).first().copied()
-}
-
-fn after_names(
-    full: Severity,
-    trigger: &Trigger,
-    (verb, resource): (&str, &str),
-    names: &[String],
-    cluster: Surroundings,
-) -> Option<Severity> {
-    let includes = |wanted: &[&str]| names.iter().any(|name| wanted.contains(&name.as_str()));
-    // These requests carry no name, and only the name "" matches them.
-    let is_nameless = verb == "deletecollection" || (verb == "create" && !resource.contains('/'));
-    match trigger.names {
-        Names::Constraints(classes) => {
-            let mut named = names
-                .iter()
-                .filter_map(|name| Some(cluster.policy.scc(name)?.0));
-            let is_hit = if names.is_empty() {
-                classes.contains(&SccClass::Node)
-            } else {
-                named.any(|class| classes.contains(&class))
-            };
-            is_hit.then_some(full)
-        }
-        _ if names.is_empty() => Some(full),
-        Names::MustInclude(wanted) if includes(wanted) => Some(full),
-        Names::MustInclude(_) => None,
-        Names::Soften(_)
-            if includes(&[""])
-                && (is_nameless || matches!(verb, "list" | "watch" | "escalate" | "*")) =>
-        {
-            Some(full)
-        }
-        Names::Soften(_) if is_nameless => None,
-        Names::Soften(worst) => Some(if includes(worst) {
-            full
-        } else {
-            full.lowered()
-        }),
+        found
     }
 }
 
-fn add_wildcards(rules: &[&Rule], scope: Option<&str>, hits: &mut Vec<Hit>) {
-    let has = |values: &[String], wanted: &str| values.iter().any(|value| value == wanted);
-    for (position, rule) in rules.iter().enumerate() {
-        let is_effective =
-            !rule.verbs.is_empty() && (scope.is_none() || !rule.resources.is_empty());
-        if !is_effective {
-            continue;
-        }
-        let check = if has(&rule.resources, "*")
-            && (has(&rule.api_groups, "") || has(&rule.api_groups, "*"))
-        {
-            &checks::WILDCARD_RESOURCES
-        } else if [&rule.verbs, &rule.api_groups, &rule.resources]
+impl<'p, 'a> Matcher<'p, 'a> {
+    /// `index` must be of `rules`. Each check appears once for a rule, gravest first.
+    pub(super) fn hits(self, rules: &[&Rule], index: &RuleIndex) -> Vec<Hit> {
+        let mut hits = Vec::new();
+        for ((_, resource), triggers) in BY_RESOURCE
             .iter()
-            .any(|values| has(values, "*"))
-            || rule
-                .resources
-                .iter()
-                .any(|resource| resource.starts_with("*/"))
+            .filter(|((group, resource), _)| index.reaches(group, resource))
         {
-            &checks::WILDCARD
-        } else {
-            continue;
-        };
-        let severity = check.severity_in(scope).map(|full| {
-            if rule.resource_names.is_empty() || has(&rule.resource_names, "") {
-                full
-            } else {
-                full.lowered()
+            for &(check, trigger) in triggers {
+                let full = std::cell::LazyCell::new(|| self.severity(check, trigger));
+                for request in trigger.requests_on(resource) {
+                    for rule in index
+                        .allowing(request)
+                        .into_iter()
+                        .map(|rule| rule as usize)
+                    {
+                        let severity = full.and_then(|full| {
+                            self.for_rule(full, trigger, (request.verb, resource), rules[rule])
+                        });
+                        hits.extend(severity.map(|severity| Hit {
+                            check,
+                            severity,
+                            rule,
+                        }));
+                    }
+                }
             }
-        });
-        hits.extend(severity.map(|severity| Hit {
-            check,
-            severity,
-            rule: position,
-            trigger: 0,
-        }));
-    }
-}
-
-/// The checks that need several permissions together.
-fn combine(scope: Option<&str>, hits: &mut Vec<Hit>) {
-    let worst = |hits: &[Hit], check: &Check, trigger: Option<usize>| {
-        let of_check = hits.iter().filter(|hit| {
-            hit.check.is(check) && trigger.is_none_or(|trigger| hit.trigger == trigger)
-        });
-        of_check
-            .max_by_key(|hit| (hit.severity, std::cmp::Reverse(hit.rule)))
+        }
+        self.add_shapes(rules, &mut hits);
+        let hidden: Vec<&str> = hits
+            .iter()
+            .flat_map(|hit| match hit.check.hides {
+                Hides::These(ids) => ids,
+                Hides::AllPermissions => &[],
+            })
             .copied()
-    };
-    let issuing = &checks::ISSUE_CLIENT_CERT;
-    let parts: Option<Vec<Hit>> = (0..issuing.triggers.len())
-        .map(|trigger| worst(hits, issuing, Some(trigger)))
-        .collect();
-    hits.retain(|hit| {
-        !(hit.check.is(issuing) || (parts.is_some() && hit.check.is(&checks::APPROVE_CSR)))
-    });
-    hits.extend(parts.and_then(|parts| parts.into_iter().rev().min_by_key(|hit| hit.severity)));
-
-    if let (None, Some(nodes), Some(_)) = (
-        scope,
-        worst(hits, &checks::WRITE_NODES, None),
-        worst(hits, &checks::EVICT_PODS, None),
-    ) {
-        hits.push(Hit {
-            check: &checks::STEAL_PODS,
-            ..nodes
+            .collect();
+        hits.retain(|hit| !hidden.contains(&hit.check.id));
+        hits.sort_by_key(|hit| (hit.rule, hit.check.id, Reverse(hit.severity)));
+        hits.dedup_by_key(|hit| (hit.rule, hit.check.id));
+        hits.sort_by_cached_key(|hit| {
+            (
+                Reverse(hit.severity),
+                super::rank(hit.check),
+                !rules[hit.rule].resource_names.is_empty(),
+            )
         });
+        hits
+    }
+
+    /// The gravest check that one rule triggers.
+    pub(super) fn gravest(self, rule: &Rule) -> Option<Hit> {
+        self.hits(
+            &[rule],
+            &RuleIndex::new([rule], SubresourceWildcards::Match),
+        )
+        .first()
+        .copied()
+    }
+
+    /// For a rule without names.
+    fn severity(self, check: &Check, trigger: &Trigger) -> Option<Severity> {
+        let is_in_place = match trigger.place {
+            Place::Anywhere => true,
+            Place::ClusterWide => self.scope.is_none(),
+            Place::OneNamespace => self.scope.is_some(),
+            Place::KubeSystemOfEks => self.scope.is_none_or(|own| own == "kube-system"),
+        };
+        if !is_in_place {
+            return None;
+        }
+        let is_unconfined =
+            check.runs_pods && self.scope.is_some_and(|own| self.skips_scc_admission(own));
+        let usual = check.severity_in(if is_unconfined { None } else { self.scope })?;
+        let installer = self
+            .scope
+            .and_then(|own| self.cluster.environment.operator_group(own));
+        if !trigger.with.iter().all(|also| self.holds(also)) {
+            trigger.alone
+        } else if trigger.is_confined_by_group
+            && installer.is_some_and(|account| !account.is_empty())
+        {
+            Some(Severity::Medium)
+        } else {
+            trigger.rating.or(Some(usual))
+        }
+    }
+
+    /// With its groups. A cluster-wide grant can be completed in any namespace.
+    fn holds(self, also: &Also) -> bool {
+        let (policy, Some(subject)) = (self.cluster.policy, self.subject) else {
+            return false;
+        };
+        let mut all: Vec<ScopedGrants> =
+            policy.applying(subject, &policy.groups_of(subject), self.scope);
+        if self.scope.is_none() {
+            all.extend(
+                policy
+                    .all_grants_of(subject)
+                    .filter(|held| held.scope.is_some()),
+            );
+        }
+        match *also {
+            Also::Verb(prefix) => {
+                let mut verbs = all
+                    .iter()
+                    .flat_map(|held| held.grants())
+                    .flat_map(|grant| &grant.rule.1.verbs);
+                verbs.any(|verb| verb == "*" || verb.starts_with(prefix))
+            }
+            Also::AnyOf(triggers) => triggers.iter().any(|trigger| {
+                let mut in_place = all
+                    .iter()
+                    .filter(|held| held.scope.is_none() || trigger.place != Place::ClusterWide);
+                in_place.any(|held| {
+                    trigger.requests().any(|(request, resource)| {
+                        let counts = |rule| {
+                            self.for_rule(Severity::High, trigger, (request.verb, resource), rule)
+                                .is_some()
+                        };
+                        held.allowing(request).any(|grant| counts(grant.rule))
+                    })
+                })
+            }),
+        }
+    }
+
+    /// The other namespaces in which OpenShift does are privileged for every check.
+    fn skips_scc_admission(self, namespace: &str) -> bool {
+        let policy = self.cluster.policy;
+        (policy.baseline.is_openshift() && matches!(namespace, "default" | "kube-public"))
+            || !policy
+                .baseline
+                .find(
+                    policy.objects,
+                    &Identity::new(Kind::Namespace, "", namespace),
+                )
+                .is_empty()
+    }
+
+    fn for_rule(
+        self,
+        full: Severity,
+        trigger: &Trigger,
+        (verb, resource): (&str, &str),
+        rule: &Rule,
+    ) -> Option<Severity> {
+        let (policy, names) = (self.cluster.policy, &rule.resource_names);
+        // Elsewhere, a rule reaches OpenShift's resources only if it was written for them.
+        let may_be_served = policy.baseline.is_openshift()
+            || !trigger.group.ends_with(".openshift.io")
+            || rule.api_groups.iter().any(|own| own == trigger.group)
+            || rule.resources.iter().any(|own| own == resource);
+        if !may_be_served
+            || (trigger.place == Place::KubeSystemOfEks
+                && names.is_empty()
+                && !self.cluster.environment.is_eks)
+        {
+            return None;
+        }
+        let includes = |wanted: &[&str]| names.iter().any(|name| wanted.contains(&name.as_str()));
+        // These requests carry no name, and only the name "" matches them.
+        let is_nameless =
+            verb == "deletecollection" || (verb == "create" && !resource.contains('/'));
+        let counts = match trigger.names {
+            Names::Constraints(classes) if names.is_empty() => classes.contains(&SccClass::Node),
+            Names::Constraints(classes) => names
+                .iter()
+                .filter_map(|name| policy.scc(name))
+                .any(|(class, _)| classes.contains(&class)),
+            _ if names.is_empty() => true,
+            Names::MustInclude(wanted) => includes(wanted),
+            Names::Roles => {
+                return names
+                    .iter()
+                    .map(|name| self.for_role(full, resource, name))
+                    .max();
+            }
+            Names::Soften(_)
+                if includes(&[""])
+                    && (is_nameless || matches!(verb, "list" | "watch" | "escalate" | "*")) =>
+            {
+                true
+            }
+            Names::Soften(_) if is_nameless => false,
+            Names::Soften(worst) => {
+                return Some(if includes(worst) {
+                    full
+                } else {
+                    full.lowered()
+                });
+            }
+        };
+        if counts { Some(full) } else { None }
+    }
+
+    fn for_role(self, full: Severity, resource: &str, name: &str) -> Severity {
+        let kind = if resource == "roles" {
+            Kind::Role
+        } else {
+            Kind::ClusterRole
+        };
+        let grants = self.cluster.policy.as_if_bound(
+            &Identity::new(kind, self.scope.unwrap_or_default(), name),
+            self.scope,
+        );
+        // What an unknown role holds is up to whoever makes it.
+        if grants.is_empty() || self.subject.is_none() {
+            return full.lowered();
+        }
+        let rules: Vec<&Rule> = grants.iter().map(|grant| &**grant.rule).collect();
+        let index = RuleIndex::new(rules.iter().copied(), SubresourceWildcards::Match);
+        let hits = Self {
+            subject: None,
+            ..self
+        }
+        .hits(&rules, &index);
+        hits.first()
+            .map_or(Severity::Low, |hit| hit.severity.min(full))
+    }
+
+    fn add_shapes(self, rules: &[&Rule], hits: &mut Vec<Hit>) {
+        for (check, fires) in checks::ON_PERMISSIONS
+            .iter()
+            .filter_map(|check| Some((check, check.on_rule?)))
+        {
+            for (position, rule) in rules.iter().enumerate() {
+                let is_effective =
+                    !rule.verbs.is_empty() && (self.scope.is_none() || !rule.resources.is_empty());
+                if let Some(full) = check.severity_in(self.scope)
+                    && is_effective
+                    && fires(rule)
+                {
+                    let is_limited = !rule.resource_names.is_empty()
+                        && !rule.resource_names.iter().any(String::is_empty);
+                    hits.push(Hit {
+                        check,
+                        severity: if is_limited { full.lowered() } else { full },
+                        rule: position,
+                    });
+                }
+            }
+        }
     }
 }

@@ -1,29 +1,47 @@
 //! The audit: ranked findings about what the input grants, one for each check and subject.
 
 mod accept;
+mod bindings;
+mod check;
 pub(crate) mod checks;
 mod evidence;
 mod joining;
 mod matching;
+mod routes;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use self::checks::{Check, Names};
+use self::check::Names;
 use self::evidence::evidence;
-use self::matching::Surroundings;
+use self::matching::Matcher;
+use super::Surroundings;
+use super::escalation::Route;
 use super::permissions::Permission;
-use crate::diagnostic::Location;
+use crate::diagnostic::{Diagnostic, Location};
 use crate::rbac::Object;
 use crate::rbac::authorizer::Authorizer;
 use crate::rbac::constraints::SccClass;
 use crate::rbac::grant::{Grant, Membership};
 use crate::rbac::subject::Subject;
+use crate::settings::Expectation;
 use crate::severity::Severity;
 
+pub(crate) use self::check::Check;
+
 pub(crate) use accept::{Verdict, check_ids};
+
+/// What to point at.
+#[derive(Clone, Copy)]
+pub enum Cause<'a> {
+    /// A role or a binding.
+    Object(&'a Object),
+    /// A rule of the config that nothing meets.
+    Expectation(&'a Expectation),
+}
 
 /// One rule or binding that triggers a check.
 #[derive(Clone, Copy)]
@@ -32,8 +50,7 @@ pub struct Evidence<'a> {
     pub severity: Severity,
     pub subject: Subject<'a>,
     pub scope: Option<&'a str>,
-    /// The role or the binding to point at.
-    pub cause: &'a Object,
+    pub cause: Cause<'a>,
     /// Absent when the binding itself is the cause.
     pub grant: Option<Grant<'a>>,
     /// In a comparison, how the subject comes by it, if by joining a Group.
@@ -49,10 +66,36 @@ impl<'a> Evidence<'a> {
             severity,
             subject: grant.subject,
             scope: grant.scope,
-            cause: grant.cause(),
+            cause: Cause::Object(grant.cause()),
             grant: Some(grant),
             joined: None,
             underlying: None,
+        }
+    }
+
+    fn without_grant(
+        check: &'static Check,
+        severity: Severity,
+        subject: Subject<'a>,
+        scope: Option<&'a str>,
+        cause: Cause<'a>,
+    ) -> Self {
+        Self {
+            check,
+            severity,
+            subject,
+            scope,
+            cause,
+            grant: None,
+            joined: None,
+            underlying: None,
+        }
+    }
+
+    pub(crate) fn object(&self) -> Option<&'a Object> {
+        match self.cause {
+            Cause::Object(object) => Some(object),
+            Cause::Expectation(_) => None,
         }
     }
 
@@ -60,7 +103,13 @@ impl<'a> Evidence<'a> {
         match (self.joined, self.grant) {
             (Some(member), _) => member.group.origin.at.on(member.user.line()).cited(),
             (None, Some(grant)) => grant.at(),
-            (None, None) => self.cause.origin.at.cited(),
+            (None, None) => match self.cause {
+                Cause::Object(object) => object.origin.at.cited(),
+                Cause::Expectation(rule) => rule
+                    .at
+                    .clone()
+                    .unwrap_or(Location::whole(crate::settings::FILE_NAME)),
+            },
         }
     }
 
@@ -102,6 +151,8 @@ pub struct Finding<'a> {
     pub namespaces: BTreeSet<&'a str>,
     /// The other rules that have the same effect, and must go too.
     pub also_at: BTreeSet<Location>,
+    /// For a finding about becoming cluster-admin.
+    pub route: Option<Arc<Route<'a>>>,
     /// Every scope of all its evidence, however mild.
     scopes: BTreeSet<Option<&'a str>>,
     /// In a comparison: OLD had it too, but milder or in fewer places.
@@ -119,21 +170,33 @@ impl<'a> Finding<'a> {
     }
 }
 
-/// The position of a check in the table.
+/// The position of a check in the table. A rule of the config comes first.
 fn rank(check: &Check) -> usize {
     checks::all()
-        .position(|other| other.is(check))
+        .position(|other| other.id == check.id)
         .unwrap_or_default()
 }
 
-/// The findings of `policy` that `base` did not already have, gravest first.
+/// The findings of `cluster` that `base` did not already have, gravest first.
 pub fn findings<'a>(
-    policy: &Authorizer<'a>,
-    base: Option<&Authorizer<'a>>,
-    is_eks: bool,
-) -> Vec<Finding<'a>> {
-    let mut earlier = base.map_or(Vec::new(), |base| evidence(base, is_eks));
-    let mut evidence = evidence(policy, is_eks);
+    cluster: Surroundings<'_, 'a>,
+    base: Option<Surroundings<'_, 'a>>,
+    expected: &'a [Expectation],
+) -> Result<Vec<Finding<'a>>, Diagnostic> {
+    let own_checks = routes::checks_for(expected);
+    let judge = |side| {
+        let (on_rules, beyond) = crate::parallel::join(
+            || evidence(side),
+            || routes::judge(side, cluster, &own_checks, base.is_some()),
+        );
+        beyond.map(|(more, routes)| ([on_rules, more].concat(), routes))
+    };
+    let (mut evidence, routes) = judge(cluster)?;
+    let mut earlier = base
+        .map(judge)
+        .transpose()?
+        .map_or(Vec::new(), |(earlier, _)| earlier);
+    let (policy, base) = (cluster.policy, base.map(|base| base.policy));
     if let Some(base) = base {
         joining::add(&mut earlier, &mut evidence, base, policy);
     }
@@ -147,9 +210,7 @@ pub fn findings<'a>(
             .or_default()
             .push((old.severity, old.scc_class(base)));
     }
-    let is_admin = |found: &Evidence| {
-        found.check.is(&checks::CLUSTER_ADMIN) || found.check.is(&checks::NAMESPACE_ADMIN)
-    };
+    let is_admin = |found: &Evidence| found.check.hides_all();
 
     let admins: HashSet<_> = evidence
         .iter()
@@ -157,7 +218,8 @@ pub fn findings<'a>(
         .map(|found| (found.subject, found.scope))
         .collect();
     evidence.retain(|found| {
-        let is_about_permissions = rank(found.check) < checks::ON_PERMISSIONS.len();
+        let is_about_permissions =
+            !found.check.triggers.is_empty() || found.check.on_rule.is_some();
         let is_implied_in = |scope| {
             is_about_permissions
                 && admins.contains(&(found.subject, scope))
@@ -186,8 +248,13 @@ pub fn findings<'a>(
         .into_iter()
         .filter_map(|(key, evidence)| finding(evidence, had.contains(&key)))
         .collect();
+    for finding in &mut findings {
+        finding.route = routes
+            .get(&(finding.lead.subject, finding.lead.check.id))
+            .cloned();
+    }
     findings.sort_by_cached_key(Finding::rank);
-    findings
+    Ok(findings)
 }
 
 fn finding(evidence: Vec<Evidence>, has_widened: bool) -> Option<Finding> {
@@ -212,6 +279,7 @@ fn finding(evidence: Vec<Evidence>, has_widened: bool) -> Option<Finding> {
     let scopes = evidence.iter().map(|found| found.scope).collect();
     Some(Finding {
         lead,
+        route: None,
         namespaces,
         scopes,
         has_widened,
@@ -222,13 +290,17 @@ fn finding(evidence: Vec<Evidence>, has_widened: bool) -> Option<Finding> {
     })
 }
 
-/// The gravest check that one permission triggers by itself.
-pub(crate) fn risk(
-    permission: &Permission,
-    policy: &Authorizer,
-    is_eks: bool,
+/// The gravest check that one permission triggers.
+pub(crate) fn risk<'a>(
+    permission: &Permission<'a>,
+    cluster: Surroundings<'_, 'a>,
 ) -> Option<(Severity, &'static str)> {
-    let (rule, scope) = (permission.access.to_rule(), permission.grant.scope);
-    let hit = matching::gravest(&rule, scope, Surroundings { policy, is_eks })?;
+    let Grant { subject, scope, .. } = permission.grant;
+    let hit = Matcher {
+        cluster,
+        subject: Some(subject),
+        scope,
+    }
+    .gravest(&permission.access.to_rule())?;
     Some((hit.severity, hit.check.id))
 }

@@ -60,11 +60,7 @@ pub fn manifests(bytes: &[u8]) {
         policy: &policy,
         environment: &Environment::default(),
     };
-    assert!(
-        findings(cluster, Some(cluster), &[])
-            .unwrap_or_default()
-            .is_empty()
-    );
+    assert!(findings(cluster, Some(cluster), &[]).is_ok_and(|audited| audited.findings.is_empty()));
 }
 
 /// The first line is a range and the second a version. Repeating an alternative changes nothing.

@@ -109,8 +109,14 @@ pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome
         .collect();
     let has_summary =
         overview::is_long(&subjects) && matches!(arguments.format, Format::Text | Format::Markdown);
-    let summary =
-        has_summary.then(|| overview::summary(&evaluations, &verdict.findings, &subjects));
+    let summary = has_summary.then(|| {
+        overview::summary(
+            &evaluations,
+            &verdict.findings,
+            &verdict.standings,
+            &subjects,
+        )
+    });
     let summary = session.diagnostics.require(summary.transpose())?;
     let mut preface = Preface::take(&mut session.diagnostics, unread);
     preface.changed_settings = changed_settings;

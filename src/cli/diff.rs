@@ -77,11 +77,17 @@ pub(super) fn report(
         .collect();
     let mut preface = Preface::take(&mut session.diagnostics, &comparison.unread);
     preface.changed_settings = changed_settings;
-    let mut difference = Difference::new(&preface, change);
+    let mut overview = None;
     if overview::is_long(&subjects) && !matches!(format, Format::Json) {
-        let summary = overview::summary(&overview::of_comparison(comparison), &[], &subjects);
-        difference.overview = Some(session.diagnostics.require(summary)?);
+        let summary = overview::summary(
+            &overview::of_comparison(comparison),
+            &[],
+            &change.standings,
+            &subjects,
+        );
+        overview = Some(session.diagnostics.require(summary)?);
     }
+    let difference = Difference::new(&preface, change, overview);
     let stdout = match format {
         Format::Text => difference.text(session.look),
         Format::Markdown => difference.markdown(),

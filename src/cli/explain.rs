@@ -83,9 +83,17 @@ pub(crate) fn run(arguments: Arguments, session: &mut Session) -> Result<Outcome
     subjects.extend(permissions.iter().map(|one| one.item.grant.subject));
     let mut summary = None;
     if arguments.summary || (is_for_people && overview::is_long(&subjects)) {
-        let mut findings = audit::verdict(judgement, session)?.findings;
-        findings.retain(|found| subjects.contains(&found.item.lead.subject));
-        let made = overview::summary(&overview::of_judgement(judgement), &findings, &subjects);
+        let mut verdict = audit::verdict(judgement, session)?;
+        verdict
+            .findings
+            .retain(|found| !is_filtered || subjects.contains(&found.item.lead.subject));
+        subjects.extend(verdict.findings.iter().map(|found| found.item.lead.subject));
+        let made = overview::summary(
+            &overview::of_judgement(judgement),
+            &verdict.findings,
+            &verdict.standings,
+            &subjects,
+        );
         summary = Some(Summary {
             is_whole: arguments.summary,
             ..session.diagnostics.require(made)?

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use clap::Args;
+use foldhash::HashMap;
 
 use crate::diagnostic::{Code, Diagnostic};
 use crate::environment::Environment;
@@ -11,8 +12,8 @@ use crate::pipeline::{Comparison, Judgement, Reading};
 use crate::rbac::subject::Subject;
 use crate::report::summary::Summary;
 use crate::review::audit::Finding;
-use crate::review::escalation::{self, Target};
-use crate::review::{InCluster, Surroundings, summary};
+use crate::review::summary::{self, Standings};
+use crate::review::{InCluster, Surroundings};
 use crate::text::matches_pattern;
 
 /// A report about more subjects than this is long.
@@ -86,6 +87,7 @@ pub(super) fn is_long(subjects: &BTreeSet<Subject>) -> bool {
 pub(super) fn summary<'a>(
     evaluations: &Evaluations<'a>,
     findings: &[InCluster<'a, Finding<'a>>],
+    standings: &HashMap<Option<&'a str>, Standings<'a>>,
     subjects: &BTreeSet<Subject>,
 ) -> Result<Summary<'a>, Diagnostic> {
     let of_cluster = |&InCluster { cluster, item }: &InCluster<'a, &'a Evaluation>| {
@@ -94,7 +96,8 @@ pub(super) fn summary<'a>(
             policy: &policy,
             environment: &item.environment,
         };
-        let routes = escalation::routes(surroundings, Target::ClusterAdmin, None)?;
+        let none = Standings::default();
+        let standings = standings.get(&cluster).unwrap_or(&none);
         let own: Vec<&Finding> = findings
             .iter()
             .filter(|found| found.cluster == cluster)
@@ -102,7 +105,7 @@ pub(super) fn summary<'a>(
             .collect();
         Ok(InCluster {
             cluster,
-            item: summary::lines(surroundings, &routes, &own, |one| subjects.contains(&one)),
+            item: summary::lines(surroundings, standings, &own, |one| subjects.contains(&one)),
         })
     };
     let clusters = crate::parallel::map(evaluations, of_cluster)

@@ -22,6 +22,8 @@ pub struct Workload {
     pub resource: &'static str,
     pub name: String,
     pub account: String,
+    /// One, unless it says otherwise. That of a CSV is not read.
+    pub replicas: u64,
     /// `None` leaves it to the account.
     pub mounts_token: Option<bool>,
     pub secrets: Vec<String>,
@@ -42,12 +44,18 @@ impl Workload {
             "CronJob" => &["spec", "jobTemplate", "spec", "template", "spec"],
             _ => &["spec", "template", "spec"],
         };
-        Some(Self::with_pod(
-            kind,
-            resource,
-            node.text_at(&["metadata", "name"]),
-            node.at(path)?,
-        ))
+        let replicas = node
+            .at(&["spec", "replicas"])
+            .and_then(|count| count.coerced_text()?.parse().ok());
+        Some(Self {
+            replicas: replicas.unwrap_or(1),
+            ..Self::with_pod(
+                kind,
+                resource,
+                node.text_at(&["metadata", "name"]),
+                node.at(path)?,
+            )
+        })
     }
 
     /// The Deployments that OLM makes for a CSV.
@@ -124,6 +132,7 @@ impl Workload {
                 .find(|one| !one.is_empty())
                 .unwrap_or("default")
                 .into(),
+            replicas: 1,
             mounts_token,
             secrets: secrets
                 .into_iter()
@@ -146,11 +155,16 @@ impl Workload {
         }
     }
 
-    /// Only the names of a bare Pod and of a StatefulSet's first can be known in advance.
+    /// Only the names of a bare Pod and of a StatefulSet's can be known in advance.
     pub(crate) fn has_pod_named(&self, name: &str) -> bool {
         match self.kind {
             "Pod" => self.name == name,
-            "StatefulSet" => name.strip_suffix("-0") == Some(&self.name),
+            "StatefulSet" => name.rsplit_once('-').is_some_and(|(own, ordinal)| {
+                own == self.name
+                    && ordinal
+                        .parse()
+                        .is_ok_and(|ordinal: u64| ordinal < self.replicas)
+            }),
             _ => false,
         }
     }

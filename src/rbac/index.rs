@@ -275,6 +275,38 @@ impl<'a> RuleIndex<'a> {
     }
 }
 
+/// Of some verbs, each with a group and a resource, the verbs and the resources that `rule` allows.
+pub(crate) fn allowed_of<'q>(
+    rule: &Rule,
+    asked: impl Iterator<Item = (&'q str, &'q str, &'q str)>,
+) -> [Vec<&'q str>; 2] {
+    let (index, mut found) = (
+        RuleIndex::new([rule], SubresourceWildcards::Match),
+        [Vec::new(), Vec::new()],
+    );
+    for (verb, group, resource) in asked {
+        if index
+            .allowing(Request {
+                verb,
+                target: Target::Resource {
+                    group,
+                    resource,
+                    name: None,
+                },
+            })
+            .is_empty()
+        {
+            continue;
+        }
+        for (list, value) in found.iter_mut().zip([verb, resource]) {
+            if !list.contains(&value) {
+                list.push(value);
+            }
+        }
+    }
+    found
+}
+
 fn values(rule: &Rule, axis: Axis) -> &[String] {
     match axis {
         Axis::Verb => &rule.verbs,

@@ -1,6 +1,8 @@
 //! Who can hold a permission.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use k8s_openapi::api::rbac::v1 as written;
 
@@ -46,7 +48,7 @@ pub enum SubjectKind {
 }
 
 /// A subject, in one spelling.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Eq, serde::Serialize)]
 pub struct Subject<'a> {
     pub kind: SubjectKind,
     #[serde(skip_serializing_if = "str::is_empty")]
@@ -54,7 +56,41 @@ pub struct Subject<'a> {
     pub name: &'a str,
 }
 
+// By hand, for the same reason as an `Identity`'s: empty namespaces stay out of `memcmp`.
+impl Ord for Subject<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.key().cmp(&other.key())
+    }
+}
+
+impl PartialOrd for Subject<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Subject<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Hash for Subject<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}
+
 impl<'a> Subject<'a> {
+    fn key(&self) -> (SubjectKind, Option<&'a str>, &'a str) {
+        let namespace = if self.namespace.is_empty() {
+            None
+        } else {
+            Some(self.namespace)
+        };
+        (self.kind, namespace, self.name)
+    }
+
     /// A service account is also the user `system:serviceaccount:<namespace>:<name>`.
     pub fn user(name: &'a str) -> Self {
         let account = name

@@ -27,7 +27,7 @@ pub(crate) struct Difference<'a> {
     preface: &'a Preface<'a>,
     change: Change<'a>,
     /// Only a long report has one.
-    pub overview: Option<Summary<'a>>,
+    overview: Option<Summary<'a>>,
 }
 
 const ESCALATIONS: &str = "Can now become cluster-admin";
@@ -51,14 +51,18 @@ impl Part<'_> {
 }
 
 impl<'a> Difference<'a> {
-    pub(crate) fn new(preface: &'a Preface, mut change: Change<'a>) -> Self {
+    pub(crate) fn new(
+        preface: &'a Preface,
+        mut change: Change<'a>,
+        overview: Option<Summary<'a>>,
+    ) -> Self {
         change
             .gained
             .sort_by_key(|gain| Reverse(gain.item.1.map(|(severity, _)| severity)));
         Self {
             preface,
             change,
-            overview: None,
+            overview,
         }
     }
 

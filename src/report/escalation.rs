@@ -228,16 +228,19 @@ impl<'a> Routes<'a> {
             Target::ClusterAdmin => Node::goal("cluster-admin"),
             Target::Secret(namespace, name) => Node::goal(&format!("Secret {namespace}/{name}")),
         };
-        for Shared {
-            clusters,
-            subjects,
-            route,
-        } in self.shown(&classes).flat_map(|(_, class)| class)
+        let all = self.shown(&classes).flat_map(|(_, class)| class);
+        let starts = all.flat_map(|shared| {
+            starts(&shared.subjects)
+                .into_iter()
+                .map(move |start| (shared, start))
+        });
+        for (
+            Shared {
+                clusters, route, ..
+            },
+            mut from,
+        ) in starts
         {
-            let mut from = match subjects[..] {
-                [only] => Node::subject(only),
-                _ => Node::plain(&counted(subjects.len(), "subject"), &listed(subjects, 3)),
-            };
             let mut edges = Vec::new();
             for hop in &route.hops {
                 let to = match hop.gain {
@@ -265,5 +268,16 @@ impl<'a> Routes<'a> {
             drawing.add(clusters.label().as_deref(), edges);
         }
         drawing.finish("route")
+    }
+}
+
+/// A node for each, or one for them all if they are many.
+fn starts(subjects: &[Subject]) -> Vec<Node> {
+    match subjects {
+        [first, others @ ..] if others.len() > 5 => vec![Node::plain(
+            &first.to_string(),
+            &format!("and {} others", others.len()),
+        )],
+        few => few.iter().map(|&subject| Node::subject(subject)).collect(),
     }
 }

@@ -7,7 +7,7 @@ use super::markdown::{self, code};
 use super::terminal::{BOLD, DIM, PLAIN, Page, YELLOW};
 use crate::diagnostic::Location;
 use crate::rbac::subject::Subject;
-use crate::rbac::{Identity, Object};
+use crate::rbac::{Class, Identity, Object, Rule};
 use crate::review::escalation::{Gain, Ground, Hop, Route};
 use crate::text::listed;
 
@@ -54,6 +54,21 @@ pub(super) fn role_and_binding(role: &Object, binding: Option<&Object>) -> Strin
             named(&binding.id)
         ),
         (None, _) => named(&role.id),
+    }
+}
+
+/// How to keep `rule` from allowing these verbs on these resources.
+pub(super) fn removal(rule: &Rule, [verbs, resources]: [Vec<&str>; 2]) -> String {
+    let what = format!("{} on {}", verbs.join(", "), listed(&resources, 4));
+    if rule
+        .verbs
+        .iter()
+        .chain(&rule.resources)
+        .any(|one| one == "*")
+    {
+        format!("replace the `*` with a list that lacks {what}")
+    } else {
+        format!("remove {what}")
     }
 }
 
@@ -107,10 +122,12 @@ impl Hop<'_> {
     fn told(&self) -> Told {
         let mut details: Vec<_> = self.grounds.iter().filter_map(Ground::source).collect();
         details.dedup();
-        details.extend(
-            self.workload
-                .map(|running| (running.workload.kind.into(), Some(running.at.clone()))),
-        );
+        details.extend(self.workload.map(|running| {
+            (
+                format!("{} {}", running.workload.kind, running.workload.name),
+                Some(running.at.clone()),
+            )
+        }));
         let action = Some(self.action())
             .filter(|action| !action.is_empty())
             .map(|action| format!(": {action}"));
@@ -176,27 +193,28 @@ impl Route<'_> {
         let mut all = self.first_ground().into_iter().chain(later);
         let ground = all.find(|ground| ground.grant.is_some() && ground.is_from_input())?;
         let grant = ground.grant?;
-        let has_wildcard = [&grant.rule.verbs, &grant.rule.resources]
-            .iter()
-            .any(|list| list.iter().any(|one| one == "*"));
-        let role = named(&grant.role.id);
-        let mut change = match grant
+        let bound = grant
             .binding
-            .and_then(|binding| Some((binding, binding.bound_role()?)))
-        {
-            Some((binding, bound)) if grant.role.is_builtin() => {
+            .and_then(|binding| Some((binding, binding.bound_role()?)));
+        let mut change = match bound {
+            Some((binding, role)) if grant.role.is_builtin() => {
                 let change = format!(
                     "bind a narrower role than {} in {}",
-                    bound.name,
+                    role.name,
                     named(&binding.id)
                 );
                 return Some((change, grant.at()));
             }
-            _ if has_wildcard => format!(
-                "replace the `*` in {role} with a list that lacks `{}`",
-                ground.action()
+            // The name of a role that an installer makes is nowhere in the input.
+            _ if grant.role.origin.class < Class::Plain => {
+                let step = grant.role.origin.step.split(',').next().unwrap_or_default();
+                format!("{} ({step})", removal(grant.rule, ground.equivalents()))
+            }
+            _ => format!(
+                "{} ({})",
+                removal(grant.rule, ground.equivalents()),
+                named(&grant.role.id)
             ),
-            _ => format!("take `{}` out of {role}", ground.action()),
         };
         if !self.alternatives.is_empty() {
             change += &format!(

@@ -5,6 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::audit::{self, Finding, Verdict};
 use super::escalation::{self, Gain, Hop, Route, Target};
 use super::permissions::{self, Permission};
+use super::summary::{self, Admin, Standings};
 use super::{InCluster, Surroundings};
 use crate::diagnostic::{Diagnostic, Location};
 use crate::parallel;
@@ -23,6 +24,8 @@ pub(crate) struct Change<'a> {
     /// The subjects that can now become cluster-admin, or now are.
     pub escalations: Vec<InCluster<'a, Escalation<'a>>>,
     pub renames: Vec<InCluster<'a, &'a Rename>>,
+    /// NEW's.
+    pub standings: HashMap<Option<&'a str>, Standings<'a>>,
 }
 
 pub(crate) struct Escalation<'a> {
@@ -45,22 +48,32 @@ fn sides<'p, 'a>(
 /// It goes by who has a certain route, and not by the route.
 fn escalations<'a>(
     [old, new]: [Surroundings<'_, 'a>; 2],
-) -> Result<Vec<Escalation<'a>>, Diagnostic> {
+    renames: &'a [Rename],
+) -> Result<(Vec<Escalation<'a>>, Standings<'a>), Diagnostic> {
     let routes = |side| escalation::routes(side, Target::ClusterAdmin, None);
     let (before, after) = parallel::join(|| routes(old), || routes(new));
-    let certain = before?.into_iter().filter(Route::is_certain);
-    let before: HashMap<Subject, bool> = certain
-        .map(|route| (route.subject, route.hops.is_empty()))
-        .collect();
-    let is_new = |route: &Route| {
-        let had_as_much = before
+    let (mut before, after) = (summary::standings(&before?), after?);
+    for Rename {
+        namespace,
+        old,
+        new,
+    } in renames
+    {
+        if let Some(standing) = before.remove(&Subject::account(namespace, old)) {
+            before.insert(Subject::account(namespace, new), standing);
+        }
+    }
+    let standings = summary::standings(&after);
+    let earlier = |subject: Subject<'a>| before.get(&subject).copied().unwrap_or_default();
+    let is_new = |route: &Route<'a>| {
+        let has_risen = standings
             .get(&route.subject)
-            .is_some_and(|&was_admin| was_admin || !route.hops.is_empty());
-        !had_as_much && route.is_certain() && route.is_notable(new) && !route.is_of_group()
+            .is_some_and(|&now| now > earlier(route.subject));
+        has_risen && route.is_certain() && route.is_notable(new) && !route.is_of_group()
     };
     let with_new_step = |route: Route<'a>| {
-        let was_there = |hop: &Hop| match hop.gain {
-            Gain::Identity(subject) => before.contains_key(&subject),
+        let was_there = |hop: &Hop<'a>| match hop.gain {
+            Gain::Identity(subject) => earlier(subject) >= Admin::Can,
             gain => gain == Gain::Admin,
         };
         let new_step = route
@@ -70,11 +83,14 @@ fn escalations<'a>(
             .unwrap_or(route.hops.len());
         Escalation { route, new_step }
     };
-    Ok(after?
-        .into_iter()
-        .filter(is_new)
-        .map(with_new_step)
-        .collect())
+    Ok((
+        after
+            .into_iter()
+            .filter(is_new)
+            .map(with_new_step)
+            .collect(),
+        standings,
+    ))
 }
 
 fn policies(compared: &Compared) -> Result<[Authorizer<'_>; 2], Diagnostic> {
@@ -113,7 +129,14 @@ pub(crate) fn permissions<'a>(comparison: &'a Comparison) -> Result<Change<'a>, 
         let policies = policies(compared)?;
         let ([old, new], sides) = (&policies, sides(compared, &policies));
         let cluster = compared.name.as_deref();
-        let mut found = escalations(sides)?;
+        let renamed = compared
+            .renamed_objects
+            .as_ref()
+            .map(|objects| Authorizer::new(objects, old.baseline))
+            .transpose()?;
+        let old = renamed.as_ref().unwrap_or(old);
+        let (mut found, standings) = escalations(sides, &compared.renames)?;
+        change.standings.entry(cluster).or_insert(standings);
         found.retain(|one| escalating.insert((cluster, one.route.subject)));
         change.escalations.extend(InCluster::all(cluster, found));
         if compared.reading == Reading::First {
@@ -174,7 +197,8 @@ pub(crate) fn findings<'a>(comparison: &'a Comparison) -> Result<Verdict<'a>, Di
                 gist(finding.lead.subject, finding.lead.at()),
             )
         };
-        let mut findings = audit::findings(new, Some(old), &compared.expect)?;
+        let mut audited = audit::findings(new, Some(old), &compared.expect)?;
+        let findings = &mut audited.findings;
         if compared.reading != Reading::First {
             findings.retain(|finding| {
                 shown
@@ -187,7 +211,7 @@ pub(crate) fn findings<'a>(comparison: &'a Comparison) -> Result<Verdict<'a>, Di
                 .iter()
                 .map(|finding| (key(finding), finding.lead.severity)),
         );
-        verdict.add(cluster, findings, &compared.accept);
+        verdict.add(cluster, audited, &compared.accept);
     }
     Ok(verdict)
 }

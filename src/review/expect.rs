@@ -2,9 +2,9 @@
 
 use super::Surroundings;
 use super::escalation::Route;
-use super::query::{self, Answer, Question};
-use super::vocabulary::Vocabulary;
-use crate::diagnostic::{Code, Diagnostic, message};
+use super::query::{self, Answer, Question, What};
+use super::vocabulary::{self, Vocabulary};
+use crate::diagnostic::{Code, Diagnostic, Message, message};
 use crate::rbac::grant::Grant;
 use crate::rbac::subject::{Subject, SubjectKind};
 use crate::settings::Expectation;
@@ -19,10 +19,12 @@ pub(super) enum Breach<'a> {
     Lack(Subject<'a>),
 }
 
-/// `routes` are the certain ones to cluster-admin. What every cluster has breaks no rule.
+/// `routes` are the certain ones to cluster-admin. What every cluster has breaks no rule, and
+/// neither does a grant that adds nothing to `base`.
 pub(super) fn breaches<'a>(
     rule: &'a Expectation,
     cluster: Surroundings<'_, 'a>,
+    base: Option<Surroundings>,
     vocabulary: &Vocabulary,
     routes: &[Route<'a>],
 ) -> Result<Vec<Breach<'a>>, Diagnostic> {
@@ -55,19 +57,38 @@ pub(super) fn breaches<'a>(
             .map(|(position, _)| Breach::Route(position))
             .collect());
     }
+    let refuse =
+        |cause: Message, help| Err(invalid(Diagnostic::error(Code::Config, cause).help(help)));
+    // A misspelt rule would hold for ever, and so would one that means "any" by a `*`.
+    if (verb == "*") != (what == "*") {
+        return refuse(
+            "a `*` is asked literally".into(),
+            "name the verbs and the resource",
+        );
+    }
+    let is_own_resource = vocabulary::is_built_in(what.split('.').next().unwrap_or(what));
     let what = vocabulary.parse(&verb, what, None).map_err(invalid)?;
+    if let What::Resource { group, .. } = &what
+        && is_own_resource
+        && group != "*"
+        && !vocabulary.knows_group(group)
+    {
+        return refuse(
+            message!("{} is not a known API group", group),
+            "check its spelling",
+        );
+    }
     let question = Question {
         verb,
         what,
         namespace: rule.namespace.clone(),
     }
     .in_own_namespace();
-    // A misspelt rule would hold for ever.
     if let Some(verb) = question.unknown_verb(vocabulary) {
-        return Err(invalid(
-            Diagnostic::error(Code::Config, message!("{} is not a known verb", verb))
-                .help("check its spelling"),
-        ));
+        return refuse(
+            message!("{} is not a known verb", verb),
+            "check its spelling",
+        );
     }
     let Some(subject) = rule.subject.as_deref().map(Subject::parse) else {
         let mut grants = question.who(policy);
@@ -75,6 +96,7 @@ pub(super) fn breaches<'a>(
             grant.is_from_input()
                 && (question.namespace.is_some() || grant.scope.is_none())
                 && !is_excepted(grant.subject)
+                && base.is_none_or(|base| question.goes_beyond(grant, base.policy))
         });
         return Ok(grants.into_iter().map(Breach::Grant).collect());
     };

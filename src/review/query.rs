@@ -5,6 +5,7 @@ use crate::diagnostic::{Code, Diagnostic, message};
 use crate::rbac::access::{Request, Target};
 use crate::rbac::authorizer::Authorizer;
 use crate::rbac::grant::Grant;
+use crate::rbac::index::{RuleIndex, SubresourceWildcards};
 use crate::rbac::resources;
 use crate::rbac::subject::{
     ANONYMOUS, AUTHENTICATED, MASTERS, Subject, SubjectKind, UNAUTHENTICATED,
@@ -188,6 +189,41 @@ impl Question {
             }
         }
         Answer::Yes(distinct(grants))
+    }
+
+    /// Whether `grant` allows a part of it that `earlier` denies to the same subject.
+    pub(crate) fn goes_beyond(&self, grant: &Grant, earlier: &Authorizer) -> bool {
+        let scope = self.namespace.as_deref().or(grant.scope);
+        let held = earlier.applying(grant.subject, &earlier.groups_of(grant.subject), scope);
+        let own = RuleIndex::new([&**grant.rule], SubresourceWildcards::Match);
+        let mut requests = Vec::new();
+        for verb in self.items().flatten() {
+            let asked = self.request(verb, false);
+            requests.push(asked);
+            if let Target::Resource {
+                group,
+                resource,
+                name: Some(""),
+            } = asked.target
+            {
+                let names = grant.rule.resource_names.iter();
+                requests.extend(names.map(|name| Request {
+                    verb,
+                    target: Target::Resource {
+                        group,
+                        resource,
+                        name: Some(name),
+                    },
+                }));
+            }
+        }
+        let was_allowed = |request: Request| {
+            held.iter()
+                .any(|one| one.allowing(request).next().is_some())
+        };
+        requests
+            .into_iter()
+            .any(|request| !own.allowing(request).is_empty() && !was_allowed(request))
     }
 
     /// Every grant that allows any of its verbs, by subject and widest first. Without a namespace,

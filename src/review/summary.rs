@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashMap;
+
 use super::Surroundings;
 use super::audit::Finding;
 use super::escalation::Route;
@@ -34,6 +36,21 @@ pub(crate) enum Admin {
     Maybe,
     Can,
     Is,
+}
+
+/// Of each subject with a route to cluster-admin.
+pub(crate) type Standings<'a> = HashMap<Subject<'a>, Admin>;
+
+pub(crate) fn standings<'a>(routes: &[Route<'a>]) -> Standings<'a> {
+    let standing = |route: &Route| match (route.is_certain(), route.hops.is_empty()) {
+        (false, _) => Admin::Maybe,
+        (true, false) => Admin::Can,
+        (true, true) => Admin::Is,
+    };
+    routes
+        .iter()
+        .map(|route| (route.subject, standing(route)))
+        .collect()
 }
 
 /// Where something is allowed.
@@ -89,10 +106,10 @@ const WORKLOADS: [(&str, &str); 8] = [
     ("batch", "cronjobs"),
 ];
 
-/// For those to whom the input grants anything, the gravest first. `routes` are to cluster-admin.
+/// For those to whom the input grants anything, the gravest first.
 pub(crate) fn lines<'a>(
     cluster: Surroundings<'_, 'a>,
-    routes: &[Route<'a>],
+    standings: &Standings<'a>,
     findings: &[&Finding<'a>],
     is_wanted: impl Fn(Subject) -> bool,
 ) -> Vec<Line<'a>> {
@@ -135,17 +152,16 @@ pub(crate) fn lines<'a>(
         line.subjects.insert(finding.lead.subject);
         *line.findings.entry(finding.lead.severity).or_default() += 1;
     }
-    for route in routes.iter().filter(|route| is_wanted(route.subject)) {
-        let admin = match (route.is_certain(), route.hops.is_empty()) {
-            (false, _) => Admin::Maybe,
-            (true, false) => Admin::Can,
-            (true, true) => Admin::Is,
-        };
-        lines
-            .entry(key(route.subject))
-            .and_modify(|line| line.admin = line.admin.max(admin));
-    }
     let mut lines: Vec<Line> = lines.into_values().collect();
+    for line in &mut lines {
+        line.admin = line
+            .subjects
+            .iter()
+            .filter_map(|subject| standings.get(subject))
+            .copied()
+            .max()
+            .unwrap_or_default();
+    }
     lines.sort_by_cached_key(|line| {
         let counts: Vec<_> = line
             .findings

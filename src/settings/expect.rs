@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::values;
 use crate::diagnostic::{Code, Diagnostic, Location, message};
+use crate::rbac::validate::is_dns_label;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(rename = "StrictExpectation", default)]
@@ -43,23 +44,37 @@ impl Expectation {
         Some((verbs.replace(' ', ""), what))
     }
 
-    pub(super) fn check(&self) -> Result<(), Diagnostic> {
+    fn check(&self) -> Result<(), Diagnostic> {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
         let fits = match (&self.deny, &self.allow) {
             (Some(_), None) => self.subject.is_none(),
             (None, Some(_)) => self.subject.is_some() && self.except.is_none(),
             _ => false,
         };
-        if fits && self.question().is_some() && !self.id.is_empty() && self.id.chars().all(is_plain)
+        let is_in_one_namespace = self.namespace.as_deref().is_none_or(is_dns_label);
+        if fits
+            && is_in_one_namespace
+            && self.question().is_some()
+            && !self.id.is_empty()
+            && self.id.chars().all(is_plain)
         {
             return Ok(());
         }
         let help = "give it an `id` of letters, digits and dashes; and either `deny: VERBS RESOURCE` with any \
-                    `except`, or `allow: VERBS RESOURCE` with `as`";
+                    `except`, or `allow: VERBS RESOURCE` with `as`. `in` takes one namespace";
         Err(Diagnostic::error(
             Code::Config,
             message!("the rule {} under `expect` is not valid", self.id),
         )
         .help(help))
     }
+}
+
+pub(super) fn check_all(rules: &[Expectation]) -> Result<(), Diagnostic> {
+    let mut ids = std::collections::BTreeSet::new();
+    if let Some(repeat) = rules.iter().find(|rule| !ids.insert(&rule.id)) {
+        let cause = message!("two rules under `expect` have the id {}", repeat.id);
+        return Err(Diagnostic::error(Code::Config, cause).help("rename one"));
+    }
+    rules.iter().try_for_each(Expectation::check)
 }

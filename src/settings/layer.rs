@@ -312,7 +312,7 @@ impl Layer {
         };
         facts.check()?;
         self.accept.iter().try_for_each(Acceptance::check)?;
-        self.expect.iter().try_for_each(Expectation::check)?;
+        super::expect::check_all(&self.expect)?;
         let input = Input {
             paths: self.inputs.unwrap_or_default(),
             catalogs: self.catalog.unwrap_or_default(),

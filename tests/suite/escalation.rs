@@ -87,6 +87,7 @@ fn cases() -> Vec<Case> {
     let (ops, team) = (Some("ops"), Some("team"));
     let as_boss = |name: &str| deployment(name, json!({"serviceAccountName": "boss"}));
     let sealed = deployment("ops/web", json!({"serviceAccountName": "boss", "automountServiceAccountToken": false}));
+    let stateful = |replicas: u8| object("apps/v1", "StatefulSet", "ops/db", json!({"spec": {"replicas": replicas, "template": {"spec": {"serviceAccountName": "boss"}}}}));
     let token = |account: &str| object("v1", "Secret", "ops/token", json!({"type": "kubernetes.io/service-account-token", "metadata": {"annotations": {"kubernetes.io/service-account.name": account}}}));
     let signing = |signer: &str| vec![rule("create", CERTS, "certificatesigningrequests"), rule("patch", CERTS, "certificatesigningrequests/approval"), rule("approve", CERTS, signer)];
     let flux = || vec![rule("create", "kustomize.toolkit.fluxcd.io", "kustomizations"), rule("create", "source.toolkit.fluxcd.io", "gitrepositories")];
@@ -107,6 +108,7 @@ fn cases() -> Vec<Case> {
         ("new-token-secret", ops, vec![rule("create", "", "secrets"), rule("get", "", "secrets=free")], vec![]),
         ("", ops, vec![rule("create", "", "secrets"), rule("get", "", "secrets=token")], vec![token("other")]),
         ("new-token-secret", ops, vec![rule("create", "", "secrets"), rule("delete", "", "secrets=token")], vec![token("other")]),
+        ("new-token-secret?", ops, vec![rule("create", "", "secrets"), rule("get", "", "secrets=used")], vec![deployment("ops/web", json!({"volumes": [{"secret": {"secretName": "used"}}]}))]),
         ("token-secret", ops, vec![rule("watch", "", "secrets=token")], vec![token("boss")]),
         ("token-secret", ops, vec![rule("patch", "", "secrets=token")], vec![token("other")]),
         ("token-secret?", ops, vec![rule("list", "", "secrets")], vec![]),
@@ -115,6 +117,11 @@ fn cases() -> Vec<Case> {
         ("enter-pod", ops, vec![rule("create", "", "pods/exec")], vec![as_boss("ops/web")]),
         ("enter-pod?", ops, vec![rule("create", "", "pods/exec")], vec![sealed]),
         ("enter-pod?", ops, vec![rule("get", "", "pods/exec")], vec![as_boss("ops/web")]),
+        ("enter-pod", ops, vec![rule("create", "", "pods/exec")], vec![token("boss"), deployment("ops/web", json!({"volumes": [{"secret": {"secretName": "token"}}]}))]),
+        ("enter-pod", ops, vec![rule("create", "", "pods/exec=db-1")], vec![stateful(2)]),
+        ("enter-pod?", ops, vec![rule("create", "", "pods/exec=db-1")], vec![stateful(1)]),
+        ("enter-pod?", ops, vec![rule("create", "", "pods/exec")], vec![stateful(0)]),
+        ("olm", ops, vec![rule("patch", OLM, "clusterserviceversions")], vec![group("ops/g", json!({}))]),
         ("attach?", ops, vec![rule("create", "", "pods/attach")], vec![as_boss("ops/web")]),
         ("debug-pod", ops, vec![rule("patch", "", "pods/ephemeralcontainers")], vec![as_boss("ops/web")]),
         ("impersonate-account", ops, vec![rule("impersonate", "", "serviceaccounts")], vec![]),
@@ -254,6 +261,53 @@ fn two_identities_may_share_a_step_unless_one_must_hold_it_all() {
         &[rule("impersonate", "", "users=nobody")],
     );
     assert_eq!(route(&(of_all + &own(&groups)), ""), "impersonate-group");
+}
+
+#[test]
+fn one_request_may_borrow_a_user_and_a_group() {
+    let posing = [
+        rule("impersonate", "", "users=v"),
+        rule("impersonate", "", "groups=signers"),
+        rule("create", CERTS, "certificatesigningrequests"),
+    ];
+    let manifests = give("User u", None, &posing)
+        + &give(
+            "User v",
+            None,
+            &[rule("update", CERTS, "certificatesigningrequests/approval")],
+        )
+        + &give("Group signers", None, &[rule("approve", CERTS, "signers")]);
+    assert!(route(&manifests, "").ends_with(" client-certificate"));
+}
+
+#[test]
+fn a_rename_hides_no_route_to_the_new_name() {
+    let side = |name: &str| {
+        let admin = binding(
+            "admin",
+            "ClusterRole cluster-admin",
+            &format!("ServiceAccount team/{name}"),
+        );
+        stream(&[
+            admin,
+            object("v1", "ServiceAccount", &format!("team/{name}"), json!({})),
+        ]) + &give(
+            "User u",
+            Some("team"),
+            &[rule("create", "", "serviceaccounts/token=second")],
+        )
+    };
+    let tree = Tree::new().with("rbac.json", side("first"));
+    tree.shell("git init -q -b main && git add -A && git commit -qm base")
+        .succeeds();
+    tree.write("rbac.json", side("second"));
+    tree.rolecast("diff --base main")
+        .exits(1)
+        .prints("1 subject can now become cluster-admin")
+        .prints("User u");
+    tree.rolecast("audit --base main")
+        .exits(1)
+        .prints("becomes-admin");
 }
 
 #[test]

@@ -388,10 +388,6 @@ fn each_certain_route_can_be_carried_out_and_there_is_no_other() {
             );
         }
     }
-    println!(
-        "{} steps carried out, {without} subjects without a route",
-        carried_out.len()
-    );
     assert!(
         without > 30
             && STEPS

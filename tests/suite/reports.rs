@@ -297,10 +297,27 @@ fn a_teams_own_rules_are_judged_on_effective_access() {
         ["critical own-secrets spy", "critical own-admins tenant"]
     );
 
+    // A breach that widens is new.
+    tree.write("rolecast.yaml", config(rules));
+    tree.shell("git add -A && git commit -qm breach").succeeds();
+    assert_eq!(broken(&tree, "--base main"), [""; 0]);
+    tree.edit("a.json", r#"["watch"]"#, r#"["watch","get"]"#);
+    assert_eq!(broken(&tree, "--base main"), ["critical own-secrets spy"]);
+
     for (rule, cause) in [
         ("{id: a, deny: raed secrets}", "not a known verb"),
         ("{id: a, deny: read secretz}", "cannot be judged"),
         ("{id: a, allow: read secrets}", "is not valid"),
+        ("{id: a, deny: read secrets, in: prod-*}", "is not valid"),
+        (
+            "{id: a, deny: patch deployments.app}",
+            "not a known API group",
+        ),
+        ("{id: a, deny: delete *}", "literally"),
+        (
+            "{id: a, deny: get pods}, {id: a, deny: get nodes}",
+            "two rules",
+        ),
         ("{id: a, deny: read secrets, exept: [x]}", "unknown key"),
         ("{id: bind, deny: read secrets}", "built-in check"),
     ] {

@@ -34,6 +34,7 @@ use crate::parallel;
 use crate::pipeline::rendered::Computed;
 use crate::pipeline::site::{self, Side, Site};
 use crate::pipeline::unread::{self, UnreadEntry};
+use crate::rbac::Object;
 use crate::rbac::baseline::Baseline;
 use crate::settings::{Acceptance, Configuration, Expectation, Settings};
 use crate::text::counted;
@@ -62,8 +63,9 @@ pub(crate) struct Compared {
     pub accept: Vec<Acceptance>,
     /// Those of both configs: a change cannot drop a rule that it breaks.
     pub expect: Vec<Expectation>,
-    /// In `old`, these accounts have their new names.
     pub renames: Vec<Rename>,
+    /// OLD's, as those would leave them. `None` if there are none.
+    pub renamed_objects: Option<Vec<Object>>,
     pub old: Evaluation,
     pub new: Evaluation,
 }
@@ -353,7 +355,8 @@ impl Run<'_> {
             .iter()
             .filter(|rule| !self.old.settings(old).expect.contains(rule));
         expect.extend(added.cloned());
-        for (reading, (mut before, after)) in readings {
+        for (reading, (before, after)) in readings {
+            let renames = renames::find(&before, &after);
             let (settings, accept) = (
                 self.new.settings(new).clone(),
                 self.old.settings(old).accept.clone(),
@@ -364,7 +367,9 @@ impl Run<'_> {
                 settings,
                 accept,
                 expect: expect.clone(),
-                renames: renames::apply(&mut before, &after),
+                renamed_objects: (!renames.is_empty())
+                    .then(|| renames::apply(&renames, &before.objects)),
+                renames,
                 old: before,
                 new: after,
             });

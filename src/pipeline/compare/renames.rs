@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::evaluate::Evaluation;
 use crate::rbac::subject::{Subject, SubjectKind};
-use crate::rbac::{Body, Class};
+use crate::rbac::{Body, Class, Object};
 
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Rename {
@@ -13,11 +13,9 @@ pub(crate) struct Rename {
     pub new: String,
 }
 
-/// Gives each renamed account its new name in `before`.
-///
 /// One account must go and another come, in one namespace, and for one operator or in one binding.
 /// A binding that merely names another account is no rename: that one may belong to anybody.
-pub(super) fn apply(before: &mut Evaluation, after: &Evaluation) -> Vec<Rename> {
+pub(super) fn find(before: &Evaluation, after: &Evaluation) -> Vec<Rename> {
     let (gone, come) = (only_in(before, after), only_in(after, before));
     let mut pairs = BTreeSet::new();
     for (purpose, old) in &gone {
@@ -34,18 +32,24 @@ pub(super) fn apply(before: &mut Evaluation, after: &Evaluation) -> Vec<Rename> 
     let unique = pairs
         .iter()
         .filter(|(old, new)| counts[old] == 1 && counts[new] == 1);
-    let renames: Vec<Rename> = unique
+    unique
         .map(|(old, new)| Rename {
             namespace: old.namespace.into(),
             old: old.name.into(),
             new: new.name.into(),
         })
-        .collect();
+        .collect()
+}
+
+/// `objects`, with each of these accounts under its new name. Only the list of permissions is
+/// made from them: other subjects may reach the new name, and a rule may except only the old.
+pub(super) fn apply(renames: &[Rename], objects: &[Object]) -> Vec<Object> {
+    let mut objects = objects.to_vec();
     let by_old: BTreeMap<(&str, &str), &String> = renames
         .iter()
         .map(|one| ((&*one.namespace, &*one.old), &one.new))
         .collect();
-    for object in before.objects.iter_mut().filter(|_| !renames.is_empty()) {
+    for object in &mut objects {
         let Body::Binding { subjects, .. } = &mut object.body else {
             continue;
         };
@@ -62,7 +66,7 @@ pub(super) fn apply(before: &mut Evaluation, after: &Evaluation) -> Vec<Rename> 
             }
         }
     }
-    renames
+    objects
 }
 
 /// The accounts that `side` makes and binds, and that `other` does not know, by their namespace

@@ -85,7 +85,7 @@ impl<'a> Entry<'a> {
             self.label(),
             self.head.headline(),
             self.head.source(),
-            self.others(),
+            self.others(usize::MAX),
             route,
         )
     }
@@ -110,7 +110,7 @@ impl<'a> Entry<'a> {
         )
     }
 
-    pub(super) fn others(&self) -> String {
+    pub(super) fn others(&self, most: usize) -> String {
         let is_milder = self.head.lead.severity < self.severity();
         let all = is_milder
             .then_some(&self.head)
@@ -118,7 +118,7 @@ impl<'a> Entry<'a> {
             .chain(&self.others);
         listed(
             all.map(|one| format!("{} ({})", one.lead.check.id, one.lead.severity.name())),
-            usize::MAX,
+            most,
         )
     }
 

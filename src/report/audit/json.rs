@@ -24,7 +24,9 @@ impl Audit<'_> {
             findings: Vec<FindingJson<'a>>,
             accepted: Vec<FindingJson<'a>>,
         }
-        let Verdict { findings, accepted } = self.verdict;
+        let Verdict {
+            findings, accepted, ..
+        } = self.verdict;
         let body = Body {
             changed_settings: &self.preface.changed_settings,
             findings: findings

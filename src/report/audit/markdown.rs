@@ -61,7 +61,7 @@ fn row(entry: &Entry) -> Vec<String> {
         finding += &format!("<br>{}", code(&told.sentence()));
     }
     if !entry.others.is_empty() {
-        finding += &format!("<br>Also: {}", markdown::text(&entry.others()));
+        finding += &format!("<br>Also: {}", markdown::text(&entry.others(8)));
     }
     let source = [Some(entry.head.lead.at().to_string()), entry.head.source()];
     vec![

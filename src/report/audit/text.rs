@@ -137,7 +137,8 @@ impl Entry<'_> {
             note(page, "from", &table::step(&grant));
         }
         if !self.others.is_empty() {
-            note(page, "also", &self.others());
+            let others = self.others(page.most(8));
+            note(page, "also", &others);
         }
         if !finding.also_at.is_empty() {
             let place = |at: &Location| {

@@ -1,7 +1,7 @@
 //! What a finding says, and what to do about it.
 
 use super::super::json;
-use super::super::route::{named, role_and_binding};
+use super::super::route::{named, removal, role_and_binding};
 use crate::rbac::Kind;
 use crate::review::audit::Finding;
 use crate::text::listed;
@@ -72,18 +72,12 @@ impl Finding<'_> {
             return format!("bind a narrower role than {}", role.name);
         }
         let [verbs, resources] = check.allowed_by(grant.rule);
-        if !check.fix.is_empty() || verbs.is_empty() {
+        let is_done_already =
+            check.fix.contains("resourceNames") && !grant.rule.resource_names.is_empty();
+        if verbs.is_empty() || !(check.fix.is_empty() || is_done_already) {
             return check.general_fix().into();
         }
-        let has_wildcard = [&grant.rule.verbs, &grant.rule.resources]
-            .iter()
-            .any(|list| list.iter().any(|one| one == "*"));
-        let what = format!("{} on {}", verbs.join(", "), listed(&resources, 3));
-        let mut fix = if has_wildcard {
-            format!("replace the `*` with a list that lacks {what}")
-        } else {
-            format!("remove {what}")
-        };
+        let mut fix = removal(grant.rule, [verbs.clone(), resources]);
         // These requests carry no name, so a rule with names would break them.
         let needs_all_names = verbs
             .iter()

@@ -1,9 +1,12 @@
 //! Findings that the config accepts.
 
-use super::{Finding, checks};
+use foldhash::HashMap;
+
+use super::{Audited, Finding, checks};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, message, values, words};
 use crate::rbac::subject::Subject;
 use crate::review::InCluster;
+use crate::review::summary::Standings;
 use crate::settings::{Acceptance, CLUSTER_WIDE, Settings};
 
 /// The findings of every cluster.
@@ -12,15 +15,20 @@ pub(crate) struct Verdict<'a> {
     /// Gravest first.
     pub findings: Vec<InCluster<'a, Finding<'a>>>,
     pub accepted: Vec<InCluster<'a, (Finding<'a>, &'a Acceptance)>>,
+    pub standings: HashMap<Option<&'a str>, Standings<'a>>,
 }
 
 impl<'a> Verdict<'a> {
     pub(crate) fn add(
         &mut self,
         cluster: Option<&'a str>,
-        findings: Vec<Finding<'a>>,
+        Audited {
+            findings,
+            standings,
+        }: Audited<'a>,
         accept: &'a [Acceptance],
     ) {
+        self.standings.entry(cluster).or_insert(standings);
         for finding in findings {
             match accept.iter().find(|entry| covers(entry, &finding)) {
                 Some(entry) => self.accepted.push(InCluster {

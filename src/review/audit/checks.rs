@@ -55,7 +55,11 @@ fn has(values: &[String], wanted: &str) -> bool {
 }
 
 fn has_every_resource(rule: &Rule) -> bool {
-    has(&rule.resources, "*") && (has(&rule.api_groups, "") || has(&rule.api_groups, "*"))
+    has(&rule.resources, "*")
+        && rule
+            .api_groups
+            .iter()
+            .any(|group| group.is_empty() || group == "*")
 }
 
 fn has_other_wildcard(rule: &Rule) -> bool {

@@ -10,7 +10,7 @@ use super::checks;
 use crate::rbac::access::{Request, Target};
 use crate::rbac::authorizer::ScopedGrants;
 use crate::rbac::constraints::SccClass;
-use crate::rbac::index::{RuleIndex, SubresourceWildcards};
+use crate::rbac::index::{self, RuleIndex, SubresourceWildcards};
 use crate::rbac::subject::Subject;
 use crate::rbac::{Identity, Kind, Rule};
 use crate::review::Surroundings;
@@ -76,16 +76,12 @@ impl Trigger {
 impl Check {
     /// The verbs and the resources of its triggers that `rule` allows.
     pub(crate) fn allowed_by(&self, rule: &Rule) -> [Vec<&'static str>; 2] {
-        let index = RuleIndex::new([rule], SubresourceWildcards::Match);
-        let mut found = [Vec::new(), Vec::new()];
-        for (request, resource) in self.triggers.iter().flat_map(Trigger::requests) {
-            for (list, value) in found.iter_mut().zip([request.verb, resource]) {
-                if !list.contains(&value) && !index.allowing(request).is_empty() {
-                    list.push(value);
-                }
-            }
-        }
-        found
+        let asked = self.triggers.iter().flat_map(|trigger| {
+            trigger
+                .requests()
+                .map(|(request, resource)| (request.verb, trigger.group, resource))
+        });
+        index::allowed_of(rule, asked)
     }
 }
 

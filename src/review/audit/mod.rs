@@ -21,6 +21,7 @@ use self::matching::Matcher;
 use super::Surroundings;
 use super::escalation::Route;
 use super::permissions::Permission;
+use super::summary::Standings;
 use crate::diagnostic::{Diagnostic, Location};
 use crate::rbac::Object;
 use crate::rbac::authorizer::Authorizer;
@@ -177,25 +178,30 @@ fn rank(check: &Check) -> usize {
         .unwrap_or_default()
 }
 
+pub struct Audited<'a> {
+    pub findings: Vec<Finding<'a>>,
+    pub(crate) standings: Standings<'a>,
+}
+
 /// The findings of `cluster` that `base` did not already have, gravest first.
 pub fn findings<'a>(
     cluster: Surroundings<'_, 'a>,
     base: Option<Surroundings<'_, 'a>>,
     expected: &'a [Expectation],
-) -> Result<Vec<Finding<'a>>, Diagnostic> {
+) -> Result<Audited<'a>, Diagnostic> {
     let own_checks = routes::checks_for(expected);
     let judge = |side| {
         let (on_rules, beyond) = crate::parallel::join(
             || evidence(side),
-            || routes::judge(side, cluster, &own_checks, base.is_some()),
+            || routes::judge(side, cluster, &own_checks, base),
         );
-        beyond.map(|(more, routes)| ([on_rules, more].concat(), routes))
+        beyond.map(|(more, routes, standings)| ([on_rules, more].concat(), routes, standings))
     };
-    let (mut evidence, routes) = judge(cluster)?;
+    let (mut evidence, routes, standings) = judge(cluster)?;
     let mut earlier = base
         .map(judge)
         .transpose()?
-        .map_or(Vec::new(), |(earlier, _)| earlier);
+        .map_or(Vec::new(), |(earlier, ..)| earlier);
     let (policy, base) = (cluster.policy, base.map(|base| base.policy));
     if let Some(base) = base {
         joining::add(&mut earlier, &mut evidence, base, policy);
@@ -254,7 +260,10 @@ pub fn findings<'a>(
             .cloned();
     }
     findings.sort_by_cached_key(Finding::rank);
-    Ok(findings)
+    Ok(Audited {
+        findings,
+        standings,
+    })
 }
 
 fn finding(evidence: Vec<Evidence>, has_widened: bool) -> Option<Finding> {

@@ -11,6 +11,7 @@ use crate::rbac::subject::Subject;
 use crate::review::Surroundings;
 use crate::review::escalation::{self, Route, Target};
 use crate::review::expect::{self, Breach};
+use crate::review::summary::{self, Standings};
 use crate::review::vocabulary::Vocabulary;
 use crate::settings::Expectation;
 use crate::severity::Severity::Critical;
@@ -53,14 +54,15 @@ pub(super) fn judge<'a>(
     cluster: Surroundings<'_, 'a>,
     newest: Surroundings<'_, 'a>,
     expected: &[(&'a Expectation, &'static Check)],
-    is_comparison: bool,
-) -> Result<(Vec<Evidence<'a>>, Routes<'a>), Diagnostic> {
+    base: Option<Surroundings>,
+) -> Result<(Vec<Evidence<'a>>, Routes<'a>, Standings<'a>), Diagnostic> {
     let mut routes = escalation::routes(cluster, Target::ClusterAdmin, None)?;
+    let standings = summary::standings(&routes);
     routes.retain(|route| {
         let is_wanted = route
             .first_ground()
             .is_some_and(|ground| ground.is_from_input())
-            || (is_comparison && route.is_notable(cluster));
+            || (base.is_some() && route.is_notable(cluster));
         is_wanted && route.is_certain() && !route.is_of_group()
     });
     // Each with the position of its route.
@@ -79,7 +81,7 @@ pub(super) fn judge<'a>(
         )
     });
     for &(rule, check) in expected {
-        for breach in expect::breaches(rule, cluster, &vocabulary, &routes)? {
+        for breach in expect::breaches(rule, cluster, base, &vocabulary, &routes)? {
             match breach {
                 Breach::Grant(grant) => evidence.push(Evidence::of(check, Critical, grant)),
                 Breach::Route(at) => by_route.push((check, at)),
@@ -105,5 +107,5 @@ pub(super) fn judge<'a>(
             found.insert((route.subject, check.id), route.clone());
         }
     }
-    Ok((evidence, found))
+    Ok((evidence, found, standings))
 }

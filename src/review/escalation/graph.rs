@@ -244,6 +244,7 @@ impl<'p, 'a> Graph<'p, 'a> {
             holder: position,
             identity: None,
             is_login: true,
+            is_group: false,
         };
         let shares: Vec<Share> = self.vertices[position].held.iter().map(share).collect();
         let wide = shares

@@ -26,7 +26,9 @@ impl Entry {
             Self::Change(resource) => {
                 workload.resource == resource && name.is_none_or(|name| workload.name == name)
             }
-            Self::Enter | Self::Debug => name.is_none_or(|name| workload.has_pod_named(name)),
+            Self::Enter | Self::Debug => {
+                workload.replicas > 0 && name.is_none_or(|name| workload.has_pod_named(name))
+            }
         }
     }
 }
@@ -249,19 +251,28 @@ impl<'a> Graph<'_, 'a> {
             .mounts_token
             .or(account.and_then(|one| one.mounts_token))
             != Some(false);
-        let secret = match entry {
+        let secret = |name| {
+            let token = Node::TokenSecrets {
+                namespace: Some(namespace),
+                name,
+                can_change: false,
+            };
+            self.secret(Some(namespace), name)
+                .into_iter()
+                .chain([token])
+        };
+        let mut found: Vec<Node> = match entry {
             Entry::Change(_) => return vec![Node::Pods(Some(namespace))],
             Entry::Enter => workload
                 .secrets
                 .iter()
-                .find_map(|name| self.secret(Some(namespace), Some(name))),
+                .flat_map(|name| secret(Some(&**name)))
+                .collect(),
             // An ephemeral container can take any Secret into its environment.
-            Entry::Debug => self.secret(Some(namespace), None),
+            Entry::Debug => secret(None).collect(),
         };
-        secret
-            .into_iter()
-            .chain(has_token.then(|| login(namespace, &workload.account)))
-            .collect()
+        found.extend(has_token.then(|| login(namespace, &workload.account)));
+        found
     }
 
     /// A step that needs no permission.

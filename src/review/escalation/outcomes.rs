@@ -11,6 +11,7 @@ use crate::rbac::subject::{Subject, SubjectKind};
 
 const UNLISTED_SECRET: &str = "the cluster has such a token Secret, which the input does not";
 const UNLISTED_WORKLOAD: &str = "the cluster has such a workload, which the input does not";
+const NOT_YET_MADE: &str = "that Secret, which a workload uses, does not exist yet";
 const INSTALLED: &str = "that controller runs, as it is installed by default";
 
 fn certain<'a>(nodes: impl IntoIterator<Item = Node<'a>>) -> Vec<Outcome<'a>> {
@@ -37,6 +38,14 @@ impl<'a> Graph<'_, 'a> {
             let own = namespace.and_then(|one| self.cluster.environment.namespaces.get(one));
             own.zip(name)
                 .is_some_and(|(own, name)| own.secrets.contains_key(name))
+        };
+        let is_used_secret = || {
+            let own = namespace.and_then(|one| self.cluster.environment.namespaces.get(one));
+            let mut used = own
+                .into_iter()
+                .flat_map(|own| &own.workloads)
+                .flat_map(|one| &one.workload.secrets);
+            used.any(|own| Some(&**own) == name)
         };
         match gives {
             Gives::Admin => certain([Node::Admin]),
@@ -67,6 +76,9 @@ impl<'a> Graph<'_, 'a> {
             Gives::Token => certain([accounts(Credential::Login, true)]),
             Gives::TokenOfNewAccount => certain([accounts(Credential::Login, false)]),
             Gives::TokensByNewSecret if is_listed_secret() => Vec::new(),
+            Gives::TokensByNewSecret if is_used_secret() => {
+                vec![(tokens(namespace, None), Some(NOT_YET_MADE))]
+            }
             Gives::TokensByNewSecret | Gives::Tokens => certain([tokens(namespace, None)]),
             Gives::TokenSecret(can_change) => {
                 let mut all = certain([Node::TokenSecrets {
@@ -143,6 +155,15 @@ impl<'a> Graph<'_, 'a> {
                     Vec::new()
                 }
             }
+            Gives::OlmPods => match namespace {
+                None => vec![if_installed(Node::Pods(None), self.has_olm())],
+                Some(name) => certain(
+                    self.cluster
+                        .environment
+                        .operator_group(name)
+                        .map(|_| Node::Pods(namespace)),
+                ),
+            },
             Gives::OlmV1 => vec![if_installed(
                 tokens(None, None),
                 self.cluster.environment.has_olm_v1,

@@ -3,12 +3,12 @@
 use std::sync::LazyLock;
 
 use Power::*;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::rbac::access::{Request, Target};
 use crate::rbac::authorizer::Authorizer;
 use crate::rbac::constraints::{self, SccClass};
-use crate::rbac::index::{RuleIndex, SubresourceWildcards};
+use crate::rbac::index::{self, RuleIndex, SubresourceWildcards};
 use crate::rbac::{API_GROUP as RBAC, Object, Rule, resources};
 
 /// To *make* is to create, and to *change* is to update or patch. To *write* is either.
@@ -62,6 +62,7 @@ pub(super) enum Power {
     ChangeCatalog,
     MakeOperatorGroup,
     ChangeOperatorGroup,
+    WriteCsv,
     MakeExtension,
     MakeClusterCatalog,
     WriteKustomization,
@@ -157,6 +158,7 @@ const TABLE: &[(Power, &str, &str, &str)] = &[
     (ChangeCatalog, CHANGE, OLM, "catalogsources"),
     (MakeOperatorGroup, MAKE, OLM, "operatorgroups"),
     (ChangeOperatorGroup, CHANGE, OLM, "operatorgroups"),
+    (WriteCsv, WRITE, OLM, "clusterserviceversions"),
     (MakeExtension, MAKE, "olm.operatorframework.io", "clusterextensions"),
     (MakeClusterCatalog, MAKE, "olm.operatorframework.io", "clustercatalogs"),
     (WriteKustomization, WRITE, "kustomize.toolkit.fluxcd.io", "kustomizations"),
@@ -233,6 +235,15 @@ static ACTIONS: LazyLock<Vec<Action>> = LazyLock::new(|| {
     actions
 });
 
+/// The verbs and the resources by which `rule` gives `power`.
+pub(super) fn allowed_by(power: Power, rule: &Rule) -> [Vec<&'static str>; 2] {
+    let actions = ACTIONS.iter().filter(|action| action.power == power);
+    index::allowed_of(
+        rule,
+        actions.map(|action| (action.verb, action.group, action.resource)),
+    )
+}
+
 /// An action that a rule allows.
 #[derive(Clone, Copy)]
 pub(super) struct Hit<'a> {
@@ -246,17 +257,15 @@ pub(super) struct Classified<'a>(HashMap<*const Rule, Vec<Hit<'a>>>);
 
 impl<'a> Classified<'a> {
     pub(super) fn new(policy: &Authorizer<'a>) -> Self {
-        let rules: Vec<&Rule> = policy
+        let mut indexed: Vec<&Rule> = policy
             .everything()
             .flat_map(Object::rules)
             .map(|rule| &**rule)
             .collect();
-        let mut distinct: HashMap<&Rule, Vec<Hit>> =
-            rules.iter().map(|&rule| (rule, Vec::new())).collect();
-        let (indexed, mut hits): (Vec<&Rule>, Vec<_>) = distinct
-            .iter_mut()
-            .map(|(rule, hits)| (*rule, hits))
-            .unzip();
+        // The copies of a role in many namespaces share their rules.
+        let mut seen = HashSet::default();
+        indexed.retain(|&rule| seen.insert(std::ptr::from_ref(rule)));
+        let mut hits: Vec<Vec<Hit>> = vec![Vec::new(); indexed.len()];
         let index = RuleIndex::new(indexed.iter().copied(), SubresourceWildcards::Match);
         for action in ACTIONS.iter() {
             let Action {
@@ -289,7 +298,7 @@ impl<'a> Classified<'a> {
                 }
             }
         }
-        for (rule, own) in indexed.iter().zip(hits) {
+        for (rule, own) in indexed.iter().zip(&mut hits) {
             if rule
                 .verbs
                 .iter()
@@ -301,9 +310,7 @@ impl<'a> Classified<'a> {
                 });
             }
         }
-        let with_hits = rules
-            .into_iter()
-            .map(|rule| (std::ptr::from_ref(rule), distinct[rule].clone()));
+        let with_hits = indexed.into_iter().map(std::ptr::from_ref).zip(hits);
         Self(with_hits.filter(|(_, hits)| !hits.is_empty()).collect())
     }
 

@@ -56,6 +56,18 @@ pub(super) struct Share<'a> {
     /// The node of the identity whose requests they count for. A role can be bound to any.
     pub identity: Option<usize>,
     pub is_login: bool,
+    pub is_group: bool,
+}
+
+impl Share<'_> {
+    /// Whether one request can have both. It may borrow a user and any number of groups.
+    fn can_join(&self, other: &Self) -> bool {
+        let are_borrowed = !self.is_login && !other.is_login;
+        self.identity
+            .zip(other.identity)
+            .is_none_or(|(own, others)| own == others)
+            || (are_borrowed && (self.is_group || other.is_group))
+    }
 }
 
 /// One way to take a step.
@@ -138,11 +150,17 @@ impl<'a> Rights<'a> {
             Source::Rule(grant) => (grant.subject, grant.binding, Some(grant)),
             Source::Binding(subject, binding) => (subject, Some(binding), None),
         };
-        let Action { verb, resource, .. } = *right.hit.action;
+        let Action {
+            power,
+            verb,
+            resource,
+            ..
+        } = *right.hit.action;
         Ground {
             subject,
             binding,
             grant,
+            power,
             verb,
             resource,
         }
@@ -196,11 +214,9 @@ impl<'s, 'a> Matcher<'_, 's, 'a> {
                 used: self.used.clone(),
             });
         };
-        let previous = self.used.last().and_then(|(share, _)| share.identity);
+        let previous = self.used.last().map(|(share, _)| *share);
         for &share in self.shares {
-            let is_apart = previous
-                .zip(share.identity)
-                .is_some_and(|(one, other)| one != other);
+            let is_apart = previous.is_some_and(|other| !share.can_join(other));
             if (self.step.needs_login && self.used.is_empty() && !share.is_login)
                 || (need.is_together && is_apart)
             {
@@ -233,6 +249,7 @@ impl<'s, 'a> Matcher<'_, 's, 'a> {
         let is_met = match (rule, name) {
             (Names::SameByApply, Some(name)) if is_unnamed => self.can_apply(hit, name),
             _ if is_unnamed => true,
+            (Names::Every, _) => false,
             (Names::Any | Names::Own, _) => !names.is_empty(),
             (Names::OneOf(wanted), _) => names.iter().any(|own| wanted.contains(own)),
             (Names::Same | Names::SameByApply, Some(name)) => names.contains(&name),

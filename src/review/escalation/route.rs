@@ -2,6 +2,7 @@
 
 use super::Scope;
 use super::graph::{Graph, Node};
+use super::powers::{self, Power};
 use super::search::Best;
 use crate::diagnostic::Location;
 use crate::environment::Running;
@@ -48,11 +49,22 @@ pub struct Ground<'a> {
     pub binding: Option<&'a Object>,
     /// Absent where the need is to be bound to a role, whatever it holds.
     pub grant: Option<Grant<'a>>,
+    pub(super) power: Power,
     pub verb: &'static str,
     pub resource: &'static str,
 }
 
 impl Ground<'_> {
+    /// All verbs and resources of its rule that would serve as well.
+    pub(crate) fn equivalents(&self) -> [Vec<&'static str>; 2] {
+        let found = self
+            .grant
+            .map(|grant| powers::allowed_by(self.power, grant.rule));
+        found
+            .filter(|[verbs, _]| !verbs.is_empty())
+            .unwrap_or_else(|| [vec![self.verb], vec![self.resource]])
+    }
+
     pub(crate) fn is_from_input(&self) -> bool {
         match self.grant {
             Some(grant) => grant.is_from_input(),

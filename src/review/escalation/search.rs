@@ -12,6 +12,7 @@ use super::rights::Share;
 use super::steps::Step;
 use crate::diagnostic::{Code, Diagnostic, message};
 use crate::limits;
+use crate::rbac::subject::SubjectKind;
 
 /// Lower is better.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -180,12 +181,14 @@ impl<'a> Graph<'_, 'a> {
                 }
                 _ => (None, true),
             };
+            let is_group = matches!(self.vertices[holder].node, Node::Identity(one, _) if one.kind == SubjectKind::Group);
             let held = self.vertices[holder].held.iter().cloned();
             reach.shares.extend(held.map(|held| Share {
                 held,
                 holder,
                 identity,
                 is_login,
+                is_group,
             }));
         }
         reach

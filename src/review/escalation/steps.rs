@@ -38,6 +38,8 @@ pub(super) enum Names {
     SameByApply,
     /// Any one will do.
     Any,
+    /// There must be none.
+    Every,
     /// They are of another object, and each matters to the result.
     Own,
     OneOf(&'static [&'static str]),
@@ -86,6 +88,8 @@ pub(super) enum Gives {
     Olm,
     /// The same, under an OperatorGroup that one has made or changed.
     OlmUnscoped,
+    /// The Deployments of a CSV, which OLM makes where there is an OperatorGroup.
+    OlmPods,
     OlmV1,
     /// The account of the Flux controller of this name.
     Flux(&'static str),
@@ -129,6 +133,13 @@ const fn also(power: Power) -> Need {
     Need {
         is_together: true,
         ..any(power)
+    }
+}
+
+const fn also_on_all(power: Power) -> Need {
+    Need {
+        names: Names::Every,
+        ..also(power)
     }
 }
 
@@ -272,6 +283,10 @@ pub(super) static STEPS: &[Step] = &[
     step("impersonate-group", &[same(ImpersonateGroup), any(ImpersonateAccount), any(MakeBinding)], Gives::BorrowedGroup).by_login(),
     step("impersonate-group", &[any(ImpersonateAccount), same(ImpersonateGroup), any(MakeClusterBinding)], Gives::BorrowedGroup).by_login(),
     step("impersonate-group", &[same(ImpersonateGroup), any(ImpersonateAccount), any(MakeBinding), any(MakeClusterBinding)], Gives::BorrowedGroup),
+    // Or it adds its rule to a role that everybody has.
+    step("impersonate-user", &[same(ImpersonateUser), also_on_all(ChangeClusterRole)], Gives::BorrowedUser).cluster_wide(),
+    step("impersonate-account", &[same(ImpersonateAccount), also_on_all(ChangeClusterRole)], Gives::BorrowedAccount).cluster_wide(),
+    step("impersonate-group", &[same(ImpersonateGroup), also(ImpersonateUser), also_on_all(ChangeClusterRole)], Gives::BorrowedGroup).cluster_wide(),
 
     step("client-certificate", &[any(ApproveRequest), signer(&["kubernetes.io/kube-apiserver-client", "kubernetes.io/*"]), any(MakeRequest)], Gives::Certificate).cluster_wide(),
 
@@ -279,6 +294,7 @@ pub(super) static STEPS: &[Step] = &[
     step("olm", &[any(MakeSubscription), any(MakeCatalog)], Gives::Olm),
     step("olm", &[any(MakeSubscription), any(MakeCatalog), any(MakeOperatorGroup)], Gives::OlmUnscoped),
     step("olm", &[any(MakeSubscription), any(MakeCatalog), any(ChangeOperatorGroup)], Gives::OlmUnscoped),
+    step("olm", &[any(WriteCsv)], Gives::OlmPods),
     step("olm-v1", &[any(MakeExtension), any(MakeClusterCatalog)], Gives::OlmV1).cluster_wide(),
     step("flux", &[any(WriteKustomization), any(MakeFluxSource)], Gives::Flux("kustomize-controller")),
     step("flux", &[any(WriteHelmRelease), any(MakeFluxSource)], Gives::Flux("helm-controller")),

@@ -181,13 +181,18 @@ impl Prover<'_> {
 
     /// To all subjects of the policy, so that a writer hands its rights to whoever needs them.
     fn bind(&mut self, role: &str) {
-        for scope in ["", "-east", "-west"] {
+        for scope in [
+            String::new(),
+            format!("{}-east", self.id),
+            format!("{}-west", self.id),
+            "kube-system".into(),
+        ] {
             let name = format!("{}-got-{role}", self.id);
-            let (path, place) = match scope {
+            let (path, place) = match &*scope {
                 "" => (format!("{API}/clusterrolebindings"), name.clone()),
                 _ => (
-                    format!("{API}/namespaces/{}{scope}/rolebindings", self.id),
-                    format!("{}{scope}/{name}", self.id),
+                    format!("{API}/namespaces/{scope}/rolebindings"),
+                    format!("{scope}/{name}"),
                 ),
             };
             let to = |subject: &String| binding(&place, &format!("ClusterRole {role}"), subject);

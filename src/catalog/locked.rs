@@ -99,10 +99,13 @@ impl<'a> Locked<'a> {
             return Ok(None);
         }
         let files = &self.lock.files;
-        let mut records =
-            file_based::scan(files, &files.find_in(&stored.folder, CATALOG_FILE))?.records;
-        records.retain(|record| record.package == name);
-        file_based::assemble(name, &records)
+        let read = || {
+            let mut records =
+                file_based::scan(files, &files.find_in(&stored.folder, CATALOG_FILE))?.records;
+            records.retain(|record| record.package == name);
+            file_based::assemble(name, &records)
+        };
+        stored.package.get_or_init(read).clone()
     }
 
     pub(super) fn providers_key(&self, source: &str, api: Option<&Api>) -> Option<Key> {

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use self::git_tree::GitTree;
+use crate::catalog::Package;
 use crate::diagnostic::{Code, Diagnostic, Level, ToMessage, message};
 use crate::fingerprint::{Fingerprint, short_hash};
 use crate::tree::{self, Blob, Entry, Files, Item, Listed, Mount, Tree};
@@ -50,6 +51,8 @@ pub(crate) struct Contents {
 pub(crate) struct Stored {
     pub pin: Pin,
     pub folder: Entry,
+    /// Read once, however many clusters and readings ask for it.
+    pub package: OnceLock<Result<Option<Package>, Diagnostic>>,
     mount: OnceLock<Result<Mount, Diagnostic>>,
 }
 
@@ -158,6 +161,7 @@ impl Lock {
                             Stored {
                                 pin,
                                 folder,
+                                package: OnceLock::new(),
                                 mount: OnceLock::new(),
                             },
                         )

@@ -22,6 +22,13 @@ impl Clusters<'_> {
         }
     }
 
+    /// [`Self::suffix`] as Markdown.
+    pub(super) fn markdown_suffix(&self) -> String {
+        self.label()
+            .map(|names| format!(" in {}", super::markdown::code(&names)))
+            .unwrap_or_default()
+    }
+
     /// Such as ` in prod, test`, or nothing.
     pub(crate) fn suffix(&self) -> String {
         self.label()
@@ -63,6 +70,22 @@ pub(crate) fn by_clusters<'i, 'a, T, K: Hash + Eq>(
     let mut groups: BTreeMap<Clusters, Vec<&T>> = BTreeMap::new();
     for (clusters, item) in shared(items, key) {
         groups.entry(clusters).or_default().push(item);
+    }
+    groups
+}
+
+/// The items with equal keys together, in the order of the first of each.
+pub(super) fn grouped<T, K: Hash + Eq>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<Vec<T>> {
+    let (mut groups, mut positions) = (Vec::<Vec<T>>::new(), HashMap::default());
+    for item in items {
+        let position = *positions.entry(key(&item)).or_insert(groups.len());
+        match groups.get_mut(position) {
+            Some(group) => group.push(item),
+            None => groups.push(vec![item]),
+        }
     }
     groups
 }

@@ -239,11 +239,7 @@ impl<'a> Difference<'a> {
             document.add(line.clone(), line);
         }
         for part in self.parts() {
-            let place = part
-                .clusters
-                .label()
-                .map(|names| format!(" in {}", code(&names)))
-                .unwrap_or_default();
+            let place = part.clusters.markdown_suffix();
             document.add_heading(&format!("{}{place}", part.title()));
             for section in &part.sections {
                 section.add_to(&mut document, part.is_gain);

@@ -1,6 +1,5 @@
 //! `escalation`: who has a route to the target, the certain ones apart from the conditional.
 
-use foldhash::HashMap;
 use serde::Serialize;
 
 use super::clusters::{self, Clusters};
@@ -55,19 +54,18 @@ fn key<'a>(route: &Route<'a>) -> impl std::hash::Hash + Eq + use<'a> {
 }
 
 pub(super) fn merged<'r, 'a>(routes: &[InCluster<'a, &'r Route<'a>>]) -> Vec<Shared<'r, 'a>> {
-    let (mut all, mut positions) = (Vec::<Shared>::new(), HashMap::default());
-    for (clusters, &route) in clusters::shared(routes, |route| (route.subject, key(route))) {
-        let position = *positions
-            .entry((clusters.0.clone(), key(route)))
-            .or_insert(all.len());
-        match all.get_mut(position) {
-            Some(shared) => shared.subjects.push(route.subject),
-            None => all.push(Shared {
-                clusters,
-                subjects: vec![route.subject],
-                route,
-            }),
-        }
+    let distinct = clusters::shared(routes, |route| (route.subject, key(route)));
+    let mut all = Vec::new();
+    for mut alike in clusters::grouped(distinct, |(clusters, route)| {
+        (clusters.0.clone(), key(route))
+    }) {
+        let subjects = alike.iter().map(|(_, route)| route.subject).collect();
+        let (clusters, &route) = alike.swap_remove(0);
+        all.push(Shared {
+            clusters,
+            subjects,
+            route,
+        });
     }
     all.sort_by_key(|shared| shared.route.hops.len());
     all
@@ -87,11 +85,7 @@ impl Shared<'_, '_> {
     }
 
     pub(super) fn add_to(&self, document: &mut Document, new_step: Option<usize>) {
-        let place = self
-            .clusters
-            .label()
-            .map(|names| format!(" in {}", code(&names)))
-            .unwrap_or_default();
+        let place = self.clusters.markdown_suffix();
         let who = listed(
             self.subjects
                 .iter()

@@ -160,10 +160,7 @@ impl Explanation<'_> {
         }
         let mut document = Document::new(out);
         for (clusters, sections) in self.parts() {
-            let place = clusters
-                .label()
-                .map(|names| format!(" in {}", code(&names)))
-                .unwrap_or_default();
+            let place = clusters.markdown_suffix();
             document.add_heading(&format!("Subjects{place}"));
             for section in sections {
                 section.add_to(&mut document, false);

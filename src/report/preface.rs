@@ -279,14 +279,7 @@ impl<'a> Preface<'a> {
         let (groups, rest) = self.shown_groups(false);
         for group in groups {
             let place = |(at, clusters): (&&Location, &Clusters)| {
-                format!(
-                    "{}{}",
-                    code(&at.to_string()),
-                    clusters
-                        .label()
-                        .map(|names| format!(" in {}", code(&names)))
-                        .unwrap_or_default()
-                )
+                format!("{}{}", code(&at.to_string()), clusters.markdown_suffix())
             };
             let places = listed(group.places.iter().map(place), 5);
             out.push_str(&format!(

@@ -31,6 +31,20 @@ pub fn subscription(package: &str, channel: &str) -> String {
     )
 }
 
+/// No controller would apply a file of its lock, and none holds what a test marked as secret.
+pub fn assert_stores_only_safe_text(tree: &Tree) {
+    for (path, bytes) in files_in(&tree.path().join("rolecast.lock")) {
+        assert!(
+            path.ends_with(".lock") || path == ".gitattributes",
+            "{path}"
+        );
+        assert!(
+            !String::from_utf8(bytes).unwrap().contains("NOT-STORED"),
+            "{path}"
+        );
+    }
+}
+
 impl Shop {
     pub fn new(bundles: &[Operator], subscribed: &[&str]) -> Self {
         let server = Server::start();
@@ -155,16 +169,7 @@ fn a_vendored_subscription_renders_offline_as_its_whole_bundle_does() {
         .rolecast("explain")
         .succeeds()
         .prints("rolecast.lock/shop/op/manifests/csv.lock");
-    for (path, bytes) in shop.lock() {
-        assert!(
-            path.ends_with(".lock") || path == ".gitattributes",
-            "{path}"
-        );
-        assert!(
-            !String::from_utf8(bytes).unwrap().contains("NOT-STORED"),
-            "{path}"
-        );
-    }
+    assert_stores_only_safe_text(&shop.tree);
 
     let before = shop.lock();
     shop.vendor("").succeeds().prints("is up to date");

@@ -327,16 +327,7 @@ fn a_remote_base_is_vendored_with_what_it_needs_in_turn() {
         .prints("User bob")
         .prints("User dan");
     run.prints("rolecast.lock/_git/lib/files/common/bob.yaml.lock:");
-    for (path, bytes) in files_in(&tree.path().join("rolecast.lock")) {
-        assert!(
-            path.ends_with(".lock") || path == ".gitattributes",
-            "{path}"
-        );
-        assert!(
-            !String::from_utf8(bytes).unwrap().contains("NOT-STORED"),
-            "{path}"
-        );
-    }
+    crate::vendor::assert_stores_only_safe_text(&tree);
     tree.rolecast("vendor --verify").succeeds();
 
     server.release("sed -i s/view/edit/ common/bob.yaml", "v2.0.0");

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::HashMap;
-
-use super::super::clusters::Clusters;
+use super::super::clusters::{Clusters, grouped};
 use super::Audit;
 use crate::rbac::Class;
 use crate::rbac::subject::Subject;
@@ -26,22 +24,6 @@ pub(super) struct Section<'a> {
     pub clusters: Clusters<'a>,
     pub subjects: Vec<Subject<'a>>,
     pub entries: Vec<Entry<'a>>,
-}
-
-/// The items with equal keys together, in the order of the first of each.
-fn grouped<T, K: std::hash::Hash + Eq>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(&T) -> K,
-) -> Vec<Vec<T>> {
-    let (mut groups, mut positions) = (Vec::<Vec<T>>::new(), HashMap::default());
-    for item in items {
-        let position = *positions.entry(key(&item)).or_insert(groups.len());
-        match groups.get_mut(position) {
-            Some(group) => group.push(item),
-            None => groups.push(vec![item]),
-        }
-    }
-    groups
 }
 
 impl<'a> Entry<'a> {

@@ -14,11 +14,7 @@ impl Audit<'_> {
         }
         self.preface.write_markdown(&mut document.head);
         for section in self.sections() {
-            let place = section
-                .clusters
-                .label()
-                .map(|names| format!(" in {}", code(&names)))
-                .unwrap_or_default();
+            let place = section.clusters.markdown_suffix();
             let who = listed(
                 section
                     .subjects
